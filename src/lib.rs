@@ -1,0 +1,3 @@
+//! leafwatch watches MongoDB servers and explains their slow operations.
+
+pub mod model;
