@@ -1,3 +1,7 @@
 //! leafwatch watches MongoDB servers and explains their slow operations.
 
+pub mod diagnose;
+pub mod input;
 pub mod model;
+pub mod shape;
+pub mod slowlog;

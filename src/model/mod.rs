@@ -1,4 +1,16 @@
 //! The plain types that every other module shares.
 
+pub mod diagnosis;
+mod durations;
+pub mod evidence;
+pub mod operation;
+pub mod query;
+pub mod shape;
+pub mod stats;
+pub mod text;
+
 /// Unix milliseconds.
 pub type Millis = i64;
+
+/// The name that leafwatch gives a server, by which it knows its own commands in the log.
+pub const APP_NAME: &str = "leafwatch";

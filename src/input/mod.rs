@@ -1,0 +1,5 @@
+//! Opens logs, and reads them.
+
+mod decode;
+
+pub use decode::decode;

@@ -1,0 +1,77 @@
+//! The figures that a log line gives about where an operation's time went.
+
+/// One figure of a slow line. The waits overlap, so they must never be added together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    ReplyBytes,
+    /// 1 if the server sorted in memory. Servers print it only when it is true.
+    SortStage,
+    /// 1 if a sort or a group spilled to disk.
+    UsedDisk,
+    /// 1 if the server took its shortcut for a lookup by `_id`.
+    IdLookup,
+    /// 1 if the plan came from a race between candidates, or was chosen again.
+    MultiPlanner,
+    /// How many documents the query asked to skip.
+    Skipped,
+    Matched,
+    Modified,
+    Upserted,
+    Inserted,
+    Deleted,
+    /// Documents that outgrew their place on disk (MMAPv1).
+    Moved,
+    Yields,
+    WriteConflicts,
+    WorkingMillis,
+    CpuNanos,
+    /// The longest wait for any one kind of lock.
+    LockWaitMicros,
+    /// The longest time any one lock was held (2.2 to 2.6). Time before a yield is counted twice.
+    LockHeldMicros,
+    TicketWaitMicros,
+    WriteConcernMillis,
+    FlowControlMicros,
+    DiskReadMicros,
+    DiskReadBytes,
+    PlanningMicros,
+    /// A router's wait for its shards.
+    RemoteWaitMillis,
+}
+
+impl Measure {
+    pub const COUNT: usize = Measure::RemoteWaitMillis as usize + 1;
+}
+
+/// The measures of one operation. A measure that the line did not give is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Evidence {
+    known: u32,
+    values: [u64; Measure::COUNT],
+}
+
+impl Evidence {
+    pub fn get(&self, measure: Measure) -> Option<u64> {
+        (self.known & (1 << measure as u32) != 0).then_some(self.values[measure as usize])
+    }
+
+    pub fn set(&mut self, measure: Measure, value: u64) {
+        self.known |= 1 << measure as u32;
+        self.values[measure as usize] = value;
+    }
+
+    /// Sets a measure, unless it is already larger.
+    pub fn raise(&mut self, measure: Measure, value: u64) {
+        self.set(measure, value.max(self.values[measure as usize]));
+    }
+
+    /// The known measures, each as `Measure as usize` and its value.
+    pub fn known(&self) -> impl Iterator<Item = (usize, u64)> {
+        let mut left = self.known;
+        std::iter::from_fn(move || {
+            let index = left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            self.values.get(index).map(|value| (index, *value))
+        })
+    }
+}

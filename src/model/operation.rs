@@ -1,0 +1,55 @@
+//! One slow operation, as every log format reduces to it.
+
+use std::sync::Arc;
+
+use super::Millis;
+use super::evidence::Evidence;
+use super::shape::Shape;
+
+/// An operation that took at least the threshold. What its log line did not say is `None`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SlowOperation {
+    /// When it ended.
+    pub time: Millis,
+    pub duration_ms: u64,
+    pub shape: Arc<Shape>,
+    pub application: Option<Arc<str>>,
+    /// `host:port` of the application, also where a router passed the operation on.
+    pub client: Option<Arc<str>>,
+    /// Such as `IXSCAN { sku: 1 }`.
+    pub plan: Option<Arc<str>>,
+    /// Before 2.6 this is `nscanned`, which counts documents or index entries, whichever were read.
+    pub docs_examined: Option<u64>,
+    pub keys_examined: Option<u64>,
+    pub returned: Option<u64>,
+    /// The error's name, or its code. Never its message, which can quote data.
+    pub error: Option<Arc<str>>,
+    /// The number in the log's `conn12`.
+    pub connection: Option<u64>,
+    pub opid: Option<u64>,
+    pub evidence: Evidence,
+    /// The command as logged, literals included. Present only if the reader was asked to keep it.
+    pub example: Option<Arc<str>>,
+}
+
+impl SlowOperation {
+    /// An operation of which only the essentials are known.
+    pub fn new(time: Millis, duration_ms: u64, shape: Arc<Shape>) -> Self {
+        Self {
+            time,
+            duration_ms,
+            shape,
+            application: None,
+            client: None,
+            plan: None,
+            docs_examined: None,
+            keys_examined: None,
+            returned: None,
+            error: None,
+            connection: None,
+            opid: None,
+            evidence: Evidence::default(),
+            example: None,
+        }
+    }
+}

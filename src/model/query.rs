@@ -1,0 +1,122 @@
+//! The structure of a query, with no literal in it.
+
+/// What an operation asked for. A getMore has the query of the command that opened its cursor.
+///
+/// `limit`, `upsert`, `multi`, `hint`, `tailable` and `view` do not split a shape.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Query {
+    /// `None` if the operation has no filter of its own (a pipeline, an insert) or the log left it out.
+    pub filter: Option<Filter>,
+    pub sort: Vec<SortKey>,
+    pub pipeline: Vec<Stage>,
+    /// The options by name, as `createIndex` takes them. Empty for the simple collation.
+    pub collation: Vec<(String, serde_json::Value)>,
+    /// The field of a `distinct`.
+    pub distinct: Option<Path>,
+    /// The keys of a `createIndexes`.
+    pub indexes: Vec<Vec<SortKey>>,
+    pub skip: bool,
+    pub limit: bool,
+    pub upsert: bool,
+    pub multi: bool,
+    pub hint: bool,
+    /// A change stream or a tailing cursor.
+    pub tailable: bool,
+    /// It runs JavaScript: `$where`, `$function`, `$accumulator`, mapReduce, group or eval.
+    pub javascript: bool,
+    pub view: Option<View>,
+}
+
+/// What a view stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    /// The collection underneath, as `db.collection`.
+    pub namespace: String,
+    /// Runs before the operation's own filter or pipeline.
+    pub pipeline: Vec<Stage>,
+}
+
+/// A dotted field path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Path {
+    pub name: String,
+    /// A segment was data and now reads `?`, so no index can be built on `name`.
+    pub masked: bool,
+}
+
+/// Clauses that must all hold, in a fixed order. Empty matches everything.
+pub type Filter = Vec<Clause>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Clause {
+    Field(Path, Vec<Test>),
+    /// Branches are sorted, and those of the same shape are kept once.
+    And(Vec<Filter>),
+    Or(Vec<Filter>),
+    Nor(Vec<Filter>),
+    /// `$expr`, as text.
+    Expr(String),
+    Where,
+    Text,
+    /// Another operator, such as `$jsonSchema`, by name.
+    Other(String),
+}
+
+/// A condition on one field.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Test {
+    /// A plain value, or `$eq`.
+    Equals,
+    /// `$in`, with the kinds of regular expression among its values.
+    In(Vec<Regex>),
+    Regex(Regex),
+    /// Any other operator with its `$`: `$gt`, `$ne`, `$nin`, `$exists`, `$all`, `$near` and so on.
+    Operator(String),
+    Not(Vec<Test>),
+    /// `$elemMatch` on the fields of an array's documents.
+    ElemMatch(Filter),
+    /// `$elemMatch` on an array's own values.
+    ElemMatchValue(Vec<Test>),
+    /// The log was cut here.
+    Cut,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Regex {
+    /// It opens with `^` or `\A` and a fixed prefix, so an index can narrow it.
+    pub anchored: bool,
+    pub ignore_case: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortKey {
+    pub path: Path,
+    pub direction: Direction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Ascending,
+    Descending,
+    /// Redacted, or no direction at all, such as `$meta` or `"hashed"`.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    Match(Filter),
+    Sort(Vec<SortKey>),
+    Skip,
+    Limit,
+    Lookup {
+        from: Option<String>,
+        local_field: Option<Path>,
+        foreign_field: Option<Path>,
+        pipeline: Vec<Stage>,
+    },
+    /// Any other stage: its name with the `$`, and its argument as text.
+    Other {
+        name: String,
+        argument: String,
+    },
+}

@@ -1,0 +1,110 @@
+//! A shape is what operations have in common once their literals are taken out.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use ts_rs::TS;
+
+use super::Millis;
+use super::diagnosis::{Advice, Cause};
+use super::query::Query;
+
+/// A hash of a shape that is the same on every run and every machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, TS)]
+#[ts(type = "string")]
+pub struct ShapeId(pub u64);
+
+impl fmt::Display for ShapeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl Serialize for ShapeId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Who logged an operation. A router and a shard each log the same query, so tiers are never added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    #[default]
+    Server,
+    Router,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Tier::Server => "server",
+            Tier::Router => "router",
+        }
+    }
+}
+
+/// Made by `shape::build`, which derives `id` and `text` from the rest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shape {
+    pub id: ShapeId,
+    pub namespace: String,
+    /// The modern name: `find`, `getMore`, `delete` and so on.
+    pub operation: String,
+    /// Such as `{ sku: ?, tenant: ? }`. Empty for a command that selects no documents.
+    pub text: String,
+    pub tier: Tier,
+    /// Replication or housekeeping, not an application's work.
+    pub internal: bool,
+    /// The log cut the command, so predicates or a sort may be missing.
+    pub partial: bool,
+    pub query: Query,
+}
+
+/// One row of a table of shapes.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct ShapeSummary {
+    pub id: ShapeId,
+    pub namespace: String,
+    pub operation: String,
+    pub shape: String,
+    pub tier: Tier,
+    pub internal: bool,
+    pub count: u64,
+    pub total_ms: u64,
+    pub max_ms: u64,
+    pub p50_ms: u64,
+    pub p95_ms: u64,
+    pub p99_ms: u64,
+    pub cause: Cause,
+    pub advice: Vec<Advice>,
+    pub partial: bool,
+    /// This row stands for every shape past the table's limit.
+    pub other: bool,
+    pub docs_examined: Option<u64>,
+    pub keys_examined: Option<u64>,
+    pub returned: Option<u64>,
+    /// Documents read for each one returned or written. If none was, for each operation.
+    pub docs_per_returned: Option<f64>,
+    /// How many of the operations failed.
+    pub errors: u64,
+    /// Largest total time first.
+    pub plans: Vec<Share>,
+    pub applications: Vec<Share>,
+    pub first_seen: Millis,
+    pub last_seen: Millis,
+    /// The slowest operation's command with its literals, if the user asked to see them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub example: Option<String>,
+}
+
+/// The part of a shape's operations that had one plan, or came from one application.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct Share {
+    pub name: String,
+    pub count: u64,
+    pub total_ms: u64,
+    pub first_seen: Millis,
+    pub last_seen: Millis,
+}

@@ -1,0 +1,214 @@
+//! The statistics of one shape. Every figure can be merged, so windows of time can be added up.
+
+use std::sync::Arc;
+
+use super::Millis;
+use super::durations::Durations;
+use super::evidence::Measure;
+use super::operation::SlowOperation;
+use super::shape::{Shape, Share};
+
+/// How many plans, applications and error names a shape remembers.
+const MAX_TALLIES: usize = 16;
+
+/// A figure added up over the operations that reported it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sum {
+    pub total: u64,
+    pub operations: u64,
+}
+
+impl Sum {
+    /// The total, or `None` if no operation reported the figure.
+    pub fn known(self) -> Option<u64> {
+        (self.operations > 0).then_some(self.total)
+    }
+
+    fn add(&mut self, value: Option<u64>) {
+        self.merge(Sum { total: value.unwrap_or(0), operations: value.is_some().into() });
+    }
+
+    fn merge(&mut self, other: Sum) {
+        self.total = self.total.saturating_add(other.total);
+        self.operations += other.operations;
+    }
+}
+
+/// The operations of a shape that had one plan, application or error.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tally {
+    pub name: Arc<str>,
+    pub count: u64,
+    pub total_ms: u64,
+    pub first_seen: Millis,
+    pub last_seen: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ShapeStats {
+    pub shape: Arc<Shape>,
+    pub count: u64,
+    pub total_ms: u64,
+    pub min_ms: u64,
+    pub max_ms: u64,
+    pub first_seen: Millis,
+    pub last_seen: Millis,
+    pub docs_examined: Sum,
+    pub keys_examined: Sum,
+    pub returned: Sum,
+    /// Documents returned, matched or deleted by the operations that said how many they read.
+    pub useful: Sum,
+    pub failed: u64,
+    pub plans: Vec<Tally>,
+    pub applications: Vec<Tally>,
+    pub errors: Vec<Tally>,
+    /// The slowest operation's command, if literals were kept.
+    pub example: Option<Arc<str>>,
+    measures: [Sum; Measure::COUNT],
+    durations: Durations,
+}
+
+impl ShapeStats {
+    pub fn new(shape: Arc<Shape>) -> Self {
+        Self {
+            shape,
+            count: 0,
+            total_ms: 0,
+            min_ms: u64::MAX,
+            max_ms: 0,
+            first_seen: Millis::MAX,
+            last_seen: Millis::MIN,
+            docs_examined: Sum::default(),
+            keys_examined: Sum::default(),
+            returned: Sum::default(),
+            useful: Sum::default(),
+            failed: 0,
+            plans: Vec::new(),
+            applications: Vec::new(),
+            errors: Vec::new(),
+            example: None,
+            measures: Default::default(),
+            durations: Durations::default(),
+        }
+    }
+
+    pub fn measure(&self, measure: Measure) -> Sum {
+        self.measures[measure as usize]
+    }
+
+    pub fn add(&mut self, operation: &SlowOperation) {
+        let SlowOperation { time, duration_ms, evidence, .. } = operation;
+        self.prefer(&operation.shape);
+        if self.count == 0 || *duration_ms > self.max_ms {
+            self.max_ms = *duration_ms;
+            self.example.clone_from(&operation.example);
+        }
+        self.count += 1;
+        self.total_ms = self.total_ms.saturating_add(*duration_ms);
+        self.min_ms = self.min_ms.min(*duration_ms);
+        self.first_seen = self.first_seen.min(*time);
+        self.last_seen = self.last_seen.max(*time);
+        self.durations.add(*duration_ms, 1);
+        self.docs_examined.add(operation.docs_examined);
+        self.keys_examined.add(operation.keys_examined);
+        self.returned.add(operation.returned);
+        let written = || evidence.get(Measure::Matched).or(evidence.get(Measure::Deleted));
+        self.useful.add(operation.docs_examined.and(operation.returned.or_else(written)));
+        self.failed += u64::from(operation.error.is_some());
+        for (index, value) in evidence.known() {
+            self.measures[index].add(Some(value));
+        }
+        for (tallies, name) in [
+            (&mut self.plans, &operation.plan),
+            (&mut self.applications, &operation.application),
+            (&mut self.errors, &operation.error),
+        ] {
+            if let Some(name) = name {
+                tally(tallies, name, 1, *duration_ms, (*time, *time));
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &ShapeStats) {
+        self.prefer(&other.shape);
+        if self.count == 0 || other.max_ms > self.max_ms {
+            self.max_ms = other.max_ms;
+            self.example.clone_from(&other.example);
+        }
+        self.count += other.count;
+        self.total_ms = self.total_ms.saturating_add(other.total_ms);
+        self.min_ms = self.min_ms.min(other.min_ms);
+        self.first_seen = self.first_seen.min(other.first_seen);
+        self.last_seen = self.last_seen.max(other.last_seen);
+        self.durations.merge(&other.durations);
+        self.docs_examined.merge(other.docs_examined);
+        self.keys_examined.merge(other.keys_examined);
+        self.returned.merge(other.returned);
+        self.useful.merge(other.useful);
+        self.failed += other.failed;
+        for (sum, more) in self.measures.iter_mut().zip(other.measures) {
+            sum.merge(more);
+        }
+        for (tallies, others) in [
+            (&mut self.plans, &other.plans),
+            (&mut self.applications, &other.applications),
+            (&mut self.errors, &other.errors),
+        ] {
+            for more in others {
+                tally(tallies, &more.name, more.count, more.total_ms, (more.first_seen, more.last_seen));
+            }
+        }
+    }
+
+    /// Of two descriptions of one shape, keeps the one that says more.
+    fn prefer(&mut self, shape: &Arc<Shape>) {
+        let detail = |shape: &Shape| (shape.query.view.is_some(), shape.query.upsert);
+        if shape.id == self.shape.id && detail(shape) > detail(&self.shape) {
+            self.shape = shape.clone();
+        }
+    }
+
+    /// The duration that `percent` of the operations did not exceed.
+    pub fn percentile(&self, percent: u64) -> u64 {
+        match (self.count * percent).div_ceil(100) {
+            rank if rank >= self.count => self.max_ms,
+            0 | 1 => self.min_ms,
+            rank => self.durations.at_rank(rank).unwrap_or(self.max_ms).clamp(self.min_ms, self.max_ms),
+        }
+    }
+
+    /// Documents read for each one returned or written. If none was, for each operation.
+    pub fn docs_per_returned(&self) -> Option<f64> {
+        let useful = match self.useful.known()? {
+            0 => self.docs_examined.operations,
+            useful => useful,
+        };
+        Some(self.docs_examined.total as f64 / useful as f64)
+    }
+}
+
+fn tally(tallies: &mut Vec<Tally>, name: &Arc<str>, count: u64, total_ms: u64, seen: (Millis, Millis)) {
+    if let Some(tally) = tallies.iter_mut().find(|tally| tally.name == *name) {
+        tally.count += count;
+        tally.total_ms = tally.total_ms.saturating_add(total_ms);
+        tally.first_seen = tally.first_seen.min(seen.0);
+        tally.last_seen = tally.last_seen.max(seen.1);
+    } else if tallies.len() < MAX_TALLIES {
+        tallies.reserve_exact(1);
+        tallies.push(Tally { name: name.clone(), count, total_ms, first_seen: seen.0, last_seen: seen.1 });
+    }
+}
+
+/// Tallies as they are shown, largest total time first.
+pub fn shares(tallies: &[Tally]) -> Vec<Share> {
+    let share = |tally: &Tally| Share {
+        name: tally.name.to_string(),
+        count: tally.count,
+        total_ms: tally.total_ms,
+        first_seen: tally.first_seen,
+        last_seen: tally.last_seen,
+    };
+    let mut shares: Vec<_> = tallies.iter().map(share).collect();
+    shares.sort_by(|a, b| b.total_ms.cmp(&a.total_ms).then_with(|| a.name.cmp(&b.name)));
+    shares
+}

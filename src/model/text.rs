@@ -1,0 +1,48 @@
+//! Makes other people's text safe to show.
+
+use std::borrow::Cow;
+
+/// Escapes whatever could move the cursor, break the line or reverse the text in a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if is_unprintable(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// At most `limit` bytes of `text`, with an ellipsis if that is not all of it.
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_controls_and_nothing_else() {
+        assert_eq!(printable("a\n\u{1b}[2J\u{9b}\u{202e}"), r"a\n\u{1b}[2J\u{9b}\u{202e}");
+        assert_eq!(printable("Zürich \"東京\""), "Zürich \"東京\"");
+    }
+
+    #[test]
+    fn shortens_between_characters() {
+        assert_eq!(shortened("東京", 4), "東…");
+        assert_eq!(shortened("東京", 6), "東京");
+    }
+}

@@ -1,0 +1,254 @@
+//! Works out what a logged command is: its operation, its collection and its query.
+
+use std::sync::Arc;
+
+use super::filter::{filter, sort};
+use super::outline::Outline;
+use super::path::mask;
+use super::pipeline::stages;
+use crate::model::query::{Query, View};
+use crate::model::shape::{Shape, Tier};
+
+/// What the rest of a log line says about its command.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    pub tier: Tier,
+    /// It came from one of the server's own threads, or from another member.
+    pub internal: bool,
+    /// The log cut the command.
+    pub cut: bool,
+    /// It skipped documents. The legacy protocol logs that outside the query.
+    pub skip: bool,
+}
+
+/// How a line takes part in the count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Whole,
+    /// Part of a command whose own line may follow.
+    Statement,
+    /// A command whose statements may have had lines of their own.
+    Batch,
+    /// The builder thread's copy of a `createIndexes`.
+    IndexBuilder,
+    /// A hello that the client asked the server to hold.
+    AwaitedHello,
+}
+
+#[derive(Clone, Debug)]
+pub struct Described {
+    pub shape: Arc<Shape>,
+    pub role: Role,
+}
+
+/// Commands whose first value is a collection. For any other it may be private, such as a user's name.
+const COLLECTION_COMMANDS: &str = "find insert update delete findAndModify aggregate count distinct mapReduce \
+    createIndexes dropIndexes deleteIndexes listIndexes reIndex create drop collMod collStats compact validate \
+    geoNear geoSearch text killCursors convertToCapped";
+
+/// Describes the outline of a slow line's attributes: `type`, `ns`, `command` and their like.
+pub fn describe(line: &Outline, origin: Origin) -> Described {
+    let kind = line.get("type").and_then(Outline::text).unwrap_or("command");
+    let legacy_query = line.get("query");
+    // From 3.2 a legacy query may be logged as the command that it stands for.
+    let translated = legacy_query.filter(|query| {
+        matches!(query.first_key(), Some("find" | "getMore"))
+            && query.get_any(&["filter", "collection"]).is_some()
+    });
+    let command = line.get("command").or(translated).unwrap_or(&Outline::Literal);
+    let (operation, mut role) = operation(kind, command);
+    let source = line.get("originatingCommand").unwrap_or(command);
+    let partial = origin.cut && !is_cut_after_query(&operation, line, source);
+
+    let mut query = match legacy_query {
+        _ if operation == "insert" => Query::default(),
+        Some(document) if translated.is_none() && line.get("originatingCommand").is_none() => {
+            // A sorted findAndModify before 3.0 logs its inner query, wrapped without dollars.
+            if kind == "query" && document.first_key() == Some("query") && document.get("orderby").is_some() {
+                role = Role::Statement;
+            }
+            Query { collation: collation(line), ..read_legacy_query(document, partial) }
+        }
+        None if !command.is_object() && matches!(kind, "query" | "update" | "remove") => {
+            // The text formats leave an empty filter out.
+            Query { filter: (!partial).then(Vec::new), ..Query::default() }
+        }
+        _ => read_command(source, partial),
+    };
+    query.skip |= origin.skip;
+    query.upsert |= line.is_set("upsert");
+    query.tailable |= operation == "getMore" && command.get("maxTimeMS").is_some();
+    query.javascript = line.mentions(&["$where", "$function", "$accumulator"])
+        || matches!(operation.as_str(), "mapReduce" | "group" | "eval");
+
+    let namespace = namespace(line, command, &operation);
+    query.view = view(line, &namespace);
+    let internal = origin.internal || is_housekeeping(&namespace, &operation);
+    let shape = super::build(&namespace, &operation, query, origin.tier, internal, partial);
+    Described { shape: Arc::new(shape), role }
+}
+
+fn operation(kind: &str, command: &Outline) -> (String, Role) {
+    let name = command_name(command);
+    let (operation, role) = match (kind, name) {
+        ("update", _) | ("msg", "update") => ("update", Role::Statement),
+        ("remove", _) | ("msg", "delete") => ("delete", Role::Statement),
+        ("insert", _) | ("msg", "insert") => ("insert", Role::Statement),
+        ("query", _) => ("find", Role::Whole),
+        ("getmore", _) => ("getMore", Role::Whole),
+        ("killcursors", _) => ("killCursors", Role::Whole),
+        ("none", "createIndexes") => (name, Role::IndexBuilder),
+        (_, "q") if command.get("u").is_some() => ("update", Role::Statement),
+        (_, "q") => ("delete", Role::Statement),
+        (_, "update" | "delete" | "insert" | "bulkWrite") => (name, Role::Batch),
+        (_, "findAndModify" | "findandmodify") if command.get("sort").is_some() => {
+            ("findAndModify", Role::Batch)
+        }
+        (_, "findandmodify") => ("findAndModify", Role::Whole),
+        (_, "hello" | "isMaster" | "ismaster") if command.get("maxAwaitTimeMS").is_some() => {
+            (name, Role::AwaitedHello)
+        }
+        (_, "ismaster") => ("isMaster", Role::Whole),
+        (_, "mapreduce") => ("mapReduce", Role::Whole),
+        (_, "getlasterror") => ("getLastError", Role::Whole),
+        (_, "$eval") => ("eval", Role::Whole),
+        _ => (name, Role::Whole),
+    };
+    (mask(operation).name, role)
+}
+
+/// A command's name is its first key, unless a tool has sorted the keys and put `$db` first.
+fn command_name(command: &Outline) -> &str {
+    match command.first_key() {
+        Some(first) if first.starts_with('$') && first != "$eval" => {
+            let mut keys = command.fields().iter().map(|(key, _)| key.as_str());
+            keys.find(|key| *key == "getMore" || takes_collection(key)).unwrap_or("command")
+        }
+        first => first.unwrap_or("command"),
+    }
+}
+
+fn takes_collection(operation: &str) -> bool {
+    COLLECTION_COMMANDS.split_whitespace().any(|name| name.eq_ignore_ascii_case(operation))
+}
+
+/// Whether all that was lost is the data being written, which is no part of a shape.
+fn is_cut_after_query(operation: &str, line: &Outline, command: &Outline) -> bool {
+    operation == "insert"
+        || (operation == "update"
+            && (line.get("update").is_some() || command.get_any(&["u", "updateMods"]).is_some()))
+}
+
+fn namespace(line: &Outline, command: &Outline, operation: &str) -> String {
+    let logged = line.get("ns").and_then(Outline::text).unwrap_or_default();
+    let Some(database) = logged.strip_suffix(".$cmd").or((!logged.contains('.')).then_some(logged)) else {
+        return logged.to_owned();
+    };
+    let collection = match operation {
+        "bulkWrite" => match command.get("nsInfo").map(Outline::items) {
+            Some([only]) => return only.get("ns").and_then(Outline::text).unwrap_or(logged).to_owned(),
+            _ => None,
+        },
+        "getMore" => command.get("collection"),
+        _ if takes_collection(operation) => command.get(command_name(command)),
+        _ => None,
+    };
+    collection.and_then(Outline::text).map_or_else(|| logged.to_owned(), |name| format!("{database}.{name}"))
+}
+
+fn is_housekeeping(namespace: &str, operation: &str) -> bool {
+    matches!(namespace.split('.').next(), Some("local" | "config"))
+        || matches!(namespace, "admin.system.keys" | "admin.system.version")
+        || operation.starts_with('_')
+        || matches!(
+            operation,
+            "replSetHeartbeat"
+                | "replSetUpdatePosition"
+                | "replSetRequestVotes"
+                | "setShardVersion"
+                | "writebacklisten"
+        )
+}
+
+fn read_legacy_query(document: &Outline, cut: bool) -> Query {
+    let order = document.get_any(&["$orderby", "orderby"]);
+    let is_wrapped = order.is_some() || document.first_key() == Some("query");
+    let bare = document.get("query").filter(|inner| is_wrapped && inner.is_object());
+    match document.get("$query").or(bare) {
+        Some(inner) => Query {
+            filter: Some(filter(inner, cut)),
+            sort: order.map(sort).unwrap_or_default(),
+            hint: document.get("$hint").is_some(),
+            ..Query::default()
+        },
+        None => Query { filter: Some(filter(document, cut)), ..Query::default() },
+    }
+}
+
+fn read_command(command: &Outline, cut: bool) -> Query {
+    if let Some(statements) = command.get_any(&["updates", "deletes"]) {
+        // A batch has a filter only if all of its statements agree.
+        let mut queries = statements.items().iter().map(|statement| read_command(statement, cut));
+        let first = queries.next().unwrap_or_default();
+        return if cut || queries.all(|query| query.filter == first.filter) {
+            first
+        } else {
+            Query::default()
+        };
+    }
+    let name = command_name(command);
+    if let Some(explained) = command.get("explain").filter(|_| name == "explain") {
+        return read_command(explained, cut);
+    }
+    let selects = ["find", "count", "distinct", "findAndModify", "mapReduce"];
+    let selects = selects.iter().any(|known| known.eq_ignore_ascii_case(name));
+    let pipeline = command.get("pipeline");
+    let indexes = command.get("indexes").map(Outline::items).unwrap_or_default();
+    Query {
+        filter: match command.get_any(&["filter", "q", "query"]) {
+            Some(document) => Some(filter(document, cut)),
+            None => (selects && !cut).then(Vec::new),
+        },
+        sort: command.get("sort").map(sort).unwrap_or_default(),
+        pipeline: pipeline.map(|pipeline| stages(pipeline, cut)).unwrap_or_default(),
+        collation: collation(command),
+        distinct: command.get("key").filter(|_| name == "distinct").and_then(Outline::text).map(mask),
+        indexes: indexes.iter().filter_map(|index| index.get("key")).map(sort).collect(),
+        skip: command.is_set("skip"),
+        limit: command.is_set("limit"),
+        upsert: command.is_set("upsert"),
+        multi: command.is_set("multi"),
+        hint: command.get("hint").is_some(),
+        tailable: command.is_set("tailable")
+            || pipeline.is_some_and(|stages| stages.mentions(&["$changeStream"])),
+        ..Query::default()
+    }
+}
+
+fn collation(command: &Outline) -> Vec<(String, serde_json::Value)> {
+    let Some(options) = command.get("collation") else { return Vec::new() };
+    if options.get("locale").and_then(Outline::text) == Some("simple") {
+        return Vec::new();
+    }
+    let value = |option: &Outline| match option {
+        // The old shell sends every number as a double.
+        Outline::Scalar(scalar) => serde_json::from_str(scalar.trim_end_matches(".0")).unwrap_or_default(),
+        other => other.text().into(),
+    };
+    let mut options: Vec<_> =
+        options.fields().iter().map(|(name, option)| (name.clone(), value(option))).collect();
+    options.sort_by(|a, b| a.0.cmp(&b.0));
+    options
+}
+
+fn view(line: &Outline, namespace: &str) -> Option<View> {
+    // The list also names the views that a `$lookup` reads.
+    let views = line.get("resolvedViews")?.items();
+    let view =
+        views.iter().find(|view| view.get("viewNamespace").and_then(Outline::text) == Some(namespace))?;
+    let base = view.get("dependencyChain")?.items().last()?.text()?;
+    Some(View {
+        namespace: format!("{}.{base}", namespace.split_once('.')?.0),
+        pipeline: stages(view.get("resolvedPipeline")?, false),
+    })
+}

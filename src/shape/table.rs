@@ -1,0 +1,129 @@
+//! Statistics for every shape seen, up to a limit.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::diagnose::diagnose;
+use crate::model::diagnosis::Cause;
+use crate::model::operation::SlowOperation;
+use crate::model::query::Query;
+use crate::model::shape::{Shape, ShapeId, ShapeSummary, Tier};
+use crate::model::stats::{ShapeStats, shares};
+
+pub const DEFAULT_MAX_SHAPES: usize = 10_000;
+
+/// The namespace, operation and text of the row that holds every shape past the limit.
+const OTHER: &str = "other";
+
+#[derive(Clone, Debug)]
+pub struct ShapeTable {
+    max_shapes: usize,
+    /// In order of arrival, so that a merge past the limit always keeps the same shapes.
+    rows: Vec<ShapeStats>,
+    positions: HashMap<ShapeId, usize>,
+    /// One for each tier that overflowed, since tiers are never added together.
+    others: Vec<ShapeStats>,
+}
+
+impl Default for ShapeTable {
+    fn default() -> Self {
+        Self::with_capacity_limit(DEFAULT_MAX_SHAPES)
+    }
+}
+
+impl ShapeTable {
+    pub fn with_capacity_limit(max_shapes: usize) -> Self {
+        Self { max_shapes, rows: Vec::new(), positions: HashMap::default(), others: Vec::new() }
+    }
+
+    pub fn add(&mut self, operation: &SlowOperation) {
+        self.row(&operation.shape).add(operation);
+    }
+
+    pub fn merge(&mut self, other: &ShapeTable) {
+        for stats in &other.rows {
+            self.row(&stats.shape).merge(stats);
+        }
+        for stats in &other.others {
+            self.other_row(stats.shape.tier).merge(stats);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.others.is_empty()
+    }
+
+    pub fn get(&self, id: ShapeId) -> Option<&ShapeStats> {
+        self.positions.get(&id).map(|position| &self.rows[*position])
+    }
+
+    /// Every row, the "other" rows last.
+    pub fn stats(&self) -> impl Iterator<Item = &ShapeStats> {
+        self.rows.iter().chain(&self.others)
+    }
+
+    /// Every row, largest total time first.
+    pub fn summaries(&self) -> Vec<ShapeSummary> {
+        let named = self.rows.iter().map(|stats| summary(stats, false));
+        let mut summaries: Vec<_> =
+            named.chain(self.others.iter().map(|stats| summary(stats, true))).collect();
+        summaries.sort_unstable_by_key(|summary| (Reverse((summary.total_ms, summary.count)), summary.id));
+        summaries
+    }
+
+    fn row(&mut self, shape: &Arc<Shape>) -> &mut ShapeStats {
+        match self.positions.get(&shape.id) {
+            Some(position) => &mut self.rows[*position],
+            None if self.rows.len() >= self.max_shapes => self.other_row(shape.tier),
+            None => {
+                self.positions.insert(shape.id, self.rows.len());
+                self.rows.push_mut(ShapeStats::new(shape.clone()))
+            }
+        }
+    }
+
+    fn other_row(&mut self, tier: Tier) -> &mut ShapeStats {
+        match self.others.iter().position(|stats| stats.shape.tier == tier) {
+            Some(position) => &mut self.others[position],
+            None => {
+                let shape = super::build(OTHER, OTHER, Query::default(), tier, false, false);
+                self.others.push_mut(ShapeStats::new(Arc::new(Shape { text: OTHER.to_owned(), ..shape })))
+            }
+        }
+    }
+}
+
+fn summary(stats: &ShapeStats, other: bool) -> ShapeSummary {
+    let shape = &stats.shape;
+    let (cause, advice) = if other { (Cause::Unknown, Vec::new()) } else { diagnose(stats) };
+    ShapeSummary {
+        id: shape.id,
+        namespace: shape.namespace.clone(),
+        operation: shape.operation.clone(),
+        shape: shape.text.clone(),
+        tier: shape.tier,
+        internal: shape.internal,
+        count: stats.count,
+        total_ms: stats.total_ms,
+        max_ms: stats.max_ms,
+        p50_ms: stats.percentile(50),
+        p95_ms: stats.percentile(95),
+        p99_ms: stats.percentile(99),
+        cause,
+        advice,
+        partial: shape.partial,
+        other,
+        docs_examined: stats.docs_examined.known(),
+        keys_examined: stats.keys_examined.known(),
+        returned: stats.returned.known(),
+        docs_per_returned: stats.docs_per_returned(),
+        errors: stats.failed,
+        plans: shares(&stats.plans),
+        applications: shares(&stats.applications),
+        first_seen: stats.first_seen,
+        last_seen: stats.last_seen,
+        example: stats.example.as_deref().map(str::to_owned),
+    }
+}

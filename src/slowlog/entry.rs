@@ -1,0 +1,145 @@
+//! Reads one entry of the JSON format, which servers write from 4.4 on.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::{self, Finder};
+
+use super::Note;
+use super::attributes::{Attributes, Header, SlowLines};
+use super::json::{Json, leading_number, to_text};
+use super::record::{Content, Record, Sink, StartupStep};
+use super::stamp::Stamp;
+use crate::model::shape::Tier;
+use crate::model::text::shortened;
+
+/// How a server begins every entry.
+pub const OPENING: &[u8] = br#"{"t":{"$date":""#;
+const SLOW_QUERY: u64 = 51803;
+
+/// Reads a line, which may hold the stumps of entries that were torn by the next one's writing.
+pub fn read_line(line: &[u8], source: u64, slow: &mut SlowLines, sink: Sink<'_>) {
+    let mut start = 0;
+    let mut openings = later_openings(line).peekable();
+    // An entry can also quote another, and is then whole.
+    if openings.peek().is_some() && !is_one_value(line) {
+        for opening in openings {
+            read(&line[start..opening], source, slow).into_iter().for_each(|content| sink(Record(content)));
+            start = opening;
+        }
+    }
+    if let Some(content) = read(&line[start..], source, slow) {
+        sink(Record(content));
+    }
+}
+
+fn later_openings(line: &[u8]) -> impl Iterator<Item = usize> {
+    static FINDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(OPENING));
+    let tail = line.get(1..).unwrap_or_default();
+    FINDER.find_iter(tail).map(|at| at + 1).filter(|at| {
+        Stamp::parse(&line[at + OPENING.len()..]).is_some_and(|(_, rest)| rest.starts_with(br#""},"s":""#))
+    })
+}
+
+fn is_one_value(line: &[u8]) -> bool {
+    let mut json = Json::new(line);
+    json.skip();
+    json.is_intact() && json.peek() == 0
+}
+
+/// Whether this is the end of a slow line whose beginning is lost.
+pub fn is_slow_fragment(line: &[u8]) -> bool {
+    trailing_duration(line).is_some() && memmem::find(line, br#""numYields":"#).is_some()
+}
+
+/// The duration is a slow line's last attribute, so a quick operation need not be read at all.
+fn trailing_duration(entry: &[u8]) -> Option<u64> {
+    let body = entry.strip_suffix(b"}}")?;
+    let (before, digits) = body.split_at(body.iter().rposition(|byte| !byte.is_ascii_digit())? + 1);
+    leading_number(digits).0.filter(|_| before.ends_with(br#","durationMillis":"#))
+}
+
+/// `None` if this is no MongoDB entry.
+fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Content> {
+    let mut json = Json::new(entry);
+    let (mut stamp, mut id, mut tier, mut context) = (None, None, None, None);
+    let mut attributes = None;
+    let mut unread_attributes: &[u8] = b"";
+    let mut cut = false;
+    json.enter(b'{');
+    while let Some(key) = json.key() {
+        match key {
+            b"t" => stamp = read_stamp(&mut json),
+            b"id" => id = json.unsigned(),
+            b"ctx" => context = json.string(),
+            b"svc" => {
+                tier = match json.string() {
+                    Some(b"R") => Some(Tier::Router),
+                    Some(b"S") => Some(Tier::Server),
+                    _ => None,
+                }
+            }
+            b"attr" => match (stamp, id) {
+                (Some(stamp), Some(SLOW_QUERY)) => {
+                    if trailing_duration(entry).is_some_and(|duration| duration < slow.threshold_ms) {
+                        return Some(Content::Note(stamp, Note::Other));
+                    }
+                    slow.read(&mut json, attributes.insert(Attributes::default()));
+                }
+                (Some(stamp), Some(id)) => return Some(note(stamp, id, json.rest(), slow)),
+                // A tool has sorted the keys.
+                _ => {
+                    unread_attributes = json.rest();
+                    json.skip();
+                }
+            },
+            b"truncated" => json.each_field(|json, key| {
+                cut |= matches!(key, b"command" | b"originatingCommand");
+                json.skip();
+            }),
+            _ => json.skip(),
+        }
+    }
+    if id? != SLOW_QUERY {
+        return Some(note(stamp?, id?, unread_attributes, slow));
+    }
+    let Some(stamp) = stamp.filter(|_| json.is_intact()) else { return Some(Content::Unreadable) };
+    if attributes.is_none() {
+        slow.read(&mut Json::new(unread_attributes), attributes.insert(Attributes::default()));
+    }
+    let header = Header { stamp, context: context.unwrap_or(b"conn"), source, tier };
+    Some(slow.finish(&header, attributes.as_mut()?, cut))
+}
+
+fn read_stamp(json: &mut Json<'_>) -> Option<Stamp> {
+    let date = |json: &mut Json<'_>| match json.peek() {
+        b'"' => Stamp::parse(json.string()?).map(|(stamp, _)| stamp),
+        _ => i64::try_from(json.unsigned()?).ok().filter(|time| *time < 1 << 47).map(Stamp::Exact),
+    };
+    if json.peek() == b'{' { json.find(&[b"$date"], date) } else { date(json) }
+}
+
+fn note(stamp: Stamp, id: u64, attributes: &[u8], slow: &SlowLines) -> Content {
+    let number = |key: &[u8]| Json::new(attributes).find(&[key], Json::unsigned);
+    let text = |path: &[&[u8]]| Json::new(attributes).find(path, Json::string);
+    let note = match id {
+        20698 => return Content::Starting(stamp, StartupStep::Banner),
+        4615611 => return Content::Starting(stamp, StartupStep::Starting),
+        23016 => return Content::Starting(stamp, StartupStep::Listening),
+        22943 => Note::ConnectionOpened { now_open: number(b"connectionCount") },
+        22944 => Note::ConnectionClosed,
+        23403 => text(&[b"buildInfo", b"version"]).map_or(Note::Other, version),
+        21358 if text(&[b"newState"]) == Some(b"PRIMARY") => Note::BecamePrimary,
+        21358 if text(&[b"oldState"]) == Some(b"PRIMARY") => Note::SteppedDown,
+        51801 => slow.note_if_slow(number(b"durationMillis"), |_| Note::AppliedOplogEntry),
+        51802 | 51805 => {
+            slow.note_if_slow(number(b"durationMillis"), |duration_ms| Note::Transaction { duration_ms })
+        }
+        1794200 => slow.note_if_slow(number(b"durationMillis"), |_| Note::InProgress),
+        _ => Note::Other,
+    };
+    Content::Note(stamp, note)
+}
+
+pub fn version(text: &[u8]) -> Note {
+    Note::Version(shortened(&to_text(text), 40).into())
+}

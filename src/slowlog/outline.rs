@@ -1,0 +1,320 @@
+//! Writes the outline of a command: its JSON, with `?` for each value that cannot be structure.
+//!
+//! Lines that differ only in their literals have equal outlines, so a shape is built once for all of them.
+//! The shape is built from the outline alone, which is why a remembered shape is always the right one.
+
+use super::json::{Json, to_text};
+use crate::model::APP_NAME;
+use crate::model::query::Regex;
+use crate::shape::Outline;
+
+/// Deeper levels are taken for one literal.
+const MAX_DEPTH: usize = 48;
+/// What follows this many bytes of outline is left out, and the shape is partial.
+const MAX_BYTES: usize = 16 * 1024;
+
+/// How many levels of a value keep their strings and numbers: none, itself, or its fields too.
+const DROP: u8 = 0;
+const KEEP: u8 = 1;
+const KEEP_FIELDS: u8 = 2;
+
+#[derive(Default)]
+pub struct Outliner {
+    pub bytes: Vec<u8>,
+    pub cut: bool,
+}
+
+/// What a command says beside its shape.
+#[derive(Default)]
+pub struct Asides<'a> {
+    pub skip: Option<u64>,
+    /// The client behind a router.
+    pub client: Option<&'a [u8]>,
+    pub is_own: bool,
+}
+
+impl Outliner {
+    pub fn start(&mut self) {
+        self.bytes.clear();
+        self.bytes.push(b'{');
+        self.cut = false;
+    }
+
+    /// Commas are left out, since the scanner does not need them.
+    #[inline]
+    pub fn key(&mut self, key: &[u8]) {
+        self.string(key);
+        self.bytes.push(b':');
+    }
+
+    #[inline]
+    pub fn string(&mut self, escaped: &[u8]) {
+        self.bytes.push(b'"');
+        self.bytes.extend_from_slice(escaped);
+        self.bytes.push(b'"');
+    }
+
+    #[inline]
+    pub fn scalar(&mut self, text: &[u8]) {
+        self.bytes.extend_from_slice(text);
+        self.bytes.push(b' ');
+    }
+
+    #[inline]
+    fn literal(&mut self) {
+        self.bytes.extend_from_slice(b"? ");
+    }
+
+    /// Outlines the fields of a command that bear on its shape.
+    pub fn command<'a>(&mut self, json: &mut Json<'a>, asides: &mut Asides<'a>, depth: usize) {
+        if depth > MAX_DEPTH || json.peek() != b'{' {
+            json.skip();
+            return self.literal();
+        }
+        let start = self.bytes.len();
+        self.bytes.push(b'{');
+        let mut is_wrapper = false;
+        json.each_field(|json, key| {
+            let is_first = self.bytes.len() == start + 1;
+            match key {
+                b"$comment" => asides.is_own |= json.string() == Some(APP_NAME.as_bytes()),
+                _ if is_wrapper => json.skip(),
+                // Old drivers wrap a command to give it a read preference.
+                b"$query" | b"query" if is_first && json.peek() == b'{' => {
+                    self.bytes.truncate(start);
+                    self.command(json, asides, depth + 1);
+                    is_wrapper = true;
+                }
+                _ => self.command_field(json, key, is_first, asides, depth + 1),
+            }
+        });
+        if !is_wrapper {
+            self.bytes.push(b'}');
+        }
+    }
+
+    fn command_field<'a>(
+        &mut self,
+        json: &mut Json<'a>,
+        key: &[u8],
+        is_first: bool,
+        asides: &mut Asides<'a>,
+        depth: usize,
+    ) {
+        let before = self.bytes.len();
+        self.key(key);
+        match key {
+            b"filter" | b"q" | b"query" => self.value(json, DROP, depth),
+            b"pipeline" => self.array(json, false, |this, json| this.value(json, DROP, depth)),
+            b"sort" | b"collation" | b"key" => self.value(json, KEEP_FIELDS, depth),
+            b"upsert" | b"multi" | b"tailable" | b"collection" | b"ns" => self.value(json, KEEP, depth),
+            b"skip" | b"limit" => {
+                let number = json.unsigned();
+                self.scalar(if number == Some(0) { b"0" } else { b"1" });
+                if key == b"skip" {
+                    asides.skip = number;
+                }
+            }
+            b"updates" | b"deletes" | b"indexes" | b"nsInfo" => {
+                self.array(json, true, |this, json| this.command(json, asides, depth));
+            }
+            b"explain" => self.command(json, asides, depth),
+            b"find" | b"aggregate" | b"count" | b"distinct" | b"update" | b"delete" | b"insert"
+            | b"findAndModify"
+                if json.peek() == b'"' =>
+            {
+                self.value(json, KEEP, depth);
+            }
+            b"$truncated" => {
+                self.cut = true;
+                self.value(json, DROP, MAX_DEPTH);
+            }
+            _ if is_first && json.peek() == b'"' => self.value(json, KEEP, depth),
+            b"u" | b"updateMods" | b"hint" | b"maxTimeMS" | b"maxAwaitTimeMS" | b"getMore" => {
+                json.skip();
+                self.literal();
+            }
+            _ if is_first => {
+                json.skip();
+                self.literal();
+            }
+            b"$client" => {
+                asides.client = json.find(&[b"mongos", b"client"], Json::string);
+                self.bytes.truncate(before);
+            }
+            _ => {
+                json.skip();
+                self.bytes.truncate(before);
+            }
+        }
+    }
+
+    /// Outlines a filter, or any other document of the user's.
+    pub fn document(&mut self, json: &mut Json<'_>) {
+        self.value(json, DROP, 0);
+    }
+
+    /// Outlines a document whose own fields are all structure.
+    pub fn options(&mut self, json: &mut Json<'_>) {
+        self.value(json, KEEP_FIELDS, 0);
+    }
+
+    fn value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        match json.peek() {
+            b'"' => match json.string() {
+                Some(text) if keep > DROP || text.starts_with(b"$") => self.string(text),
+                _ => self.literal(),
+            },
+            b'{' if depth < MAX_DEPTH => self.object(json, keep, depth + 1),
+            b'[' if depth < MAX_DEPTH => {
+                self.array(json, true, |this, json| this.value(json, keep, depth + 1))
+            }
+            b'0'..=b'9' | b'-' | b't' | b'f' if keep > DROP => self.scalar(json.scalar()),
+            _ => {
+                json.skip();
+                self.literal();
+            }
+        }
+    }
+
+    fn object(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        let start = self.bytes.len();
+        json.enter(b'{');
+        self.bytes.push(b'{');
+        while let Some(key) = json.key() {
+            if self.bytes.len() == start + 1 && is_value_wrapper(key) {
+                self.bytes.truncate(start);
+                if key == b"$regularExpression" {
+                    self.regular_expression(json)
+                } else {
+                    self.literal()
+                }
+                return json.leave();
+            }
+            if self.bytes.len() > MAX_BYTES {
+                self.cut = true;
+                json.leave();
+                break;
+            }
+            self.key(key);
+            match key {
+                b"$regex" if json.peek() == b'"' => self.regex(json.string().unwrap_or_default(), b""),
+                b"$options" | b"viewNamespace" | b"dependencyChain" => self.value(json, KEEP, depth),
+                b"$sort" | b"$orderby" | b"orderby" | b"$lookup" | b"$graphLookup" | b"$unionWith" => {
+                    self.value(json, KEEP_FIELDS, depth);
+                }
+                _ => self.value(json, keep.saturating_sub(1), depth),
+            }
+        }
+        self.bytes.push(b'}');
+    }
+
+    /// With `collapse`, an item like the one before it is left out, so a list's length does not matter.
+    fn array<'a>(
+        &mut self,
+        json: &mut Json<'a>,
+        collapse: bool,
+        mut item: impl FnMut(&mut Self, &mut Json<'a>),
+    ) {
+        if !json.enter(b'[') {
+            return self.literal();
+        }
+        self.bytes.push(b'[');
+        let mut previous = self.bytes.len();
+        while json.has_item() {
+            let start = self.bytes.len();
+            if start > MAX_BYTES {
+                self.cut = true;
+                json.leave();
+                break;
+            }
+            item(self, json);
+            if collapse && self.bytes[previous..start] == self.bytes[start..] {
+                self.bytes.truncate(start);
+            } else {
+                previous = start;
+            }
+        }
+        self.bytes.push(b']');
+    }
+
+    fn regular_expression(&mut self, json: &mut Json<'_>) {
+        let (mut pattern, mut options) = (None, None);
+        json.each_field(|json, key| match key {
+            b"pattern" => pattern = json.string(),
+            b"options" => options = json.string(),
+            _ => json.skip(),
+        });
+        self.regex(pattern.unwrap_or_default(), options.unwrap_or_default());
+    }
+
+    fn regex(&mut self, pattern: &[u8], options: &[u8]) {
+        let inline = pattern.strip_prefix(b"(?i)");
+        let pattern = inline.unwrap_or(pattern);
+        // With the `m` flag, `^` also matches after a line break.
+        let body =
+            pattern.strip_prefix(b"^").filter(|_| !options.contains(&b'm')).or(pattern.strip_prefix(br"\\A"));
+        self.bytes.push(b'/');
+        if body.is_some_and(has_fixed_prefix) {
+            self.bytes.push(b'^');
+        }
+        self.scalar(if inline.is_some() || options.contains(&b'i') { b"i" } else { b"" });
+    }
+}
+
+/// Whether the server can turn what follows an anchor into index bounds. `pattern` is JSON-escaped.
+fn has_fixed_prefix(pattern: &[u8]) -> bool {
+    let has_alternatives = pattern.windows(2).any(|pair| pair[1] == b'|' && pair[0] != b'\\');
+    !has_alternatives
+        && match pattern {
+            [b'\\', b'\\', escaped, ..] => !escaped.is_ascii_alphanumeric() || *escaped == b'Q',
+            [first, ..] => !b".[(".contains(first),
+            [] => false,
+        }
+}
+
+/// Extended JSON writes these values as objects.
+fn is_value_wrapper(key: &[u8]) -> bool {
+    matches!(
+        key,
+        b"$oid"
+            | b"$date"
+            | b"$uuid"
+            | b"$binary"
+            | b"$timestamp"
+            | b"$numberLong"
+            | b"$numberInt"
+            | b"$numberDouble"
+            | b"$numberDecimal"
+            | b"$regularExpression"
+            | b"$minKey"
+            | b"$maxKey"
+            | b"$undefined"
+            | b"$code"
+            | b"$symbol"
+            | b"$dbPointer"
+    )
+}
+
+/// Reads an outline back as a tree.
+pub fn read(json: &mut Json<'_>) -> Outline {
+    match json.peek() {
+        b'{' => {
+            let mut fields = Vec::new();
+            json.each_field(|json, key| fields.push((to_text(key), read(json))));
+            Outline::Object(fields)
+        }
+        b'[' => {
+            json.enter(b'[');
+            Outline::Array(std::iter::from_fn(|| json.has_item().then(|| read(json))).collect())
+        }
+        b'"' => Outline::Text(to_text(json.string().unwrap_or_default())),
+        _ => match json.scalar() {
+            b"?" => Outline::Literal,
+            [b'/', flags @ ..] => {
+                Outline::Regex(Regex { anchored: flags.contains(&b'^'), ignore_case: flags.contains(&b'i') })
+            }
+            scalar => Outline::Scalar(to_text(scalar)),
+        },
+    }
+}

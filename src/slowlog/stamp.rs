@@ -1,0 +1,134 @@
+//! Timestamps as logs write them, and how those without a year or zone are placed in time.
+
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::{Offset, TimeZone};
+
+use super::Settings;
+use crate::model::Millis;
+
+const WEEKDAYS: [&[u8]; 7] = [b"Sun ", b"Mon ", b"Tue ", b"Wed ", b"Thu ", b"Fri ", b"Sat "];
+const MONTHS: [&[u8]; 12] = [
+    b"Jan ", b"Feb ", b"Mar ", b"Apr ", b"May ", b"Jun ", b"Jul ", b"Aug ", b"Sep ", b"Oct ", b"Nov ",
+    b"Dec ",
+];
+const DAY_MS: Millis = 86_400_000;
+/// Dates fall on the same weekdays again after this many years.
+const CALENDAR_CYCLE_YEARS: i16 = 28;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stamp {
+    Exact(Millis),
+    Local(DateTime),
+    /// ctime's form, or syslog's, which has no weekday.
+    Yearless {
+        weekday: Option<i8>,
+        month: i8,
+        day: i8,
+        time: Time,
+    },
+}
+
+impl Stamp {
+    /// Reads the stamp that `text` opens with, and returns what follows it.
+    pub fn parse(text: &[u8]) -> Option<(Stamp, &[u8])> {
+        if text.first()?.is_ascii_digit() { iso(text) } else { ctime(text) }
+    }
+}
+
+fn iso(text: &[u8]) -> Option<(Stamp, &[u8])> {
+    let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b'T' | b' ', rest @ ..] = text else { return None };
+    let year = i16::from(pair(c1, c2)?) * 100 + i16::from(pair(y1, y2)?);
+    let (time, rest) = clock(rest)?;
+    let local = Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?.to_datetime(time);
+    let (minutes, rest) = match rest {
+        [b'Z', rest @ ..] => (0, rest),
+        [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2, rest @ ..]
+        | [sign @ (b'+' | b'-'), h1, h2, m1, m2, rest @ ..] => {
+            let minutes = i32::from(pair(h1, h2)?) * 60 + i32::from(pair(m1, m2)?);
+            (if *sign == b'-' { -minutes } else { minutes }, rest)
+        }
+        _ => return Some((Stamp::Local(local), rest)),
+    };
+    let instant = Offset::from_seconds(minutes * 60).ok()?.to_timestamp(local).ok()?;
+    Some((Stamp::Exact(instant.as_millisecond()), rest))
+}
+
+fn ctime(text: &[u8]) -> Option<(Stamp, &[u8])> {
+    let weekday = WEEKDAYS.iter().position(|name| text.starts_with(name)).map(|index| index as i8);
+    let text = if weekday.is_some() { &text[4..] } else { text };
+    let month = MONTHS.iter().position(|name| text.starts_with(name))? as i8 + 1;
+    let (day, rest) = match text[4..].trim_ascii_start() {
+        [ones, b' ', rest @ ..] => (pair(&b'0', ones)?, rest),
+        [tens, ones, b' ', rest @ ..] => (pair(tens, ones)?, rest),
+        _ => return None,
+    };
+    // 2000 was a leap year, so every real date is in it.
+    Date::new(2000, month, day).ok()?;
+    let (time, rest) = clock(rest)?;
+    Some((Stamp::Yearless { weekday, month, day, time }, rest))
+}
+
+fn clock(text: &[u8]) -> Option<(Time, &[u8])> {
+    let [h1, h2, b':', m1, m2, b':', s1, s2, rest @ ..] = text else { return None };
+    let (mut rest, mut millis, mut place) = (rest, 0, 100);
+    if let [b'.' | b',', fraction @ ..] = rest {
+        rest = fraction;
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            millis += i32::from(digit - b'0') * place;
+            place /= 10;
+            rest = after;
+        }
+    }
+    Some((Time::new(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?, millis * 1_000_000).ok()?, rest))
+}
+
+fn pair(tens: &u8, ones: &u8) -> Option<i8> {
+    (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
+}
+
+/// Places the stamps of one log in time, in the order in which they were written.
+pub struct Calendar {
+    zone: TimeZone,
+    pub now: Millis,
+    /// The last date that was given a year.
+    previous: Option<Date>,
+}
+
+impl Calendar {
+    pub fn new(settings: &Settings) -> Self {
+        Self { zone: settings.zone.clone(), now: settings.now, previous: None }
+    }
+
+    pub fn resolve(&mut self, stamp: Stamp) -> Millis {
+        let local = match stamp {
+            Stamp::Exact(time) => return time,
+            Stamp::Local(local) => local,
+            Stamp::Yearless { weekday, month, day, time } => {
+                let same_day = self.previous.filter(|date| (date.month(), date.day()) == (month, day));
+                let date = same_day.or_else(|| self.date(weekday, month, day)).unwrap_or_default();
+                self.previous = Some(date);
+                date.to_datetime(time)
+            }
+        };
+        self.zone.to_timestamp(local).map_or(self.now, |instant| instant.as_millisecond())
+    }
+
+    /// The date nearest to the previous one, or else the latest past one that falls on the weekday.
+    fn date(&self, weekday: Option<i8>, month: i8, day: i8) -> Option<Date> {
+        let in_year = |year| Date::new(year, month, day).ok();
+        let fits =
+            |date: &Date| weekday.is_none_or(|weekday| date.weekday().to_sunday_zero_offset() == weekday);
+        // A day's grace, because the zone is only the caller's guess.
+        let latest =
+            self.zone.to_datetime(Timestamp::from_millisecond(self.now.saturating_add(DAY_MS)).ok()?).date();
+        let near = self.previous.and_then(|previous| {
+            let dates = (previous.year() - 1..=previous.year() + 1).filter_map(in_year);
+            dates.min_by_key(|date| (!fits(date), date.duration_since(previous).abs()))
+        });
+        near.or_else(|| {
+            let years = (latest.year() - CALENDAR_CYCLE_YEARS..=latest.year()).rev();
+            years.filter_map(in_year).find(|date| *date <= latest && fits(date))
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! Recognises what containers, syslog and other tools put around a log's lines.
+
+use memchr::{memchr, memmem, memrchr_iter};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::entry::OPENING;
+use super::json::Json;
+use super::stamp::Stamp;
+use super::text::{TextEntry, after_stamp, split_header};
+
+/// An entry must begin within this many bytes of its line's start.
+const MAX_PREFIX_BYTES: usize = 512;
+/// How many lines to search for a good end of a block.
+const MAX_LINES_SEARCHED: usize = 2000;
+
+pub enum Line<'a> {
+    Json {
+        entry: &'a [u8],
+        source: u64,
+    },
+    Text {
+        entry: TextEntry<'a>,
+        source: u64,
+    },
+    /// A container runtime's record, or a log shipper's. `is_escaped` content is a JSON string's.
+    Record {
+        content: &'a [u8],
+        is_escaped: bool,
+        stream: usize,
+        is_partial: bool,
+    },
+    /// The lone `{` with which a pretty-printed entry begins.
+    PrettyStart {
+        indent: usize,
+    },
+    Unknown,
+}
+
+pub fn classify(line: &[u8]) -> Line<'_> {
+    if line.starts_with(OPENING) {
+        return Line::Json { entry: line, source: 0 };
+    }
+    if let Some(entry) = split_header(line) {
+        return Line::Text { entry, source: 0 };
+    }
+    match line.trim_ascii() {
+        b"{" | b"[{" => Line::PrettyStart { indent: indent(line) },
+        object @ [b'{', ..] => object_line(object),
+        _ => cri_record(line).or_else(|| after_prefix(line)).unwrap_or(Line::Unknown),
+    }
+}
+
+pub fn indent(line: &[u8]) -> usize {
+    line.len() - line.trim_ascii_start().len()
+}
+
+/// Docker's json-file and journald's JSON hold the line in a field. Any other object may be an entry.
+fn object_line(object: &[u8]) -> Line<'_> {
+    let mut json = Json::new(object);
+    let (mut content, mut stream, mut is_docker) = (None, None, false);
+    json.each_field(|json, key| match key {
+        b"log" | b"MESSAGE" | b"message" if json.peek() == b'"' => {
+            is_docker = key == b"log";
+            content = json.string();
+        }
+        b"stream" => stream = json.string(),
+        _ => json.skip(),
+    });
+    match content {
+        Some(content) if json.is_intact() => Line::Record {
+            content,
+            is_escaped: true,
+            stream: usize::from(stream == Some(b"stderr")),
+            is_partial: is_docker && stream.is_some() && !ends_in_newline(content),
+        },
+        _ => match object.strip_prefix(br#"{"log":""#) {
+            // A torn record: what there is of it can still be counted as unreadable.
+            Some(content) => Line::Record { content, is_escaped: true, stream: 0, is_partial: false },
+            None => Line::Json { entry: object, source: 0 },
+        },
+    }
+}
+
+fn ends_in_newline(escaped: &[u8]) -> bool {
+    let backslashes = |text: &[u8]| text.iter().rev().take_while(|byte| **byte == b'\\').count();
+    escaped.strip_suffix(b"n").is_some_and(|before| backslashes(before) % 2 == 1)
+}
+
+/// Kubernetes' `<time> stdout F <line>`, with `P` for each part but the last.
+fn cri_record(line: &[u8]) -> Option<Line<'_>> {
+    let (_, rest) = Stamp::parse(line)?;
+    let (stream, rest) = rest
+        .strip_prefix(b" stdout ")
+        .map(|rest| (0, rest))
+        .or(rest.strip_prefix(b" stderr ").map(|rest| (1, rest)))?;
+    let content = memchr(b' ', rest).map_or(&[][..], |space| &rest[space + 1..]);
+    Some(Line::Record { content, is_escaped: false, stream, is_partial: rest.starts_with(b"P") })
+}
+
+/// Finds the entry behind a prefix: Compose's, kubectl's, syslog's, grep's or any other.
+fn after_prefix(line: &[u8]) -> Option<Line<'_>> {
+    (1..line.len().min(MAX_PREFIX_BYTES)).find_map(|start| {
+        let (prefix, rest) = line.split_at(start);
+        if rest.starts_with(b"{\"t\":") {
+            return Some(Line::Json { entry: rest, source: source(prefix) });
+        }
+        // `m` ends a colour code.
+        if !matches!(prefix[start - 1], b' ' | b'\t' | b'|' | b':' | b'm') {
+            return None;
+        }
+        let entry = split_header(rest).or_else(|| stamped_by_syslog(prefix, rest))?;
+        Some(Line::Text { entry, source: source(prefix) })
+    })
+}
+
+fn stamped_by_syslog<'a>(prefix: &[u8], rest: &'a [u8]) -> Option<TextEntry<'a>> {
+    if !(prefix.ends_with(b": ") || prefix.ends_with(b" - ")) || memmem::find(prefix, b"mongo").is_none() {
+        return None;
+    }
+    // The network forms open with a priority, as `<30>` or `<30>1 `.
+    let stamped = match prefix {
+        [b'<', ..] => &prefix[memchr(b'>', prefix)? + 1..],
+        _ => prefix,
+    };
+    after_stamp(Stamp::parse(stamped.strip_prefix(b"1 ").unwrap_or(stamped))?.0, rest)
+}
+
+/// Stands for the service, pod or host that a prefix names. Times and line numbers are left out.
+fn source(prefix: &[u8]) -> u64 {
+    let names = prefix
+        .split(|byte| b" :".contains(byte))
+        .filter(|word| !matches!(word, [] | [b'0'..=b'9' | b'<', ..]));
+    names.fold(0, |hash, name| xxh3_64_with_seed(name, hash))
+}
+
+/// Where to end a block so that the next one, most likely, begins with an entry.
+pub fn last_entry_start(block: &[u8]) -> Option<usize> {
+    let mut line_starts = memrchr_iter(b'\n', block).map(|newline| newline + 1).peekable();
+    let last = *line_starts.peek()?;
+    let mut end = block.len();
+    let opens_entry = |start: &usize| {
+        let line = &block[*start..std::mem::replace(&mut end, *start)];
+        match classify(line) {
+            Line::Json { .. } | Line::Text { .. } => true,
+            Line::PrettyStart { indent } => indent <= 2,
+            Line::Record { content, .. } => {
+                content.starts_with(br#"{\"t\":"#) || content.starts_with(OPENING)
+            }
+            Line::Unknown => false,
+        }
+    };
+    Some(line_starts.take(MAX_LINES_SEARCHED).find(opens_entry).unwrap_or(last))
+}
