@@ -5,3 +5,5 @@ pub mod input;
 pub mod model;
 pub mod shape;
 pub mod slowlog;
+pub mod mongo;
+pub mod status;

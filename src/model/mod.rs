@@ -1,10 +1,16 @@
 //! The plain types that every other module shares.
 
+pub mod alert;
+pub mod collections;
+pub mod coverage;
 pub mod diagnosis;
 mod durations;
 pub mod evidence;
 pub mod operation;
 pub mod query;
+pub mod replication;
+pub mod reply;
+pub mod server;
 pub mod shape;
 pub mod stats;
 pub mod text;

@@ -1,0 +1,43 @@
+//! How much of a server's slow traffic leafwatch really sees.
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::server::Problem;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum LogSource {
+    /// No log is in sight: an absence of slow operations means nothing.
+    #[default]
+    None,
+    File {
+        path: String,
+    },
+    Stdin,
+    GetLog,
+}
+
+/// What a server says about which operations it logs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogSettings {
+    pub slowms: i64,
+    pub sample_rate: f64,
+    /// Databases where a profile filter replaces slowms and the sample rate, and may hide slow operations.
+    pub filtered_databases: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct Coverage {
+    pub source: LogSource,
+    /// The threshold really in force: the higher of ours and slowms. Null where slowms is unknown.
+    pub effective_threshold_ms: Option<u64>,
+    /// About how many operations over our threshold the log lacks, in the last 15 minutes. Null without a latency histogram.
+    pub unlogged_operations: Option<u64>,
+    /// Lines that left the getLog ring before they were read.
+    pub missed_lines: u64,
+    /// Slow lines that could not be read.
+    pub unreadable_lines: u64,
+    /// Why some slow operations are not seen, most important first.
+    pub blind_spots: Vec<Problem>,
+}

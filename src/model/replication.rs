@@ -1,0 +1,69 @@
+//! A replica set, as one of its members sees it.
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::Millis;
+
+pub const PRIMARY: i64 = 1;
+pub const SECONDARY: i64 = 2;
+pub const ARBITER: i64 = 7;
+
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct ReplicaSet {
+    pub set: String,
+    /// Rises with each election. Null before 3.2.
+    pub term: Option<i64>,
+    pub members: Vec<Member>,
+}
+
+impl ReplicaSet {
+    /// The member whose view this is.
+    pub fn own_member(&self) -> Option<&Member> {
+        self.members.iter().find(|member| member.is_self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct Member {
+    /// The name that the set advertises.
+    pub name: String,
+    pub is_self: bool,
+    pub healthy: bool,
+    /// MongoDB's state number.
+    pub state: i64,
+    /// MongoDB's word for it, such as `PRIMARY`.
+    pub state_name: String,
+    /// Null for a member that is down, for an arbiter, and while the set has no primary.
+    pub lag_seconds: Option<f64>,
+    pub last_applied: Option<Millis>,
+    pub sync_source: Option<String>,
+    /// When a primary was elected.
+    pub elected: Option<Millis>,
+    pub last_heartbeat: Option<Millis>,
+    pub ping_ms: Option<f64>,
+    pub config_version: Option<i64>,
+}
+
+/// The two ends of a member's oplog.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Oplog {
+    pub oldest_seconds: f64,
+    pub newest_seconds: f64,
+    pub bytes_written_from_cache: Option<f64>,
+}
+
+/// What the config database says about a sharded cluster. Each figure is None where it could not be read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sharding {
+    pub shards: Option<f64>,
+    pub draining_shards: Option<f64>,
+    pub chunks_by_shard: Option<Vec<(String, f64)>>,
+    pub partitioned_databases: Option<f64>,
+    pub unpartitioned_databases: Option<f64>,
+    pub collections: Option<f64>,
+    pub balancer_enabled: Option<bool>,
+    pub balancer_running: Option<bool>,
+    /// Changelog entries of the last ten minutes, by kind.
+    pub recent_changes: Option<Vec<(String, f64)>>,
+}

@@ -1,0 +1,179 @@
+//! What is known about one watched server.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::Millis;
+use super::coverage::Coverage;
+use super::replication::ReplicaSet;
+
+/// `host:port`.
+pub type ServerName = Arc<str>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    #[default]
+    Connecting,
+    Up,
+    /// It answers, but serverStatus waits behind a lock.
+    Locked,
+    /// It answers, but refuses our login or our role.
+    Denied,
+    Down,
+    /// Another server advertises this name, and it has never answered from here.
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Standalone,
+    Primary,
+    Secondary,
+    Arbiter,
+    Router,
+    /// A set member that is starting, recovering, rolling back or removed.
+    Other,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Standalone => "standalone",
+            Self::Primary => "primary",
+            Self::Secondary => "secondary",
+            Self::Arbiter => "arbiter",
+            Self::Router => "router",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// A server's part in a sharded cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum ClusterRole {
+    Router,
+    Shard,
+    Config,
+}
+
+/// Something that leafwatch asks of a server, and can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    Samples,
+    SlowLog,
+    Slowms,
+    SetSlowms,
+    Replication,
+    OplogWindow,
+    Sharding,
+    BusiestCollections,
+    DatabaseSizes,
+    CollectionSizes,
+    IndexUse,
+}
+
+impl Feature {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Samples => "metrics",
+            Self::SlowLog => "slow log",
+            Self::Slowms => "reading slowms",
+            Self::SetSlowms => "--set-slowms",
+            Self::Replication => "replication status",
+            Self::OplogWindow => "oplog window",
+            Self::Sharding => "sharding status",
+            Self::BusiestCollections => "busiest collections",
+            Self::DatabaseSizes => "database sizes",
+            Self::CollectionSizes => "collection sizes",
+            Self::IndexUse => "index use",
+        }
+    }
+}
+
+/// Why something does not work, and the command that mends it, if one does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Problem {
+    pub reason: String,
+    pub fix: Option<String>,
+}
+
+impl Problem {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), fix: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct FeatureOff {
+    pub feature: Feature,
+    pub title: &'static str,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+/// Everything about a server but its samples. While it is down, version and role are the last ones seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct ServerState {
+    pub name: ServerName,
+    /// True while `health` is `up` or `locked`.
+    pub up: bool,
+    pub health: Health,
+    /// When `health` last changed.
+    pub since: Millis,
+    pub problem: Option<Problem>,
+    pub version: Option<String>,
+    pub role: Option<Role>,
+    pub storage_engine: Option<String>,
+    pub started: Option<Millis>,
+    /// How far the server's clock is ahead of ours, to the nearest second.
+    pub clock_skew_seconds: Option<i64>,
+    /// The replica set's name.
+    pub set: Option<String>,
+    /// The sharded cluster, named after its config servers' set.
+    pub cluster: Option<String>,
+    pub cluster_role: Option<ClusterRole>,
+    pub slowms: Option<i64>,
+    pub slow_log: Coverage,
+    pub features_off: Vec<FeatureOff>,
+    #[serde(skip)]
+    pub build: Build,
+}
+
+impl ServerState {
+    /// False while the version is unknown.
+    pub fn is_older_than(&self, major: u32, minor: u32) -> bool {
+        let mut parts = self
+            .version
+            .iter()
+            .flat_map(|version| version.split('.'))
+            .map_while(|part| part.parse::<u32>().ok());
+        parts.next().zip(parts.next()).is_some_and(|own| own < (major, minor))
+    }
+}
+
+/// Facts that only label Prometheus series.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Build {
+    pub cluster_id: Option<String>,
+    pub enterprise: Option<bool>,
+    pub percona: bool,
+    pub feature_compatibility: Option<String>,
+}
+
+/// A server with its newest sample, as the API and the snapshot frame give it.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct ServerView {
+    #[serde(flatten)]
+    pub state: ServerState,
+    /// When the last successful sample was taken.
+    pub sampled: Option<Millis>,
+    #[ts(type = "Record<string, number | null>")]
+    pub latest: serde_json::Value,
+    pub replication: Option<ReplicaSet>,
+}

@@ -1,0 +1,54 @@
+//! The `mongodb` crate, for servers from 4.4.
+
+use std::time::Duration;
+
+use bson::RawDocumentBuf;
+use mongodb::Client;
+use mongodb::options::{ClientOptions, ServerMonitoringMode, Tls};
+use tokio::sync::Mutex;
+
+use super::target::{Access, Address};
+use super::{CONNECT_TIMEOUT, Error, Lane};
+use crate::model::APP_NAME;
+
+/// Our own polls show whether the server is up, so the driver's monitor has little to add.
+const HEARTBEAT: Duration = Duration::from_secs(60);
+
+/// Two pooled connections and the monitor's make three. serverStatus shares the fast lane's,
+/// since these servers answer it under any lock.
+pub(super) struct Driver {
+    client: Client,
+    fast: Mutex<()>,
+    slow: Mutex<()>,
+}
+
+impl Driver {
+    pub(super) fn new(address: &Address, access: &Access) -> Result<Self, Error> {
+        let mut options = ClientOptions::default();
+        options.hosts = vec![address.0.clone()];
+        options.direct_connection = Some(!access.load_balanced);
+        options.load_balanced = Some(access.load_balanced);
+        options.credential = access.credential.clone();
+        options.tls = access.tls.clone().map(Tls::Enabled);
+        options.compressors = access.compressors.clone();
+        options.app_name = Some(APP_NAME.to_owned());
+        options.max_pool_size = Some(2);
+        options.server_monitoring_mode = Some(ServerMonitoringMode::Poll);
+        options.heartbeat_freq = Some(HEARTBEAT);
+        options.connect_timeout = Some(CONNECT_TIMEOUT);
+        options.server_selection_timeout = Some(CONNECT_TIMEOUT);
+        options.retry_reads = Some(false);
+        options.retry_writes = Some(false);
+        Ok(Self { client: Client::with_options(options)?, fast: Mutex::default(), slow: Mutex::default() })
+    }
+
+    pub(super) async fn run(
+        &self,
+        lane: Lane,
+        database: &str,
+        command: RawDocumentBuf,
+    ) -> Result<RawDocumentBuf, Error> {
+        let _turn = if lane == Lane::Slow { &self.slow } else { &self.fast }.lock().await;
+        Ok(self.client.database(database).run_raw_command(command).as_raw().await?)
+    }
+}

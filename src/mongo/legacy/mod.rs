@@ -1,0 +1,87 @@
+//! A small OP_QUERY client for 2.0 to 4.2, with one connection for each lane.
+
+mod auth;
+mod scram;
+mod socket;
+
+use bson::{RawDocument, RawDocumentBuf, rawdoc};
+use tokio::sync::Mutex;
+
+pub(super) use socket::Socket;
+
+use super::target::{Access, Address};
+use super::{CONNECT_TIMEOUT, Error, Find, Lane, SLOW_LANE_MAX_TIME_MS, within};
+use crate::model::APP_NAME;
+
+enum Line {
+    Closed,
+    /// The probe's connection with its answer, not yet logged in.
+    Probed(Socket, RawDocumentBuf),
+    Ready(Socket),
+}
+
+pub(super) struct Legacy {
+    address: Address,
+    access: Access,
+    lines: [Mutex<Line>; 3],
+}
+
+impl Legacy {
+    pub(super) fn new(address: Address, access: Access, probe: Socket, hello: RawDocumentBuf) -> Self {
+        Self {
+            address,
+            access,
+            lines: [Line::Probed(probe, hello), Line::Closed, Line::Closed].map(Mutex::new),
+        }
+    }
+
+    pub(super) async fn run(
+        &self,
+        lane: Lane,
+        database: &str,
+        command: &RawDocument,
+    ) -> Result<RawDocumentBuf, Error> {
+        self.with_socket(lane, async |socket| socket.command(database, command).await).await
+    }
+
+    pub(super) async fn find(&self, lane: Lane, find: &Find<'_>) -> Result<Vec<RawDocumentBuf>, Error> {
+        let namespace = format!("{}.{}", find.database, find.collection);
+        let query = rawdoc! {
+            "$query": find.filter.clone(), "$orderby": find.sort.clone(),
+            "$comment": APP_NAME, "$maxTimeMS": SLOW_LANE_MAX_TIME_MS,
+        };
+        self.with_socket(lane, async |socket| {
+            socket.query(&namespace, &query, Some(&find.projection), find.limit).await
+        })
+        .await
+    }
+
+    /// The socket leaves its lane for the call, so a cancelled call cannot leave half a reply for the next one.
+    async fn with_socket<T>(
+        &self,
+        lane: Lane,
+        call: impl AsyncFnOnce(&mut Socket) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut line = self.lines[lane as usize].lock().await;
+        let mut socket = match std::mem::replace(&mut *line, Line::Closed) {
+            Line::Ready(socket) => socket,
+            unready => within(CONNECT_TIMEOUT, self.log_in(unready)).await?,
+        };
+        let result = call(&mut socket).await;
+        if !matches!(result, Err(Error::Network(_))) {
+            *line = Line::Ready(socket);
+        }
+        result
+    }
+
+    async fn log_in(&self, line: Line) -> Result<Socket, Error> {
+        let (mut socket, hello) = match line {
+            Line::Probed(socket, hello) => (socket, hello),
+            _ => Socket::open(&self.address, &self.access).await?,
+        };
+        if let Some(credential) = &self.access.credential {
+            auth::log_in(&mut socket, credential, &hello).await?;
+        }
+        Ok(socket)
+    }
+}

@@ -1,0 +1,245 @@
+//! A connection string: where to start, and how to get in.
+
+use std::fmt;
+
+use mongodb::options::{
+    AuthMechanism, ClientOptions, Compressor, ConnectionString, Credential, HostInfo, ServerAddress, Tls,
+    TlsOptions,
+};
+
+use super::Error;
+use crate::model::server::ServerName;
+
+/// Options that say how to reach a server and log in, in lower case.
+#[rustfmt::skip]
+const NEEDED_OPTIONS: &[&str] = &[
+    "authmechanism", "authmechanismproperties", "authsource", "compressors", "directconnection", "loadbalanced",
+    "srvservicename", "ssl", "tls", "tlsallowinvalidcertificates", "tlscafile", "tlscertificatekeyfile",
+    "tlscertificatekeyfilepassword", "tlsinsecure",
+];
+/// Options that tune an application's own driver, and so come along in a copied URI. A monitor has no use for them.
+#[rustfmt::skip]
+const IGNORED_OPTIONS: &[&str] = &[
+    "appname", "autoreconnect", "connect", "connecttimeoutms", "fsync", "heartbeatfrequencyms", "j", "journal",
+    "localthresholdms", "maxconnecting", "maxidletimems", "maxlifetimems", "maxpoolsize", "maxstalenessseconds",
+    "minpoolsize", "poolsize", "readconcernlevel", "readpreference", "readpreferencetags", "replicaset", "retryreads",
+    "retrywrites", "safe", "servermonitoringmode", "serverselectiontimeoutms", "serverselectiontryonce", "slaveok",
+    "sockettimeoutms", "srvmaxhosts", "timeoutms", "tlsdisablecertificaterevocationcheck", "tlsdisableocspendpointcheck",
+    "usenewurlparser", "useunifiedtopology", "uuidrepresentation", "w", "waitqueuemultiple", "waitqueuetimeoutms",
+    "wtimeout", "wtimeoutms", "zlibcompressionlevel",
+];
+
+const ENCODE_HINT: &str = "its user name or password has a character that must be percent-encoded (@ as %40, / as %2F, \
+    ? as %3F, # as %23, : as %3A, % as %25). Or leave the password out of the URI, and give it with --password-file \
+    or LEAFWATCH_PASSWORD";
+
+/// One server's host and port, or its socket file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address(pub(super) ServerAddress);
+
+impl Address {
+    /// An address that a server advertises. It may not point at a file on this machine.
+    pub fn advertised(host: &str) -> Option<Self> {
+        ServerAddress::parse(host)
+            .ok()
+            .filter(|address| matches!(address, ServerAddress::Tcp { .. }))
+            .map(Self)
+    }
+
+    pub fn name(&self) -> ServerName {
+        self.0.to_string().into()
+    }
+}
+
+/// How to get into every server that one URI leads to.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub(super) credential: Option<Credential>,
+    pub(super) tls: Option<TlsOptions>,
+    pub(super) compressors: Option<Vec<Compressor>>,
+    pub(super) load_balanced: bool,
+}
+
+impl Access {
+    pub(super) fn without_login(&self) -> Self {
+        Self { credential: None, ..self.clone() }
+    }
+
+    /// The user's name and the database that holds it.
+    pub fn user(&self) -> Option<(&str, &str)> {
+        let credential = self.credential.as_ref()?;
+        Some((credential.username.as_deref()?, credential.source.as_deref()?))
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.credential.is_some()
+    }
+}
+
+#[derive(Clone)]
+pub struct Target(Box<ConnectionString>);
+
+impl fmt::Debug for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.name())
+    }
+}
+
+impl Target {
+    /// `password` serves a URI that names a user without one. No error repeats any part of the URI.
+    pub fn parse(uri: &str, password: Option<&str>) -> Result<Self, String> {
+        let uri = uri.trim();
+        if !uri.contains(':') && uri != "localhost" {
+            return Err(
+                "it is neither a command nor an address such as mongodb://host or host:27017".to_owned()
+            );
+        }
+        let uri = if uri.contains("://") { uri.to_owned() } else { format!("mongodb://{uri}") };
+        let (start, options) = uri.split_once('?').unwrap_or((&uri, ""));
+        let key = |option: &str| option.split('=').next().unwrap_or_default().to_lowercase();
+        // The driver rejects MONGODB-CR. Our own client picks it for the servers that need it.
+        let (challenge_response, kept): (Vec<&str>, Vec<&str>) = options
+            .split('&')
+            .filter(|option| !option.is_empty() && !IGNORED_OPTIONS.contains(&key(option).as_str()))
+            .partition(|option| option.eq_ignore_ascii_case("authMechanism=MONGODB-CR"));
+
+        let mut parsed = ConnectionString::parse(format!("{start}?{}", kept.join("&"))).map_err(|error| {
+            if has_raw_password(&uri) {
+                ENCODE_HINT.to_owned()
+            } else {
+                explain(&error, kept.iter().map(|option| key(option)))
+            }
+        })?;
+
+        if let Some(credential) = &mut parsed.credential {
+            if !challenge_response.is_empty() {
+                credential.mechanism = Some(AuthMechanism::MongoDbCr);
+            }
+            let takes_password = !matches!(credential.mechanism, Some(AuthMechanism::MongoDbX509));
+            if takes_password && credential.password.is_none() {
+                let missing =
+                    "it names a user but no password: give one with --password-file or LEAFWATCH_PASSWORD";
+                credential.password = Some(password.ok_or(missing)?.to_owned());
+            }
+        }
+        if let Some(Tls::Enabled(options)) = &parsed.tls {
+            super::tls::connector(options)?;
+        }
+        Ok(Self(Box::new(parsed)))
+    }
+
+    /// What to call it until it is resolved.
+    pub fn name(&self) -> ServerName {
+        match &self.0.host_info {
+            HostInfo::DnsRecord(name) => name.as_str().into(),
+            HostInfo::HostIdentifiers(hosts) => {
+                hosts.first().map(ToString::to_string).unwrap_or_default().into()
+            }
+            _ => ServerName::default(),
+        }
+    }
+
+    /// Whether its hosts come from DNS records, and so can change.
+    pub fn is_srv(&self) -> bool {
+        matches!(self.0.host_info, HostInfo::DnsRecord(_))
+    }
+
+    pub fn host_count(&self) -> Option<usize> {
+        match &self.0.host_info {
+            HostInfo::HostIdentifiers(hosts) => Some(hosts.len()),
+            _ => None,
+        }
+    }
+
+    /// Whether the servers that its hosts know of should be watched too.
+    pub fn discovers(&self) -> bool {
+        self.0.direct_connection != Some(true) && self.0.load_balanced != Some(true)
+    }
+
+    pub async fn resolve(&self) -> Result<(Vec<Address>, Access), Error> {
+        let options = ClientOptions::parse((*self.0).clone()).await?;
+        let access = Access {
+            credential: options.credential,
+            tls: match options.tls {
+                Some(Tls::Enabled(tls)) => Some(tls),
+                _ => None,
+            },
+            compressors: options.compressors,
+            load_balanced: options.load_balanced == Some(true),
+        };
+        Ok((options.hosts.into_iter().map(Address).collect(), access))
+    }
+}
+
+/// A raw `?` or `/` in a password moves the rest of it to where a host or an option should be.
+fn has_raw_password(uri: &str) -> bool {
+    let login = uri.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    login.is_some_and(|(login, _)| {
+        login.contains('?') || ConnectionString::parse(format!("mongodb://{login}@host")).is_err()
+    })
+}
+
+fn explain(error: &mongodb::error::Error, mut keys: impl Iterator<Item = String>) -> String {
+    match keys.find(|key| !NEEDED_OPTIONS.contains(&key.as_str())).as_deref() {
+        Some("tlsallowinvalidhostnames") => "tlsAllowInvalidHostnames is not supported. Use a name that the \
+            certificate lists, or tlsAllowInvalidCertificates=true"
+            .to_owned(),
+        Some(key) if key.chars().all(|letter| letter.is_ascii_alphabetic()) => {
+            format!("`{key}` is not an option that leafwatch knows")
+        }
+        // The driver's messages give positions, never the text.
+        _ => error.kind.to_string(),
+    }
+}
+
+/// Blanks what could be secret in any URI within a message that repeats what the user typed.
+pub fn hide_credentials(message: &str) -> String {
+    let hide = |line: &str| match line.split_once("://") {
+        Some((before, rest)) if rest.contains(['@', '?']) => format!("{before}://…\n"),
+        _ => line.to_owned(),
+    };
+    message.split_inclusive('\n').map(hide).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_applications_uri_works_as_it_is() {
+        let uri = "mongodb://mon@a,B:27018/shop?replicaSet=rs0&socketTimeoutMS=5&retryWrites=true&w=majority&appName=a@b";
+        let (hosts, access) = Target::parse(uri, Some("p@ss")).unwrap().resolve().await.unwrap();
+        assert_eq!(hosts.iter().map(Address::name).collect::<Vec<_>>(), ["a:27017".into(), "b:27018".into()]);
+        assert_eq!(access.user(), Some(("mon", "shop")));
+        assert_eq!(access.credential.unwrap().password.as_deref(), Some("p@ss"));
+        assert_eq!(&*Target::parse("db1:27018", None).unwrap().name(), "db1:27018");
+    }
+
+    #[test]
+    fn a_bad_uri_gets_a_hint_and_none_of_its_secret() {
+        for password in [
+            "CANARY%zz",
+            "CAN/ARY?#",
+            "CANARY@x",
+            "CAN:ARY",
+            "12?CANARY",
+            "CAN?ARY&x",
+            "CAN?ARY=x",
+            "12?CANARY&z=1",
+        ] {
+            let message = Target::parse(&format!("mongodb://mon:{password}@127.0.0.1:1/"), None).unwrap_err();
+            let shown = message.to_uppercase();
+            assert!(message.contains("percent-encoded"), "{password}: {message}");
+            assert!(!shown.contains("CAN") && !shown.contains("ARY"), "{message}");
+        }
+        let message =
+            Target::parse("mongodb://h/?tlsCertificateKeyFilePassword=CANARY&tls=no", None).unwrap_err();
+        assert!(!message.contains("CANARY"), "{message}");
+    }
+
+    #[test]
+    fn a_mistyped_option_is_named() {
+        assert!(Target::parse("mongodb://u:p@h/?authSorce=x", None).unwrap_err().contains("`authsorce`"));
+        assert!(Target::parse("mongodb://u@h", None).unwrap_err().contains("--password-file"));
+    }
+}

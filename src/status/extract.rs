@@ -1,0 +1,114 @@
+//! Reads every field of the catalog from a serverStatus reply in one pass.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use bson::RawDocument;
+
+use super::catalog::{FAMILIES, SERIES};
+use crate::model::reply::{Reply, as_number};
+
+/// Where a catalog field's value is found in [`FieldValues`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(usize);
+
+/// The catalog's fields as one reply had them.
+#[derive(Clone, Debug)]
+pub struct FieldValues(Box<[f64]>);
+
+impl FieldValues {
+    pub fn read(status: &RawDocument) -> Self {
+        let mut by_path = vec![f64::NAN; PLAN.path_count];
+        PLAN.root.read(status, &mut by_path);
+        let sum = |paths: &Vec<usize>| paths.iter().map(|path| by_path[*path]).sum::<f64>();
+        let first_known = |choices: &Vec<_>| choices.iter().map(sum).find(|value| !value.is_nan());
+        Self(PLAN.slots.iter().map(|choices| first_known(choices).unwrap_or(f64::NAN)).collect())
+    }
+
+    pub fn get(&self, slot: Slot) -> Option<f64> {
+        Some(self.0[slot.0]).filter(|value| !value.is_nan())
+    }
+}
+
+/// For each of [`FAMILIES`], its label values with their slots.
+pub fn family_slots() -> &'static [Vec<(&'static str, Slot)>] {
+    &PLAN.families
+}
+
+/// For each of [`SERIES`], the slots of its fields.
+pub(super) fn series_slots() -> &'static [Vec<Slot>] {
+    &PLAN.series
+}
+
+/// The slots of the fields that lie directly in one section.
+pub(super) fn section_slots(section: &str) -> Vec<Slot> {
+    let within = |field: &str| field.strip_prefix(section).is_some_and(|rest| rest.starts_with('/'));
+    PLAN.slot_of.iter().filter(|(field, _)| within(field)).map(|(_, slot)| *slot).collect()
+}
+
+static PLAN: LazyLock<Plan> = LazyLock::new(|| {
+    let mut plan = Plan::default();
+    for series in SERIES {
+        let slots = series.fields().into_iter().map(|field| plan.slot(field)).collect();
+        plan.series.push(slots);
+    }
+    for family in FAMILIES {
+        let slots = family.fields().into_iter().map(|(value, field)| (value, plan.slot(&field))).collect();
+        plan.families.push(slots);
+    }
+    plan
+});
+
+#[derive(Default)]
+struct Plan {
+    root: Node,
+    path_count: usize,
+    /// For each slot, its alternatives; for each alternative, the paths to add up.
+    slots: Vec<Vec<Vec<usize>>>,
+    slot_of: BTreeMap<String, Slot>,
+    series: Vec<Vec<Slot>>,
+    families: Vec<Vec<(&'static str, Slot)>>,
+}
+
+impl Plan {
+    fn slot(&mut self, field: &str) -> Slot {
+        if let Some(slot) = self.slot_of.get(field) {
+            return *slot;
+        }
+        let choices =
+            field.split('|').map(|sum| sum.split('+').map(|path| self.path(path)).collect()).collect();
+        let slot = Slot(self.slots.len());
+        self.slots.push(choices);
+        self.slot_of.insert(field.to_owned(), slot);
+        slot
+    }
+
+    fn path(&mut self, path: &str) -> usize {
+        let leaf = path
+            .split('/')
+            .fold(&mut self.root, |node, key| node.children.entry(key.to_owned()).or_default());
+        *leaf.path.get_or_insert_with(|| {
+            self.path_count += 1;
+            self.path_count - 1
+        })
+    }
+}
+
+#[derive(Default)]
+struct Node {
+    path: Option<usize>,
+    children: BTreeMap<String, Node>,
+}
+
+impl Node {
+    fn read(&self, section: &RawDocument, by_path: &mut [f64]) {
+        for (key, value) in section.fields() {
+            let Some(child) = self.children.get(key) else { continue };
+            if let Some(inner) = value.as_document() {
+                child.read(inner, by_path);
+            } else if let (Some(path), Some(number)) = (child.path, as_number(value)) {
+                by_path[path] = number;
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Lock pressure, which three generations of servers report in three ways.
+
+use std::collections::BTreeMap;
+
+use bson::RawDocument;
+
+use crate::model::reply::{Reply, as_number};
+
+/// All times are cumulative microseconds.
+#[derive(Clone, Debug)]
+pub(super) enum LockTimes {
+    /// Before 3.0. On 2.0 every write takes the server-wide lock, so there are no databases.
+    Held {
+        server_wide: f64,
+        by_database: BTreeMap<String, f64>,
+    },
+    /// From 3.0 only waiting is timed.
+    Waited(f64),
+    Unknown,
+}
+
+impl LockTimes {
+    pub(super) fn read(status: &RawDocument) -> Self {
+        let locks = status.section("locks");
+        // From 2.2 `lockTime` is the `W` of the "." entry, which has no `w` of its own.
+        if let Some(server_wide) = status.number("globalLock/lockTime") {
+            let held = |(name, lock): (&str, &RawDocument)| {
+                Some((name.to_owned(), lock.number("timeLockedMicros/w")?))
+            };
+            let by_database = locks.into_iter().flat_map(Reply::sections).filter_map(held).collect();
+            return Self::Held { server_wide, by_database };
+        }
+        let Some(locks) = locks.filter(|locks| !locks.is_empty()) else { return Self::Unknown };
+        let waits = locks.sections().filter_map(|(_, lock)| lock.section("timeAcquiringMicros"));
+        // A mode is listed only once something has waited for it.
+        Self::Waited(
+            waits
+                .flat_map(Reply::fields)
+                .filter_map(|(_, time)| as_number(time))
+                .fold(0.0, |sum, time| sum + time),
+        )
+    }
+
+    pub(super) fn held_percent(&self, earlier: &Self, elapsed_ms: f64) -> Option<f64> {
+        let (Self::Held { server_wide: now, .. }, Self::Held { server_wide: before, .. }) = (self, earlier)
+        else {
+            return None;
+        };
+        let held = now - before + self.most_locked_database(earlier).map_or(0.0, |(_, held)| held);
+        // A write that yields has its time booked twice, and a long one is booked all at once.
+        percent(held, elapsed_ms).map(|share| share.min(100.0))
+    }
+
+    pub(super) fn most_locked_database(&self, earlier: &Self) -> Option<(&str, f64)> {
+        let (Self::Held { by_database: now, .. }, Self::Held { by_database: before, .. }) = (self, earlier)
+        else {
+            return None;
+        };
+        let growth = now.iter().map(|(name, held)| (name.as_str(), held - before.get(name).unwrap_or(&0.0)));
+        growth.filter(|(_, held)| *held > 0.0).max_by(|(_, left), (_, right)| left.total_cmp(right))
+    }
+
+    pub(super) fn wait_percent(&self, earlier: &Self, elapsed_ms: f64) -> Option<f64> {
+        let (Self::Waited(now), Self::Waited(before)) = (self, earlier) else { return None };
+        percent(now - before, elapsed_ms)
+    }
+}
+
+fn percent(micros: f64, elapsed_ms: f64) -> Option<f64> {
+    (micros >= 0.0).then(|| micros / elapsed_ms / 10.0)
+}

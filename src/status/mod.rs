@@ -1,0 +1,16 @@
+//! Turns servers' replies into figures. Pure: no I/O, and time is an argument.
+
+pub mod catalog;
+mod extract;
+pub mod latency;
+mod locks;
+pub mod membership;
+pub mod native;
+mod reading;
+mod sample;
+pub mod sizes;
+pub mod usage;
+
+pub use extract::{FieldValues, family_slots};
+pub use reading::{Process, Reading, status_command};
+pub use sample::{Sample, Supplied};

@@ -1,0 +1,116 @@
+//! One serverStatus reply, reduced to what leafwatch keeps of it.
+
+use bson::{RawDocument, RawDocumentBuf, rawdoc};
+
+use super::extract::FieldValues;
+use super::latency::Histogram;
+use super::locks::LockTimes;
+use crate::model::Millis;
+use crate::model::reply::Reply;
+
+/// Sections that nothing in the catalog reads. A server ignores names that it does not know.
+#[rustfmt::skip]
+const UNUSED_SECTIONS: &[&bson::raw::CStr] = {
+    use bson::raw::cstr;
+    &[
+        cstr!("batchedDeletes"), cstr!("catalogStats"), cstr!("changeStreamPreImages"), cstr!("defaultRWConcern"),
+        cstr!("electionMetrics"), cstr!("fle"), cstr!("incrementalRollout"), cstr!("indexBuilds"), cstr!("indexBulkBuilder"),
+        cstr!("indexStats"), cstr!("logicalSessionRecordCache"), cstr!("queryAnalyzers"), cstr!("readConcernCounters"),
+        cstr!("readPreferenceCounters"), cstr!("searchTaskExecutorMetrics"), cstr!("security"), cstr!("shardingStatistics"),
+        cstr!("spillWiredTiger"), cstr!("startupInfo"), cstr!("tcmalloc"), cstr!("transactions"), cstr!("twoPhaseCommitCoordinator"),
+    ]
+};
+
+/// The serverStatus to send: all of it, or only what the catalog reads.
+pub fn status_command(everything: bool) -> RawDocumentBuf {
+    // On 2.4 and 2.6 recordStats would lock every database in turn.
+    let mut command = rawdoc! { "serverStatus": 1, "recordStats": 0, "opLatencies": { "histograms": true } };
+    if !everything {
+        for section in UNUSED_SECTIONS {
+            command.append(section, false);
+        }
+        // From 6.0 these must be `false`: a 0 fails the command.
+        let unused = rawdoc! { "aggStageCounters": false, "commands": false, "operatorCounters": false, "query": false };
+        command.append(bson::raw::cstr!("metrics"), unused);
+    }
+    command
+}
+
+/// Tells one run of a server from any other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Process {
+    pub host: Option<String>,
+    pub pid: Option<i64>,
+    /// By the server's clock.
+    pub started: Option<Millis>,
+}
+
+impl Process {
+    /// Uptime has whole seconds on the oldest servers, and is read at a slightly different moment than the clock.
+    const START_TOLERANCE_MS: u64 = 1500;
+
+    /// False too where a reply says too little to be sure.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let starts = self.started.zip(other.started);
+        self.host == other.host
+            && self.pid == other.pid
+            && starts.is_some_and(|(ours, theirs)| ours.abs_diff(theirs) <= Self::START_TOLERANCE_MS)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub process: Process,
+    pub version: Option<String>,
+    pub storage_engine: Option<String>,
+    pub local_time: Option<Millis>,
+    pub fields: FieldValues,
+    pub latencies: Option<Histogram>,
+    pub(super) uptime_ms: Option<f64>,
+    pub(super) locks: LockTimes,
+}
+
+impl Reading {
+    pub fn read(status: &RawDocument) -> Self {
+        let local_time = status.time("localTime");
+        // Where locks are timed, their own clock goes with them. It is also the only fine one that 2.0 has.
+        let lock_clock = status.number("globalLock/lockTime").and(status.number("globalLock/totalTime"));
+        let uptime_ms = lock_clock.map(|micros| micros / 1000.0).or_else(|| status.number("uptimeMillis"));
+        let rough_uptime_ms = uptime_ms.or_else(|| Some(status.number("uptime")? * 1000.0));
+        Self {
+            process: Process {
+                host: status.text("host").map(str::to_owned),
+                pid: status.integer("pid"),
+                started: local_time
+                    .zip(rough_uptime_ms)
+                    .map(|(now, uptime)| now.saturating_sub(uptime as i64)),
+            },
+            version: status.text("version").map(str::to_owned),
+            storage_engine: status.text("storageEngine/name").map(str::to_owned),
+            local_time,
+            fields: FieldValues::read(status),
+            latencies: Histogram::read(status),
+            uptime_ms,
+            locks: LockTimes::read(status),
+        }
+    }
+
+    /// Counters cannot be trusted to fall at a restart, and in a container neither can the pid.
+    pub fn restarted_since(&self, earlier: &Self) -> bool {
+        match self.uptime_ms.zip(earlier.uptime_ms) {
+            Some((now, before)) => now < before || self.process.pid != earlier.process.pid,
+            None => self.process.started.is_some() && !self.process.is_same(&earlier.process),
+        }
+    }
+
+    pub fn most_locked_database(&self, earlier: &Self) -> Option<&str> {
+        self.locks.most_locked_database(&earlier.locks).map(|(name, _)| name)
+    }
+
+    /// Time since an earlier reading of the same run, by the server's clock.
+    pub(super) fn elapsed_ms(&self, earlier: &Self) -> Option<f64> {
+        let by_uptime = self.uptime_ms.zip(earlier.uptime_ms).map(|(now, before)| now - before);
+        let by_clock = || self.local_time.zip(earlier.local_time).map(|(now, before)| (now - before) as f64);
+        by_uptime.or_else(by_clock).filter(|elapsed| *elapsed > 0.0 && !self.restarted_since(earlier))
+    }
+}
