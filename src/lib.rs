@@ -1,9 +1,16 @@
 //! leafwatch watches MongoDB servers and explains their slow operations.
 
+pub mod alert;
+pub mod collect;
+pub mod commands;
+pub mod config;
 pub mod diagnose;
+pub mod export;
+pub mod http;
+pub mod hub;
 pub mod input;
 pub mod model;
+pub mod mongo;
 pub mod shape;
 pub mod slowlog;
-pub mod mongo;
 pub mod status;

@@ -1,5 +1,6 @@
 //! Opens logs, and reads them.
 
 mod decode;
+pub mod follow;
 
 pub use decode::decode;

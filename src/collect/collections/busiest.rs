@@ -1,0 +1,31 @@
+//! Polls `top`, less often as its reply grows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bson::rawdoc;
+
+use crate::collect::pace::Pace;
+use crate::collect::session::Session;
+use crate::hub::now;
+use crate::model::server::Feature;
+use crate::status::usage::Top;
+
+/// `top` takes about 500 bytes a collection, so up to 130 collections it runs each second.
+const BYTES_PER_SECOND: f64 = 65_536.0;
+
+pub(super) async fn run(session: &Session<'_>) {
+    let mut pace = Pace::new(Feature::BusiestCollections);
+    let mut last: Option<Arc<Top>> = None;
+    loop {
+        let reply = pace.note(session, session.slow("admin", rawdoc! { "top": 1 }).await);
+        let top = reply.as_ref().map(|reply| Arc::new(Top::read(reply, now())));
+        let busiest = top.as_ref().zip(last).and_then(|(top, last)| top.busiest_since(&last));
+        session.server.collections().set_top(top.clone(), busiest);
+        last = top;
+        let earned = Duration::from_secs_f64(
+            reply.map_or(0, |reply| reply.as_bytes().len()) as f64 / BYTES_PER_SECOND,
+        );
+        pace.wait(earned.max(session.job.hub.settings.interval)).await;
+    }
+}

@@ -1,0 +1,65 @@
+//! Finds a local server's own log file.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use bson::{RawDocument, rawdoc};
+
+use super::ring::Ring;
+use crate::collect::session::Session;
+use crate::model::reply::Reply;
+use crate::model::text::printable;
+use crate::slowlog;
+
+const LINES_COMPARED: usize = 2;
+/// getLog cuts lines at 255 bytes on the oldest servers.
+const BYTES_COMPARED: usize = 200;
+const BYTES_SEARCHED: u64 = 4 << 20;
+
+/// The path is the server's word only, and may mean another file here: a container or a tunnel also looks local.
+/// So it is trusted only if the file holds the newest lines of the server's getLog.
+pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument) -> Option<PathBuf> {
+    let options = session.fast(rawdoc! { "getCmdLineOpts": 1 }).await.ok()?;
+    let named = Path::new(options.text("parsed/systemLog/path").or_else(|| options.text("parsed/logpath"))?);
+    let working_folder = session
+        .process
+        .get()
+        .and_then(|process| process.pid)
+        .and_then(|pid| std::fs::read_link(format!("/proc/{pid}/cwd")).ok());
+    let path = working_folder.unwrap_or_default().join(named);
+
+    let ring = Ring::read(ring);
+    let newest: Vec<String> = ring.lines_from(ring.len().checked_sub(LINES_COMPARED)?).collect();
+    let (path, outcome) =
+        tokio::task::spawn_blocking(move || (path.clone(), holds(&path, &newest))).await.ok()?;
+    let reason = match outcome {
+        Ok(true) => return Some(path),
+        Ok(false) => "its lines are not this server's".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    let message = format!("{}: using getLog, not {}: {reason}", session.server.name, path.display());
+    tracing::info!("{}", printable(&message));
+    None
+}
+
+fn holds(path: &Path, lines: &[String]) -> io::Result<bool> {
+    // Opening a pipe or a device could block, or take lines from its real reader.
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(metadata.len().saturating_sub(BYTES_SEARCHED)))?;
+    let mut end = Vec::new();
+    file.take(2 * BYTES_SEARCHED).read_to_end(&mut end)?;
+    let is_in_file = |line: &String| {
+        let start = line[..line.floor_char_boundary(BYTES_COMPARED)]
+            .split(['\n', '\r', char::REPLACEMENT_CHARACTER])
+            .next();
+        let start = start.unwrap_or_default().as_bytes();
+        slowlog::line_time(line.as_bytes(), &slowlog::Settings::default()).is_some()
+            && memchr::memmem::rfind(&end, start).is_some()
+    };
+    Ok(lines.iter().all(is_in_file))
+}

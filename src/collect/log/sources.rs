@@ -1,0 +1,81 @@
+//! Reads a log from a file or a pipe, on a thread of its own.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::intake::{Destination, Intake};
+use crate::hub::Server;
+use crate::input::follow::{Followed, Follower, Piece};
+use crate::model::coverage::LogSource;
+use crate::model::server::{Feature, Problem};
+
+const PIPE_BUFFER_BYTES: usize = 64 << 10;
+
+/// `-` is standard input. A pipe is read to its end, and a file is followed until the follower is dropped.
+pub(super) fn read(path: &Path, destination: &Destination) -> Option<Follower> {
+    let is_pipe = path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir());
+    let started = if path == "-" || is_pipe {
+        let (path, destination) = (path.to_owned(), destination.clone());
+        std::thread::Builder::new()
+            .name("pipe".to_owned())
+            .spawn(move || read_pipe(&path, &destination))
+            .map(|_| None)
+    } else {
+        follow(path, destination).map(Some)
+    };
+    started
+        .inspect_err(|error| lose_sight(&destination.server, format!("It cannot be read: {error}.")))
+        .ok()?
+}
+
+fn follow(path: &Path, destination: &Destination) -> io::Result<Follower> {
+    let (mut intake, server) = (Intake::new(destination.clone()), destination.server.clone());
+    let shown = path.display().to_string();
+    let mut was_readable = None;
+    Follower::start(path.to_owned(), move |followed| match followed {
+        Followed::Piece(Piece::Text(text)) => intake.take_bytes(text),
+        Followed::Piece(Piece::Break) => intake.end_stream(),
+        Followed::CaughtUp(outcome) => {
+            if was_readable.replace(outcome.is_ok()) == Some(outcome.is_ok()) {
+                return;
+            }
+            match outcome {
+                Ok(()) => {
+                    intake.caught_up();
+                    server.set_feature(Feature::SlowLog, None);
+                    server.set_log_source(LogSource::File { path: shown.clone() });
+                }
+                Err(error) => lose_sight(&server, format!("{shown} cannot be read: {error}.")),
+            }
+        }
+    })
+}
+
+fn read_pipe(path: &Path, destination: &Destination) {
+    let mut intake = Intake::new(destination.clone());
+    let mut read_all = || -> io::Result<()> {
+        let mut input = if path == "-" {
+            destination.server.set_log_source(LogSource::Stdin);
+            crate::input::decode(io::stdin())?
+        } else {
+            destination.server.set_log_source(LogSource::File { path: path.display().to_string() });
+            crate::input::decode(std::fs::File::open(path)?)?
+        };
+        let mut buffer = vec![0; PIPE_BUFFER_BYTES];
+        loop {
+            match input.read(&mut buffer)? {
+                0 => return Ok(()),
+                length => intake.take_bytes(&buffer[..length]),
+            }
+        }
+    };
+    let reason = read_all()
+        .map_or_else(|error| format!("It cannot be read: {error}."), |()| "Its input has ended.".to_owned());
+    intake.end_stream();
+    lose_sight(&destination.server, reason);
+}
+
+fn lose_sight(server: &Server, reason: String) {
+    server.set_log_source(LogSource::None);
+    server.set_feature(Feature::SlowLog, Some(Problem::new(reason)));
+}

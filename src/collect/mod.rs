@@ -1,0 +1,40 @@
+//! Finds the servers, polls them and reads their logs, and puts what it learns in the hub.
+
+mod collections;
+mod fleet;
+mod log;
+mod pace;
+mod profilers;
+mod replication;
+mod roster;
+mod sampler;
+mod session;
+mod sharding;
+mod slowms;
+mod watcher;
+
+use std::path::PathBuf;
+
+pub use fleet::run;
+pub use roster::Split;
+
+use crate::mongo::Target;
+
+/// One URI that the user gave.
+#[derive(Clone, Debug)]
+pub struct Seed {
+    pub target: Target,
+    /// The log of the one server that it names. `-` is standard input.
+    pub log_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Use getLog even where the server's file could be followed.
+    pub getlog_only: bool,
+    /// Lower slowms while running, and remember the old values in this folder.
+    pub set_slowms: Option<PathBuf>,
+    pub all_fields: bool,
+    pub skip_collections: bool,
+    pub split: Option<Split>,
+}

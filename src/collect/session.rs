@@ -1,0 +1,72 @@
+//! What the collectors of one connection share.
+
+use std::sync::{Arc, OnceLock};
+
+use bson::{RawDocumentBuf, rawdoc};
+use tokio::sync::Notify;
+
+use super::fleet::News;
+use super::roster::Sighting;
+use super::watcher::Job;
+use crate::hub::Server;
+use crate::model::reply::Reply;
+use crate::model::server::Role;
+use crate::mongo::{Connection, Error, Lane};
+use crate::status::Process;
+use crate::status::membership::Membership;
+
+pub(super) struct Session<'a> {
+    pub job: &'a Job,
+    pub server: &'a Arc<Server>,
+    pub connection: &'a Connection,
+    /// What the probe said.
+    pub membership: Membership,
+    /// The run of the server that this connection reached. Set by its first sample.
+    pub process: OnceLock<Process>,
+    /// Signalled when a sample suggests that the log has news.
+    pub log_due: Notify,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(job: &'a Job, server: &'a Arc<Server>, connection: &'a Connection) -> Self {
+        Self {
+            job,
+            server,
+            connection,
+            membership: Membership::read(&connection.hello),
+            process: OnceLock::new(),
+            log_due: Notify::new(),
+        }
+    }
+
+    pub fn is_router(&self) -> bool {
+        self.membership.role == Role::Router
+    }
+
+    pub fn is_at_least(&self, wire_version: i64) -> bool {
+        self.connection.wire_version >= wire_version
+    }
+
+    pub async fn fast(&self, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
+        self.connection.run(Lane::Fast, "admin", command).await
+    }
+
+    pub async fn slow(&self, database: &str, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
+        self.connection.run(Lane::Slow, database, command).await
+    }
+
+    pub async fn database_names(&self) -> Result<Vec<String>, Error> {
+        // Without nameOnly, which servers before 3.6 ignore, it locks every database to size it.
+        let reply = self.slow("admin", rawdoc! { "listDatabases": 1, "nameOnly": true }).await?;
+        Ok(reply
+            .documents("databases")
+            .filter_map(|database| database.text("name"))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    pub async fn report(&self, sighting: Sighting) {
+        let assignment = &self.job.assignment;
+        _ = self.job.news.send(News::Sighted(assignment.seed, assignment.address.clone(), sighting)).await;
+    }
+}

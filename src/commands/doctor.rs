@@ -1,0 +1,199 @@
+//! `leafwatch doctor`: watches for a moment, then says what works on each server and what is hidden.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::time::{Instant, sleep};
+
+use super::running::with_fleet;
+use crate::config::{CommonFlags, Fleet};
+use crate::hub::{Hub, Server, unlogged_waits};
+use crate::model::coverage::LogSource;
+use crate::model::server::{Feature, Health, Problem, Role, ServerName, ServerState};
+use crate::model::text::printable;
+
+/// How long nothing must change for the picture to count as whole.
+const SETTLED: Duration = Duration::from_millis(1500);
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// From here, a server's slow operations show visibly apart from its charts.
+const NOTABLE_SKEW_SECONDS: u64 = 2;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    common: CommonFlags,
+
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Ok,
+    Hidden,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    verdict: Verdict,
+    subject: &'static str,
+    #[serde(flatten)]
+    detail: Problem,
+}
+
+#[derive(Serialize)]
+struct Report {
+    server: ServerName,
+    up: bool,
+    findings: Vec<Finding>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut fleet = Fleet::resolve(args.common)?;
+    fleet.settings.interval = fleet.settings.interval.min(Duration::from_secs(1));
+    with_fleet(fleet, async |hub| {
+        settle(&hub).await;
+        let reports: Vec<_> =
+            hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms)).collect();
+        let text = if args.json { serde_json::to_string_pretty(&reports)? } else { render(&reports) };
+        writeln!(std::io::stdout(), "{text}")?;
+        let all_reached = !reports.is_empty() && reports.iter().all(|report| report.up);
+        Ok(if all_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+}
+
+async fn settle(hub: &Hub) {
+    let started = Instant::now();
+    let (mut picture, mut changed) = (Vec::new(), started);
+    while started.elapsed() < LONGEST_WAIT && changed.elapsed() < SETTLED {
+        sleep(Duration::from_millis(100)).await;
+        let outline = |state: ServerState| {
+            (state.name, state.health, state.slowms, state.slow_log.source, state.features_off)
+        };
+        let latest: Vec<_> = hub.servers().iter().map(|server| outline(server.state())).collect();
+        if latest.is_empty()
+            || latest != picture
+            || latest.iter().any(|(_, health, ..)| *health == Health::Connecting)
+        {
+            (picture, changed) = (latest, Instant::now());
+        }
+    }
+}
+
+fn examine(server: &Server, threshold_ms: u64) -> Report {
+    let (status, collections) = (server.status(), server.collections().view(server.name.clone(), 0));
+    let state = &status.state;
+    let mut findings = Vec::new();
+    let mut note = |verdict, subject, detail| findings.push(Finding { verdict, subject, detail });
+    if state.health != Health::Up {
+        note(
+            Verdict::Failed,
+            "connection",
+            state.problem.clone().unwrap_or_else(|| Problem::new("No answer yet.")),
+        );
+        return Report { server: state.name.clone(), up: state.up, findings };
+    }
+    let log = &state.slow_log;
+    let source = match &log.source {
+        LogSource::File { path } => Some(format!("Following {path}.")),
+        LogSource::GetLog => Some(
+            "By getLog, which can lose lines in a burst. On the server's machine its file is followed."
+                .to_owned(),
+        ),
+        LogSource::Stdin => Some("From standard input.".to_owned()),
+        LogSource::None => None,
+    };
+    let sees_all =
+        log.effective_threshold_ms == Some(threshold_ms) && log.blind_spots.is_empty() && source.is_some();
+    let working = [
+        ("connection", Some(identity(state))),
+        (Feature::Samples.title(), status.sampled.map(|_| "serverStatus answers.".to_owned())),
+        (Feature::SlowLog.title(), source),
+        ("threshold", sees_all.then(|| format!("The server logs operations from {threshold_ms} ms."))),
+        (
+            Feature::Replication.title(),
+            status.replication.as_ref().map(|set| format!("Members: {}.", set.members.len())),
+        ),
+        (
+            Feature::OplogWindow.title(),
+            status.oplog.map(|oplog| {
+                format!(
+                    "{}.",
+                    humantime::format_duration(Duration::from_secs(
+                        (oplog.newest_seconds - oplog.oldest_seconds) as u64
+                    ))
+                )
+            }),
+        ),
+        (
+            Feature::Sharding.title(),
+            status.sharding.and_then(|sharding| sharding.shards).map(|count| format!("Shards: {count}.")),
+        ),
+        (
+            Feature::CollectionSizes.title(),
+            collections.listed_collections.map(|count| format!("Collections found: {count}.")),
+        ),
+    ];
+    for (subject, detail) in working {
+        if let Some(detail) = detail.filter(|_| state.features_off.iter().all(|off| off.title != subject)) {
+            note(Verdict::Ok, subject, Problem::new(detail));
+        }
+    }
+    match state.clock_skew_seconds {
+        Some(skew) if skew.unsigned_abs() >= NOTABLE_SKEW_SECONDS => {
+            note(Verdict::Hidden, "clock", skewed(skew))
+        }
+        Some(_) => note(Verdict::Ok, "clock", Problem::new("It agrees with this machine's.")),
+        None => {}
+    }
+    state.features_off.iter().for_each(|off| note(Verdict::Hidden, off.title, off.problem.clone()));
+    log.blind_spots.iter().for_each(|spot| note(Verdict::Hidden, "slow operations", spot.clone()));
+    let waits = unlogged_waits(threshold_ms);
+    let holds_data = !matches!(state.role, Some(Role::Arbiter | Role::Router));
+    if holds_data
+        && state.version.is_some()
+        && !state.is_older_than(8, 0)
+        && !log.blind_spots.contains(&waits)
+    {
+        note(Verdict::Hidden, "waits", waits);
+    }
+    Report { server: state.name.clone(), up: true, findings }
+}
+
+fn identity(state: &ServerState) -> String {
+    let version = state.version.as_ref().map(|version| format!("MongoDB {version}, ")).unwrap_or_default();
+    let set = state.set.as_ref().map(|set| format!(" of {set}")).unwrap_or_default();
+    format!("{version}{}{set}.", state.role.map_or("unknown role", Role::name))
+}
+
+fn skewed(seconds: i64) -> Problem {
+    let direction = if seconds > 0 { "ahead of" } else { "behind" };
+    Problem {
+        reason: format!(
+            "It is {} s {direction} this machine's, so its slow operations show at the wrong moment. Run this on both machines.",
+            seconds.unsigned_abs()
+        ),
+        fix: Some("timedatectl set-ntp true".to_owned()),
+    }
+}
+
+fn render(reports: &[Report]) -> String {
+    let finding = |Finding { verdict, subject, detail }: &Finding| {
+        let verdict = match verdict {
+            Verdict::Ok => "ok",
+            Verdict::Hidden => "hidden",
+            Verdict::Failed => "FAILED",
+        };
+        let fix = detail.fix.as_ref().map(|fix| format!("\n{:10}{}", "", printable(fix))).unwrap_or_default();
+        format!("\n  {verdict:7} {subject}: {}{fix}", printable(&detail.reason))
+    };
+    let report = |report: &Report| {
+        format!("{}{}", printable(&report.server), report.findings.iter().map(finding).collect::<String>())
+    };
+    reports.iter().map(report).collect::<Vec<_>>().join("\n\n")
+}

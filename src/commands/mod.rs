@@ -1,0 +1,66 @@
+//! The command line: parses it, runs a command, and turns the outcome into an exit code.
+
+mod doctor;
+mod running;
+mod stat;
+mod watch;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::{Invalid, WatchFlags};
+use crate::model::text::printable;
+use crate::mongo::hide_credentials;
+
+const BAD_USAGE: u8 = 2;
+const EXAMPLES: &str = "\
+Examples:
+  leafwatch mongodb://db1:27017            watch a server and its replica set, on http://127.0.0.1:9216
+  leafwatch doctor mongodb://mon@db1       see what works and what is hidden
+  leafwatch stat mongodb://db1             a line a second in the terminal
+  leafwatch analyze mongod.log.gz          report on a log, with no server";
+
+/// Watches MongoDB servers and their slow operations: on a live page, and for Prometheus.
+#[derive(Parser)]
+#[command(name = "leafwatch", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    watch: WatchFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a line a second for each server, and slow operations as they happen
+    Stat(stat::Args),
+    /// Check what works and what is hidden on each server, and print the command that mends it
+    Doctor(doctor::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(mistake) => {
+            // It quotes the argument, which may be a URI in the wrong place.
+            eprint!("{}", hide_credentials(&mistake.to_string()));
+            return ExitCode::from(BAD_USAGE);
+        }
+    };
+    let outcome = match cli.command {
+        None => watch::run(cli.watch),
+        Some(Command::Stat(args)) => stat::run(args),
+        Some(Command::Doctor(args)) => doctor::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        // As in `leafwatch stat | head`: the reader has what it wanted.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {}", printable(&format!("{error:#}")));
+        if error.is::<Invalid>() { ExitCode::from(BAD_USAGE) } else { ExitCode::FAILURE }
+    })
+}

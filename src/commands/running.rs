@@ -1,0 +1,66 @@
+//! What the commands that talk to servers share: a runtime, the collectors beside their own work, and a clean stop.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::collect;
+use crate::config::Fleet;
+use crate::hub::Hub;
+
+/// Samples and viewers need few threads, and each one costs memory.
+const MAX_THREADS: usize = 4;
+
+/// Our own diagnostics only: a library's could quote a URI or a reply.
+pub(super) fn log_to_stderr(level: Level) {
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("leafwatch", level)).init();
+}
+
+/// Collects into a hub until `work` ends or the user stops us, then waits for the collectors to undo their changes.
+pub(super) fn with_fleet(
+    fleet: Fleet,
+    work: impl AsyncFnOnce(Arc<Hub>) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let asked_to_stop = stop_signal()?;
+        let (hub, stop) = (Hub::new(fleet.settings), CancellationToken::new());
+        let collecting = tokio::spawn(collect::run(hub.clone(), fleet.seeds, fleet.options, stop.clone()));
+        let outcome = tokio::select! {
+            outcome = work(hub.clone()) => outcome,
+            never = hub.keep_time() => match never {},
+            () = asked_to_stop => Ok(ExitCode::SUCCESS),
+        };
+        stop.cancel();
+        collecting.await?;
+        outcome
+    });
+    // A blocked name lookup or terminal must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let [mut interrupt, mut terminate, mut hangup] =
+        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

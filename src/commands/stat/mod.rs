@@ -1,0 +1,106 @@
+//! `leafwatch stat`: a row for each server every interval, and slow operations as they happen.
+
+mod columns;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+
+use super::running::{log_to_stderr, with_fleet};
+use crate::config::{CommonFlags, Fleet};
+use crate::hub::{Hub, OperationView, now};
+use crate::model::text::printable;
+use columns::{Row, Table, clock};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    common: CommonFlags,
+
+    /// Print one JSON object a line: a `sample` for each server, and each `slow_operation`
+    #[arg(long)]
+    json: bool,
+
+    /// Stop after this many rounds
+    #[arg(long, short = 'n', value_name = "ROUNDS")]
+    count: Option<u64>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut fleet = Fleet::resolve(args.common)?;
+    fleet.options.skip_collections = true;
+    log_to_stderr(tracing::Level::WARN);
+    with_fleet(fleet, async |hub| print(&hub, args.json, args.count).await.map(|()| ExitCode::SUCCESS))
+}
+
+async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Result<()> {
+    let mut out = std::io::stdout();
+    let mut operations = hub.live_operations();
+    // By then each server has had the second sample that rates need.
+    let mut rounds = interval_at(Instant::now() + hub.settings.interval.mul_f64(1.7), hub.settings.interval);
+    rounds.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let (mut table, mut printed, mut told) = (Table::default(), 0, Vec::new());
+    while count.is_none_or(|count| printed < count) {
+        tokio::select! {
+            _ = rounds.tick() => {
+                let rows: Vec<_> = hub.servers().iter().map(|server| Row { status: server.status(), sample: server.latest() }).collect();
+                tell_blind_spots(&rows, &mut told);
+                out.write_all(if as_json { json_lines(&rows) } else { table.render(&rows, now()) }.as_bytes())?;
+                printed += 1;
+            }
+            operation = operations.recv() => match operation {
+                Ok(operation) if operation.internal => {}
+                Ok(operation) => writeln!(out, "{}", operation_line(&operation, as_json))?,
+                Err(RecvError::Lagged(count)) => tracing::warn!("{count} slow operations came too fast to print"),
+                Err(RecvError::Closed) => break,
+            },
+        }
+    }
+    Ok(())
+}
+
+/// No slow operations on screen must not be read as none on the server.
+fn tell_blind_spots(rows: &[Row], told: &mut Vec<String>) {
+    for spot in rows.iter().flat_map(|row| &row.status.state.slow_log.blind_spots) {
+        if !told.contains(&spot.reason) {
+            told.push(spot.reason.clone());
+            tracing::warn!(
+                "{} {}",
+                printable(&spot.reason),
+                printable(spot.fix.as_deref().unwrap_or_default())
+            );
+        }
+    }
+}
+
+fn json_lines(rows: &[Row]) -> String {
+    let line = |Row { status, sample }: &Row| {
+        let state = &status.state;
+        let line = json!({
+            "type": "sample", "time": status.sampled, "server": state.name, "up": state.up, "health": state.health,
+            "version": state.version, "set": state.set, "role": state.role,
+            "most_locked_database": status.most_locked_database, "values": sample,
+        });
+        format!("{line}\n")
+    };
+    rows.iter().map(line).collect()
+}
+
+fn operation_line(operation: &OperationView, as_json: bool) -> String {
+    if as_json {
+        let mut line = json!(operation);
+        line["type"] = "slow_operation".into();
+        return line.to_string();
+    }
+    let OperationView { server, duration_ms, operation: name, namespace, shape, .. } = operation;
+    let plan = operation.plan.as_deref().unwrap_or_default();
+    let line = format!(
+        "{}  slow {duration_ms} ms  {server}  {name} {namespace} {shape}  {plan}",
+        clock(operation.time)
+    );
+    printable(line.trim_end()).into_owned()
+}

@@ -1,0 +1,140 @@
+//! The config file, as typed.
+
+use std::io::Read;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use super::Invalid;
+use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
+use crate::collect::Split;
+use crate::http::PublicUrl;
+use crate::mongo::hide_credentials;
+
+/// Room for the largest fleet at 2 KB a server.
+const MAX_BYTES: u64 = 4 << 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    #[serde(deserialize_with = "listen")]
+    pub listen: Option<SocketAddr>,
+    #[serde(deserialize_with = "from_text")]
+    pub public_url: Option<PublicUrl>,
+    #[serde(deserialize_with = "threshold")]
+    pub threshold: Option<u64>,
+    #[serde(deserialize_with = "interval")]
+    pub interval: Option<Duration>,
+    pub log_file: Option<PathBuf>,
+    pub log_source: Option<LogSource>,
+    pub set_slowms: Option<bool>,
+    pub data_dir: Option<PathBuf>,
+    pub password_file: Option<PathBuf>,
+    pub export_collections: Option<usize>,
+    pub export_all_fields: Option<bool>,
+    #[serde(deserialize_with = "from_text")]
+    pub split: Option<Split>,
+    #[serde(deserialize_with = "servers")]
+    pub servers: Vec<ServerEntry>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ServerEntry {
+    pub uri: String,
+    pub password_file: Option<PathBuf>,
+    pub password_env: Option<String>,
+    pub log_file: Option<PathBuf>,
+}
+
+impl From<String> for ServerEntry {
+    fn from(uri: String) -> Self {
+        Self { uri, password_file: None, password_env: None, log_file: None }
+    }
+}
+
+impl File {
+    /// A relative path in the file starts from the file's own folder.
+    pub fn load(path: Option<&Path>) -> Result<Self, Invalid> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let text = read_text(path)?;
+        // The library's own report quotes the line, which may hold a password.
+        let mut file: Self = toml::from_str(&text).map_err(|error| {
+            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+            Invalid(format!("{}, line {line}: {}", path.display(), hide_credentials(error.message())))
+        })?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let of_servers =
+            file.servers.iter_mut().flat_map(|server| [&mut server.password_file, &mut server.log_file]);
+        for named in
+            of_servers.chain([&mut file.log_file, &mut file.data_dir, &mut file.password_file]).flatten()
+        {
+            if *named != *"-" {
+                *named = folder.join(&named);
+            }
+        }
+        Ok(file)
+    }
+}
+
+pub(super) fn read_text(path: &Path) -> Result<String, Invalid> {
+    let mut text = String::new();
+    let read = |file| {
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(file)
+            .take(MAX_BYTES + 1)
+            .read_to_string(&mut text)
+    };
+    match std::fs::File::open(path).and_then(read) {
+        Ok(length) if length as u64 > MAX_BYTES => {
+            Err(Invalid(format!("{} is over the limit of 4 MiB", path.display())))
+        }
+        Ok(_) => Ok(text),
+        Err(error) => Err(Invalid(format!("cannot read {}: {error}", path.display()))),
+    }
+}
+
+/// Gives a string, or a number as if it were one, to the parser that the flag uses.
+fn parsed<'de, D: Deserializer<'de>, T>(
+    input: D,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, D::Error> {
+    let text = match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    parse(&text).map(Some).map_err(D::Error::custom)
+}
+
+fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(input: D) -> Result<Option<T>, D::Error> {
+    parsed(input, T::from_str)
+}
+
+fn listen<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketAddr>, D::Error> {
+    parsed(input, parse_listen)
+}
+
+fn threshold<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    parsed(input, parse_threshold)
+}
+
+fn interval<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    parsed(input, parse_interval)
+}
+
+/// Each server is a URI, or a table with one.
+fn servers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ServerEntry>, D::Error> {
+    struct Either(ServerEntry);
+    impl<'de> Deserialize<'de> for Either {
+        fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+            let visitor = serde_untagged::UntaggedEnumVisitor::new().string(|uri| Ok(uri.to_owned().into()));
+            visitor.map(|table| table.deserialize()).deserialize(input).map(Self)
+        }
+    }
+    Ok(Vec::<Either>::deserialize(input)?.into_iter().map(|either| either.0).collect())
+}

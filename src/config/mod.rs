@@ -1,0 +1,149 @@
+//! Settings in two stages: as typed (flags, variables, the file), and as resolved.
+
+mod file;
+mod flags;
+mod token;
+mod values;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use flags::{CommonFlags, WatchFlags};
+pub use token::{TokenSource, token};
+pub use values::parse_threshold;
+
+use crate::collect::{self, Seed};
+use crate::http::PublicUrl;
+use crate::mongo::Target;
+use crate::{export, hub};
+use file::{File, ServerEntry};
+use values::LogSource;
+
+pub const DEFAULT_THRESHOLD_MS: u64 = 30;
+const DEFAULT_URI: &str = "mongodb://127.0.0.1:27017";
+const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 9216);
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+const DEFAULT_EXPORTED_COLLECTIONS: usize = 200;
+
+/// Bad usage or config, which exits with 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// What every command that talks to servers needs.
+pub struct Fleet {
+    pub seeds: Vec<Seed>,
+    pub settings: hub::Settings,
+    pub options: collect::Options,
+}
+
+pub struct Watch {
+    pub fleet: Fleet,
+    pub listen: SocketAddr,
+    pub public_url: Option<PublicUrl>,
+    /// None if the platform names no data folder and the user gave none.
+    pub data_dir: Option<PathBuf>,
+    pub export: export::Options,
+}
+
+impl Fleet {
+    pub fn resolve(flags: CommonFlags) -> Result<Self, Invalid> {
+        let file = File::load(flags.config.as_deref())?;
+        Self::merge(flags, &file)
+    }
+
+    fn merge(flags: CommonFlags, file: &File) -> Result<Self, Invalid> {
+        let password = match (&flags.password_file, variable("LEAFWATCH_PASSWORD"), &file.password_file) {
+            (Some(path), ..) | (None, None, Some(path)) => Some(read_secret(path)?),
+            (None, password, _) => password,
+        };
+        let entries = if !flags.uris.is_empty() {
+            flags.uris.into_iter().map(ServerEntry::from).collect()
+        } else if !file.servers.is_empty() {
+            file.servers.clone()
+        } else {
+            vec![variable("MONGODB_URI").unwrap_or_else(|| DEFAULT_URI.to_owned()).into()]
+        };
+        let log_file = flags.log_file.or_else(|| file.log_file.clone());
+        if log_file.is_some() && entries.len() > 1 {
+            return Err(Invalid(
+                "--log-file is one server's log. With several, give each its log_file in the config file"
+                    .into(),
+            ));
+        }
+        let count = entries.len();
+        let seed = |(index, entry): (usize, ServerEntry)| {
+            let which =
+                if count == 1 { "the URI".to_owned() } else { format!("URI {} of {count}", index + 1) };
+            seed(entry, password.as_deref(), log_file.as_deref())
+                .map_err(|reason| Invalid(format!("cannot use {which}: {reason}")))
+        };
+        Ok(Self {
+            seeds: entries.into_iter().enumerate().map(seed).collect::<Result<_, _>>()?,
+            settings: hub::Settings {
+                threshold_ms: flags.threshold.or(file.threshold).unwrap_or(DEFAULT_THRESHOLD_MS),
+                interval: flags.interval.or(file.interval).unwrap_or(DEFAULT_INTERVAL),
+            },
+            options: collect::Options {
+                getlog_only: flags.log_source.or(file.log_source) == Some(LogSource::Getlog),
+                ..collect::Options::default()
+            },
+        })
+    }
+}
+
+impl Watch {
+    pub fn resolve(flags: WatchFlags) -> Result<Self, Invalid> {
+        let file = File::load(flags.common.config.as_deref())?;
+        let mut fleet = Fleet::merge(flags.common, &file)?;
+        let platform_dir = || {
+            directories::ProjectDirs::from("", "", "leafwatch").map(|dirs| dirs.data_local_dir().to_owned())
+        };
+        let data_dir = flags.data_dir.or(file.data_dir).or_else(platform_dir);
+        if flags.set_slowms.or(file.set_slowms) == Some(true) {
+            let missing = || Invalid("--set-slowms needs --data-dir, to remember the old values in".into());
+            fleet.options.set_slowms = Some(data_dir.clone().ok_or_else(missing)?);
+        }
+        fleet.options.all_fields = flags.export_all_fields.or(file.export_all_fields) == Some(true);
+        fleet.options.split = flags.split.or(file.split);
+        let collections =
+            flags.export_collections.or(file.export_collections).unwrap_or(DEFAULT_EXPORTED_COLLECTIONS);
+        Ok(Self {
+            fleet,
+            listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
+            public_url: flags.public_url.or(file.public_url),
+            data_dir,
+            export: export::Options { collections },
+        })
+    }
+}
+
+fn seed(
+    entry: ServerEntry,
+    shared_password: Option<&str>,
+    shared_log: Option<&Path>,
+) -> Result<Seed, String> {
+    let own_password = match (&entry.password_file, &entry.password_env) {
+        (Some(path), _) => Some(read_secret(path).map_err(|invalid| invalid.0)?),
+        (None, Some(name)) => Some(variable(name).ok_or("the variable that password_env names is not set")?),
+        (None, None) => None,
+    };
+    let target = Target::parse(&entry.uri, own_password.as_deref().or(shared_password))?;
+    let log_file = shared_log.map(Path::to_owned).or(entry.log_file);
+    if log_file.is_some() && target.host_count() != Some(1) {
+        return Err("a log file belongs to one server, so the URI must name exactly one host".to_owned());
+    }
+    Ok(Seed { target, log_file })
+}
+
+/// An empty variable counts as not set.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A secret is one line: the line ending that an editor adds is not part of it.
+fn read_secret(path: &Path) -> Result<String, Invalid> {
+    let secret = file::read_text(path)?.trim_end_matches(['\r', '\n']).to_owned();
+    if secret.is_empty() { Err(Invalid(format!("{} is empty", path.display()))) } else { Ok(secret) }
+}

@@ -1,0 +1,38 @@
+//! Prometheus's view of the hub. A scrape reads what was last sampled, and sends the servers nothing.
+
+mod collections;
+mod own;
+mod replication;
+mod server;
+mod sheet;
+
+use std::sync::Arc;
+
+use crate::hub::Server;
+use crate::model::Millis;
+use sheet::{Sheet, Text};
+
+pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// How many collections, and how many databases, of each server get series of their own.
+    pub collections: usize,
+}
+
+/// With `name_servers`, each series is labelled with its server.
+pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now: Millis) -> String {
+    let mut text = Text::default();
+    for server in servers {
+        let status = server.status();
+        let mut sheet = Sheet::new(&status, name_servers);
+        server::add(&mut sheet, &status);
+        own::add(&mut sheet, &status, &server.tally(), now);
+        if status.state.up {
+            replication::add(&mut sheet, &status);
+            collections::add(&mut sheet, &server.collections(), options.collections, now);
+        }
+        text.append(sheet);
+    }
+    text.finish()
+}

@@ -1,0 +1,134 @@
+//! What every request passes first: its Host, its Origin and its token.
+
+use std::str::FromStr;
+
+use axum::extract::Request;
+use axum::http::header::{self, HeaderName};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use url::{Host, Url};
+
+use super::State;
+use super::error::ApiError;
+use super::login::{self, Token};
+
+const RESPONSE_HEADERS: [(HeaderName, &str); 4] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+/// Where users reach leafwatch. Its path always ends in `/`.
+#[derive(Clone, Debug)]
+pub struct PublicUrl(Url);
+
+impl FromStr for PublicUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_plain = |url: &Url| {
+            ["http", "https"].contains(&url.scheme())
+                && !url.authority().contains('@')
+                && url.query().or(url.fragment()).is_none()
+        };
+        let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok().filter(is_plain);
+        url.map(Self)
+            .ok_or_else(|| "expected an address such as https://ops.example.com/leafwatch".to_owned())
+    }
+}
+
+impl PublicUrl {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    pub(super) fn scheme(&self) -> &str {
+        self.0.scheme()
+    }
+
+    /// Empty, or a path without its last `/`.
+    pub(super) fn prefix(&self) -> &str {
+        self.0.path().trim_end_matches('/')
+    }
+
+    pub(super) fn has_authority(&self, authority: &str) -> bool {
+        Url::parse(&format!("{}://{authority}", self.scheme()))
+            .is_ok_and(|url| url.origin() == self.0.origin())
+    }
+}
+
+pub struct Gate {
+    pub token: Option<Token>,
+    pub public_url: Option<PublicUrl>,
+    pub on_loopback: bool,
+}
+
+impl Gate {
+    /// A name that anyone can point at 127.0.0.1 would let their page read ours, so names must be known.
+    fn allows_host(&self, authority: &str) -> bool {
+        let Ok(url) = Url::parse(&format!("http://{authority}")) else { return false };
+        let known = match url.host() {
+            Some(Host::Domain(name)) => {
+                name == "localhost" || (!self.on_loopback && self.public_url.is_none())
+            }
+            Some(Host::Ipv4(address)) => address.is_loopback() || !self.on_loopback,
+            Some(Host::Ipv6(address)) => address.is_loopback() || !self.on_loopback,
+            None => false,
+        };
+        known || self.public_url.as_ref().is_some_and(|public| public.has_authority(authority))
+    }
+
+    fn allows_origin(&self, origin: &str, authority: &str) -> bool {
+        origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(authority))
+            || self
+                .public_url
+                .as_ref()
+                .is_some_and(|public| public.0.origin().ascii_serialization() == origin)
+    }
+
+    /// The answer that a request gets in place of the one it asked for, if it may not pass.
+    fn refusal(&self, path: &str, headers: &HeaderMap) -> Option<Response> {
+        let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
+        let forbid =
+            |message: &str| Some(ApiError(StatusCode::FORBIDDEN, message.to_owned()).into_response());
+        let host = text(header::HOST).unwrap_or_default();
+        let has_bearer = self.token.as_ref().is_some_and(|token| token.is_bearer_in(headers));
+        // Prometheus may come by any internal name, and no foreign page has the token.
+        if !has_bearer && !self.allows_host(host) {
+            return forbid("this Host is not allowed: give its address with --public-url");
+        }
+        if text(header::ORIGIN).is_some_and(|origin| !self.allows_origin(origin, host)) {
+            return forbid("requests from another site are not allowed");
+        }
+        let token = self.token.as_ref().filter(|_| !has_bearer && !["/healthz", "/login"].contains(&path))?;
+        (!token.is_cookie_in(headers)).then(|| login::required(path == "/"))
+    }
+}
+
+pub(super) async fn check(app: State, mut request: Request, next: Next) -> Response {
+    // A proxy may or may not take the prefix off, so both forms are served.
+    if let Some(public) = app.gate.public_url.as_ref().filter(|public| !public.prefix().is_empty()) {
+        let whole = request.uri().path_and_query().map_or("", |path| path.as_str());
+        match whole.strip_prefix(public.prefix()) {
+            Some("") => return Redirect::temporary(public.0.path()).into_response(),
+            Some(rest) if rest.starts_with('/') => {
+                *request.uri_mut() = Uri::from_str(rest).unwrap_or_default()
+            }
+            _ => {}
+        }
+    }
+    let mut response = match app.gate.refusal(request.uri().path(), request.headers()) {
+        Some(refusal) => refusal,
+        None => next.run(request).await,
+    };
+    for (name, value) in RESPONSE_HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

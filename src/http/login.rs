@@ -1,0 +1,87 @@
+//! The token, and the login that trades it for a cookie.
+
+use axum::Form;
+use axum::extract::rejection::FormRejection;
+use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::State;
+use super::error::{ApiError, Parameters};
+
+const COOKIE_SECONDS: u32 = 30 * 24 * 3600;
+const FORM: &str = r#"<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark"><title>Log in to leafwatch</title><h1>leafwatch</h1>
+<p>Enter the token. It is the value of LEAFWATCH_TOKEN, or else in the file <code>token</code> in the data folder.
+<form method="post" action="login"><label>Token <input name="token" type="password" required autofocus></label>
+<button>Log in</button></form></html>"#;
+
+/// Holds only digests, so that neither memory nor the cookie gives the token away.
+pub struct Token {
+    digest: String,
+    /// Cookies are shared by all ports of a host, so each token has its own name.
+    cookie: String,
+}
+
+impl Token {
+    pub fn new(secret: &str) -> Self {
+        let cookie = digest(&format!("cookie {secret}"));
+        Self { digest: digest(secret), cookie: format!("leafwatch_{}={}", &cookie[..8], &cookie[8..]) }
+    }
+
+    fn is(&self, secret: &str) -> bool {
+        digest(secret.trim()).as_bytes().ct_eq(self.digest.as_bytes()).into()
+    }
+
+    pub(super) fn is_bearer_in(&self, headers: &HeaderMap) -> bool {
+        let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        given.is_some_and(|(scheme, secret)| scheme.eq_ignore_ascii_case("bearer") && self.is(secret))
+    }
+
+    pub(super) fn is_cookie_in(&self, headers: &HeaderMap) -> bool {
+        let mut cookies =
+            headers.get_all(COOKIE).iter().flat_map(|header| header.as_bytes().split(|byte| *byte == b';'));
+        cookies.any(|cookie| cookie.trim_ascii().ct_eq(self.cookie.as_bytes()).into())
+    }
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Login {
+    token: Option<String>,
+}
+
+pub(super) fn required(as_page: bool) -> Response {
+    let challenge = [(WWW_AUTHENTICATE, "Bearer")];
+    if as_page {
+        return (StatusCode::UNAUTHORIZED, challenge, Html(FORM)).into_response();
+    }
+    (challenge, ApiError(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer`".to_owned()))
+        .into_response()
+}
+
+pub(super) async fn by_link(app: State, Parameters(login): Parameters<Login>) -> Response {
+    log_in(&app, login.token)
+}
+
+pub(super) async fn by_form(app: State, form: Result<Form<Login>, FormRejection>) -> Response {
+    log_in(&app, form.ok().and_then(|Form(login)| login.token))
+}
+
+fn log_in(app: &State, given: Option<String>) -> Response {
+    let Some(token) = &app.gate.token else { return Redirect::to("./").into_response() };
+    if !given.is_some_and(|given| token.is(&given)) {
+        return required(true);
+    }
+    let secure =
+        if app.gate.public_url.as_ref().is_some_and(|url| url.scheme() == "https") { "; Secure" } else { "" };
+    // Lax, so that a link in an alert opens the page logged in.
+    let cookie = format!("{}; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{secure}", token.cookie);
+    ([(SET_COOKIE, cookie)], Redirect::to("./")).into_response()
+}

@@ -1,0 +1,82 @@
+//! The listener: the page, the websocket, the API and the Prometheus endpoints.
+
+mod api;
+mod error;
+mod guard;
+mod login;
+mod metrics;
+mod socket;
+
+use std::sync::Arc;
+
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use axum::{Router, ServiceExt, middleware};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tower::Layer;
+
+pub use guard::{Gate, PublicUrl};
+pub use login::Token;
+
+use crate::export;
+use crate::hub::Hub;
+use error::ApiError;
+
+/// Answers that are costly to build are built this many at a time, which bounds their memory.
+const HEAVY_ANSWERS: usize = 2;
+
+pub struct App {
+    hub: Arc<Hub>,
+    gate: Gate,
+    export: export::Options,
+    heavy: Semaphore,
+    viewers: Arc<Semaphore>,
+}
+
+type State = axum::extract::State<Arc<App>>;
+
+impl App {
+    pub fn new(hub: Arc<Hub>, gate: Gate, export: export::Options) -> Self {
+        Self {
+            hub,
+            gate,
+            export,
+            heavy: Semaphore::new(HEAVY_ANSWERS),
+            viewers: Arc::new(Semaphore::new(socket::MAX_VIEWERS)),
+        }
+    }
+
+    /// Builds an answer off the threads that take samples.
+    async fn build<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Hub) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let _turn = self.heavy.acquire().await;
+        let hub = self.hub.clone();
+        tokio::task::spawn_blocking(move || work(&hub)).await.map_err(|_| ApiError::internal())
+    }
+}
+
+pub async fn serve(listener: TcpListener, app: App) -> std::io::Result<()> {
+    let app = Arc::new(app);
+    let routes = Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/login", get(login::by_link).post(login::by_form))
+        .route("/ws", get(socket::upgrade))
+        .route("/metrics", get(metrics::all))
+        .route("/scrape", get(metrics::one))
+        .route("/api/v1/targets", get(metrics::targets))
+        .route("/api/v1/servers", get(api::servers))
+        .route("/api/v1/series", get(api::series))
+        .route("/api/v1/slow-operations", get(api::slow_operations))
+        .route("/api/v1/shapes", get(api::shapes))
+        .route("/api/v1/collections", get(api::collections))
+        .route("/api/v1/alerts", get(api::alerts))
+        .fallback(async || ApiError::not_found("there is nothing at this path"))
+        .method_not_allowed_fallback(async || ApiError::wrong_method())
+        .with_state(app.clone());
+    // Around the router, not in it: the guard takes the path prefix off before a route is chosen.
+    let guarded = middleware::from_fn_with_state(app, guard::check).layer(routes);
+    axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), guarded.into_make_service()).await
+}

@@ -1,0 +1,66 @@
+//! `/ws`: a snapshot, then the hub's frames. A viewer that lags or stalls affects no other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::StatusCode;
+use axum::response::Response;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::timeout;
+
+use super::State;
+use super::error::ApiError;
+use crate::hub::{FrameText, Hub};
+
+pub(super) const MAX_VIEWERS: usize = 20_000;
+/// Viewers have nothing to say but pings and a close.
+const MAX_INCOMING_BYTES: usize = 1024;
+/// Room for the snapshot of the largest fleet.
+const MAX_OUTGOING_BYTES: usize = 32 << 20;
+/// A viewer that takes nothing for this long is dropped.
+const STALL: Duration = Duration::from_secs(10);
+
+pub(super) async fn upgrade(
+    app: State,
+    request: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<Response, ApiError> {
+    let request = request.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
+    let full = |_| {
+        ApiError(StatusCode::SERVICE_UNAVAILABLE, format!("the limit of {MAX_VIEWERS} viewers is reached"))
+    };
+    let seat = app.viewers.clone().try_acquire_owned().map_err(full)?;
+    let hub = app.hub.clone();
+    Ok(request
+        .read_buffer_size(MAX_INCOMING_BYTES)
+        .max_message_size(MAX_INCOMING_BYTES)
+        .max_frame_size(MAX_INCOMING_BYTES)
+        .write_buffer_size(0)
+        .max_write_buffer_size(MAX_OUTGOING_BYTES)
+        .on_upgrade(async move |socket| {
+            feed(socket, hub).await;
+            drop(seat);
+        }))
+}
+
+async fn feed(mut socket: WebSocket, hub: Arc<Hub>) -> Option<()> {
+    loop {
+        let (snapshot, mut frames) = hub.subscribe();
+        send(&mut socket, snapshot).await?;
+        loop {
+            tokio::select! {
+                frame = frames.recv() => match frame {
+                    Ok(frame) => send(&mut socket, frame).await?,
+                    Err(RecvError::Lagged(_)) => break,
+                    Err(RecvError::Closed) => return None,
+                },
+                message = socket.recv() => drop(message?.ok()?),
+            }
+        }
+    }
+}
+
+async fn send(socket: &mut WebSocket, frame: FrameText) -> Option<()> {
+    timeout(STALL, socket.send(Message::Text(frame))).await.ok()?.ok()
+}

@@ -1,0 +1,155 @@
+//! Works out what the log does not show, by comparing it with the server's settings and latency histogram.
+
+use std::collections::VecDeque;
+
+use super::WINDOW_MS;
+use super::tally::LogBatch;
+use crate::model::Millis;
+use crate::model::coverage::{Coverage, LogSettings, LogSource};
+use crate::model::server::{Problem, ServerState};
+use crate::status::latency::SlowCount;
+
+const FILTERS_NAMED: usize = 5;
+
+#[derive(Default)]
+pub(super) struct Sight {
+    pub source: LogSource,
+    pub settings: Option<LogSettings>,
+    missed_lines: u64,
+    unreadable_lines: u64,
+    lines_since_tick: f64,
+    /// What the last tick could not match: a line and its count can fall on either side of a sample.
+    spare_lines: f64,
+    awaiting_lines: f64,
+    /// Operations in the histogram for which no line came, by when that was settled.
+    without_lines: VecDeque<(Millis, f64)>,
+    unlogged: Option<u64>,
+}
+
+impl Sight {
+    pub(super) fn add(&mut self, batch: &LogBatch) {
+        self.missed_lines += batch.missed_lines;
+        self.unreadable_lines += batch.unreadable_lines;
+        self.lines_since_tick += (batch.live.len() as u64 + batch.unreadable_lines) as f64;
+    }
+
+    pub(super) fn tick(&mut self, now: Millis, slow: Option<SlowCount>, threshold_ms: u64) {
+        let lines = std::mem::take(&mut self.lines_since_tick);
+        let Some(slow) = slow else { return };
+        // Where the server logs from our threshold, the log itself says which borderline operations were over it.
+        let log_starts_higher =
+            self.settings.as_ref().is_some_and(|settings| settings.slowms > threshold_ms as i64);
+        let counted = slow.certain + if log_starts_higher { slow.borderline_above } else { 0.0 };
+        // A batch logs many statements and is one operation in the histogram. So a line cancels only
+        // a count of about its own time, or spare lines would hide later unlogged operations.
+        let overdue = (self.awaiting_lines - lines).max(0.0);
+        let lines = (lines - self.awaiting_lines).max(0.0);
+        let counted = (counted - self.spare_lines).max(0.0);
+        (self.spare_lines, self.awaiting_lines) = ((lines - counted).max(0.0), (counted - lines).max(0.0));
+        if overdue > 0.0 {
+            self.without_lines.push_back((now, overdue));
+        }
+        self.without_lines.retain(|(time, _)| now - time <= WINDOW_MS);
+        self.unlogged = Some(self.without_lines.iter().map(|(_, count)| count).sum::<f64>().round() as u64);
+    }
+
+    pub(super) fn coverage(&self, threshold_ms: u64, server: &ServerState) -> Coverage {
+        Coverage {
+            source: self.source.clone(),
+            effective_threshold_ms: self
+                .settings
+                .as_ref()
+                .map(|settings| threshold_ms.max(settings.slowms.max(0) as u64)),
+            unlogged_operations: self.unlogged,
+            missed_lines: self.missed_lines,
+            unreadable_lines: self.unreadable_lines,
+            blind_spots: self.blind_spots(threshold_ms, server),
+        }
+    }
+
+    fn blind_spots(&self, threshold_ms: u64, server: &ServerState) -> Vec<Problem> {
+        let mut spots =
+            self.settings.as_ref().map(|settings| hidden_by(settings, threshold_ms)).unwrap_or_default();
+        if self.unlogged.is_some_and(|count| count > 0) && spots.is_empty() && !server.is_older_than(8, 0) {
+            spots.push(unlogged_waits(threshold_ms));
+        }
+        if self.source == LogSource::GetLog && server.is_older_than(4, 4) {
+            spots.push(Problem::new(
+                "Before 4.4, getLog cuts long lines and their duration with them. Run leafwatch on the server's \
+                 machine, or give it the log with --log-file.",
+            ));
+        }
+        spots
+    }
+}
+
+fn hidden_by(settings: &LogSettings, threshold_ms: u64) -> Vec<Problem> {
+    let LogSettings { slowms, sample_rate, filtered_databases } = settings;
+    let mut spots = Vec::new();
+    if *slowms > threshold_ms as i64 {
+        spots.push(Problem {
+            reason: format!(
+                "The server logs only operations of {slowms} ms or more, so those from {threshold_ms} ms are missing. \
+                 Lower its slowms, or start leafwatch with --set-slowms."
+            ),
+            fix: Some(format!("db.adminCommand({{ profile: -1, slowms: {threshold_ms} }})")),
+        });
+    }
+    if *sample_rate < 1.0 {
+        spots.push(Problem {
+            reason: format!("The server logs only {:.0}% of its slow operations.", sample_rate * 100.0),
+            fix: Some("db.adminCommand({ profile: -1, sampleRate: Double(1) })".to_owned()),
+        });
+    }
+    spots.extend(filtered_databases.iter().take(FILTERS_NAMED).map(|database| Problem {
+        reason: format!("In {database} a profile filter decides what is logged, in place of slowms."),
+        fix: Some(format!(
+            r#"db.getSiblingDB({}).runCommand({{ profile: -1, filter: "unset" }})"#,
+            serde_json::json!(database)
+        )),
+    }));
+    spots
+}
+
+pub fn unlogged_waits(threshold_ms: u64) -> Problem {
+    Problem {
+        reason:
+            "From 8.0 an operation that is slow only because it waits for a lock or a ticket is not logged. \
+                 A profile filter brings these back: run this in each database that matters."
+                .to_owned(),
+        fix: Some(format!(
+            "db.runCommand({{ profile: -1, filter: {{ millis: {{ $gte: {threshold_ms} }} }} }})"
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each second has so many lines, and so many operations in the histogram.
+    fn unlogged(seconds: &[(f64, f64)]) -> Vec<u64> {
+        let mut sight = Sight::default();
+        let mut after = |(second, (lines, certain)): (usize, &(f64, f64))| {
+            sight.lines_since_tick = *lines;
+            sight.tick(
+                second as i64 * 1000,
+                Some(SlowCount { certain: *certain, ..SlowCount::default() }),
+                30,
+            );
+            sight.unlogged.unwrap()
+        };
+        seconds.iter().enumerate().map(&mut after).collect()
+    }
+
+    #[test]
+    fn a_line_just_before_or_after_its_count_is_not_unlogged() {
+        assert_eq!(unlogged(&[(0.0, 3.0), (3.0, 0.0), (2.0, 0.0), (0.0, 2.0), (0.0, 0.0)]), [0; 5]);
+        assert_eq!(unlogged(&[(0.0, 3.0), (3.0, 2.0), (2.0, 4.0), (4.0, 0.0), (0.0, 0.0)]), [0; 5]);
+    }
+
+    #[test]
+    fn a_batchs_statements_do_not_hide_later_unlogged_operations() {
+        assert_eq!(unlogged(&[(60.0, 1.0), (0.0, 0.0), (0.0, 5.0), (1.0, 0.0), (0.0, 0.0)]), [0, 0, 0, 4, 4]);
+    }
+}

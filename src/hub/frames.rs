@@ -1,0 +1,181 @@
+//! The websocket's frames, each serialised once for all viewers.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use tokio::sync::broadcast;
+use ts_rs::TS;
+
+use crate::model::Millis;
+use crate::model::alert::Alert;
+use crate::model::operation::SlowOperation;
+use crate::model::replication::ReplicaSet;
+use crate::model::server::{ServerName, ServerState, ServerView};
+use crate::status::Sample;
+use crate::status::catalog::Series;
+
+pub type FrameText = axum::extract::ws::Utf8Bytes;
+
+/// A viewer that falls this far behind starts again from a snapshot.
+const BACKLOG_FRAMES: usize = 4096;
+/// A viewer's write buffer keeps the size of the largest frame.
+const OPERATIONS_PER_FRAME: usize = 50;
+/// No one can read more. The rest are counted in `omitted`, and still reach shapes, alerts and metrics.
+const OPERATIONS_PER_SECOND: usize = 5000;
+
+#[derive(Serialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Frame {
+    Snapshot {
+        time: Millis,
+        version: &'static str,
+        threshold_ms: u64,
+        interval_ms: u64,
+        series: &'static [Series],
+        servers: Vec<ServerView>,
+        /// Newest first.
+        slow_operations: Vec<OperationView>,
+        alerts: Vec<Alert>,
+    },
+    /// Every value is null for a poll that failed.
+    Sample {
+        server: ServerName,
+        time: Millis,
+        #[ts(type = "Record<string, number | null>")]
+        values: Sample,
+        replication: Option<ReplicaSet>,
+    },
+    /// A server is new, or its state has changed.
+    Server {
+        server: Box<ServerState>,
+    },
+    ServerRemoved {
+        name: ServerName,
+    },
+    /// Oldest first.
+    SlowOperations {
+        operations: Vec<OperationView>,
+        omitted: usize,
+    },
+    Alert {
+        alert: Alert,
+    },
+}
+
+impl Frame {
+    pub(super) fn text(&self) -> FrameText {
+        serde_json::to_string(self).expect("a frame has only string keys").into()
+    }
+}
+
+/// A slow operation as the API and the frames give it.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct OperationView {
+    /// When it ended, by the server's clock.
+    pub time: Millis,
+    pub server: ServerName,
+    pub namespace: String,
+    pub operation: String,
+    pub duration_ms: u64,
+    pub shape_id: String,
+    pub shape: String,
+    pub internal: bool,
+    pub application: Option<Arc<str>>,
+    pub client: Option<Arc<str>>,
+    pub plan: Option<Arc<str>>,
+    pub keys_examined: Option<u64>,
+    pub docs_examined: Option<u64>,
+    pub returned: Option<u64>,
+    pub error: Option<String>,
+}
+
+impl OperationView {
+    pub(super) fn new(server: &ServerName, operation: &SlowOperation) -> Self {
+        let shape = &operation.shape;
+        Self {
+            time: operation.time,
+            server: server.clone(),
+            namespace: shape.namespace.to_string(),
+            operation: shape.operation.to_string(),
+            duration_ms: operation.duration_ms,
+            shape_id: shape.id.to_string(),
+            shape: shape.text.to_string(),
+            internal: shape.internal,
+            application: operation.application.clone(),
+            client: operation.client.clone(),
+            plan: operation.plan.clone(),
+            keys_examined: operation.keys_examined,
+            docs_examined: operation.docs_examined,
+            returned: operation.returned,
+            error: operation.error.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Frames(broadcast::Sender<FrameText>);
+
+impl Frames {
+    pub(super) fn new() -> Self {
+        Self(broadcast::Sender::new(BACKLOG_FRAMES))
+    }
+
+    pub(super) fn has_viewers(&self) -> bool {
+        self.0.receiver_count() > 0
+    }
+
+    pub(super) fn publish(&self, frame: &Frame) {
+        if self.has_viewers() {
+            _ = self.0.send(frame.text());
+        }
+    }
+
+    pub(super) fn subscribe(&self) -> broadcast::Receiver<FrameText> {
+        self.0.subscribe()
+    }
+}
+
+/// Limits how many slow operations go out to viewers each second.
+#[derive(Default)]
+pub(super) struct OperationBudget {
+    second: i64,
+    spent: usize,
+    omitted: usize,
+}
+
+impl OperationBudget {
+    pub(super) fn frames<'a>(
+        &mut self,
+        server: &ServerName,
+        mut operations: impl Iterator<Item = &'a SlowOperation>,
+        now: Millis,
+        frames: &Frames,
+    ) -> Vec<Frame> {
+        let mut made = Vec::new();
+        if !frames.has_viewers() {
+            return made;
+        }
+        if now / 1000 != self.second {
+            (self.second, self.spent) = (now / 1000, 0);
+        }
+        loop {
+            let room = OPERATIONS_PER_FRAME.min(OPERATIONS_PER_SECOND - self.spent);
+            let views: Vec<_> = operations
+                .by_ref()
+                .take(room)
+                .map(|operation| OperationView::new(server, operation))
+                .collect();
+            if views.is_empty() {
+                self.omitted += operations.count();
+                return made;
+            }
+            self.spent += views.len();
+            made.push(Frame::SlowOperations { operations: views, omitted: 0 });
+        }
+    }
+
+    pub(super) fn omitted_frame(&mut self) -> Option<Frame> {
+        let omitted = std::mem::take(&mut self.omitted);
+        (omitted > 0).then(|| Frame::SlowOperations { operations: Vec::new(), omitted })
+    }
+}

@@ -1,0 +1,222 @@
+//! The live state, and the frames that tell viewers about it.
+//!
+//! Collectors write here and outputs read here. No lock is held across I/O, and samples and slow
+//! operations are behind separate locks, so a log storm cannot delay a sample.
+
+mod collections;
+mod coverage;
+mod frames;
+mod operations;
+mod server;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::broadcast;
+
+pub use collections::Collections;
+pub use coverage::unlogged_waits;
+pub use frames::{Frame, FrameText, OperationView};
+pub use operations::Selection;
+pub use server::{SeriesColumns, Server, Status};
+pub use tally::{DURATION_BOUNDS_MS, LogBatch, Tally, Total, WAITS};
+
+use crate::alert::SlowQueryAlerts;
+use crate::model::Millis;
+use crate::model::alert::Alert;
+use crate::model::server::{ServerName, ServerView};
+use crate::model::shape::ShapeSummary;
+use crate::status::catalog::SERIES;
+use frames::{Frames, OperationBudget};
+use operations::Operations;
+
+/// How far back samples are kept, and the default range of every view.
+pub const WINDOW_MS: Millis = 15 * 60_000;
+const SNAPSHOT_OPERATIONS: usize = 50;
+/// How far a terminal may fall behind before it is told how many lines it lost.
+const TERMINAL_QUEUE: usize = 1024;
+
+pub fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub threshold_ms: u64,
+    pub interval: Duration,
+}
+
+pub struct Hub {
+    pub settings: Settings,
+    servers: RwLock<BTreeMap<ServerName, Arc<Server>>>,
+    slow: Mutex<Slow>,
+    frames: Frames,
+    alert_changes: broadcast::Sender<Alert>,
+    live_operations: broadcast::Sender<OperationView>,
+}
+
+#[derive(Default)]
+struct Slow {
+    operations: Operations,
+    alerts: SlowQueryAlerts,
+    budget: OperationBudget,
+}
+
+impl Hub {
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            servers: RwLock::default(),
+            slow: Mutex::default(),
+            frames: Frames::new(),
+            alert_changes: broadcast::Sender::new(TERMINAL_QUEUE),
+            live_operations: broadcast::Sender::new(TERMINAL_QUEUE),
+        })
+    }
+
+    /// The server is shown until the handle is dropped.
+    pub fn add(self: &Arc<Self>, name: ServerName) -> Listed {
+        let server = Arc::new(Server::new(name.clone(), self.settings, self.frames.clone()));
+        self.servers.write().insert(name, server.clone());
+        self.frames.publish(&Frame::Server { server: Box::new(server.state()) });
+        Listed { hub: self.clone(), server }
+    }
+
+    pub fn server(&self, name: &str) -> Option<Arc<Server>> {
+        self.servers.read().get(name).cloned()
+    }
+
+    /// In the order of their names.
+    pub fn servers(&self) -> Vec<Arc<Server>> {
+        self.servers.read().values().cloned().collect()
+    }
+
+    pub fn server_views(&self) -> Vec<ServerView> {
+        self.servers().iter().map(|server| server.view()).collect()
+    }
+
+    /// Takes in what a log reader found. Viewers get it now, not on the next tick.
+    pub fn record(&self, server: &Server, batch: LogBatch) {
+        server.count(&batch);
+        if batch.is_empty() {
+            return;
+        }
+        let now = now();
+        let mut slow = self.slow.lock();
+        for frame in
+            slow.budget.frames(&server.name, batch.backfill.iter().chain(&batch.live), now, &self.frames)
+        {
+            self.frames.publish(&frame);
+        }
+        for operation in &batch.live {
+            if self.live_operations.receiver_count() > 0 {
+                _ = self.live_operations.send(OperationView::new(&server.name, operation));
+            }
+            if let Some(alert) = slow.alerts.observe(&server.name, operation, now) {
+                self.announce(alert);
+            }
+        }
+        for operation in batch.backfill.into_iter().chain(batch.live) {
+            slow.operations.add(&server.name, operation, now);
+        }
+    }
+
+    /// Newest first.
+    pub fn operations(&self, selection: &Selection, limit: usize) -> Vec<OperationView> {
+        self.slow.lock().operations.newest(selection, limit)
+    }
+
+    pub fn shapes(&self, selection: &Selection) -> Vec<ShapeSummary> {
+        let table = self.slow.lock().operations.shapes(selection);
+        table.summaries()
+    }
+
+    pub fn alerts(&self) -> Vec<Alert> {
+        self.slow.lock().alerts.all()
+    }
+
+    /// Each alert as it fires and as it resolves.
+    pub fn alert_changes(&self) -> broadcast::Receiver<Alert> {
+        self.alert_changes.subscribe()
+    }
+
+    /// Each slow operation that happens from now on.
+    pub fn live_operations(&self) -> broadcast::Receiver<OperationView> {
+        self.live_operations.subscribe()
+    }
+
+    /// A snapshot, and every frame after it. No slow operation is in both.
+    pub fn subscribe(&self) -> (FrameText, broadcast::Receiver<FrameText>) {
+        let (frames, slow_operations, alerts) = {
+            let slow = self.slow.lock();
+            (
+                self.frames.subscribe(),
+                slow.operations.newest(&Selection::default(), SNAPSHOT_OPERATIONS),
+                slow.alerts.all(),
+            )
+        };
+        let snapshot = Frame::Snapshot {
+            time: now(),
+            version: env!("CARGO_PKG_VERSION"),
+            threshold_ms: self.settings.threshold_ms,
+            interval_ms: self.settings.interval.as_millis() as u64,
+            series: SERIES,
+            servers: self.server_views(),
+            slow_operations,
+            alerts,
+        };
+        (snapshot.text(), frames)
+    }
+
+    /// Lets time pass for alerts and for what is kept.
+    pub async fn keep_time(&self) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let now = now();
+            let in_sight = |name: &ServerName| self.server(name).is_some_and(|server| server.log_in_sight());
+            let mut slow = self.slow.lock();
+            slow.operations.expire(now);
+            if let Some(frame) = slow.budget.omitted_frame() {
+                self.frames.publish(&frame);
+            }
+            for alert in slow.alerts.advance(now, in_sight) {
+                match alert.resolved {
+                    Some(_) => self.announce(alert),
+                    None => self.frames.publish(&Frame::Alert { alert }),
+                }
+            }
+        }
+    }
+
+    fn announce(&self, alert: Alert) {
+        _ = self.alert_changes.send(alert.clone());
+        self.frames.publish(&Frame::Alert { alert });
+    }
+}
+
+/// A server's place in the hub.
+pub struct Listed {
+    hub: Arc<Hub>,
+    pub server: Arc<Server>,
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        let name = &self.server.name;
+        {
+            let mut servers = self.hub.servers.write();
+            // A successor of the same name may already have taken the place.
+            if !servers.get(name).is_some_and(|listed| Arc::ptr_eq(listed, &self.server)) {
+                return;
+            }
+            servers.remove(name);
+        }
+        let mut slow = self.hub.slow.lock();
+        slow.alerts.forget(name);
+        slow.operations.forget(name);
+        self.hub.frames.publish(&Frame::ServerRemoved { name: name.clone() });
+    }
+}

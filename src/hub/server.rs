@@ -1,0 +1,227 @@
+//! One server's live state and its recent samples.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::collections::Collections;
+use super::coverage::Sight;
+use super::frames::{Frame, Frames};
+use super::tally::{LogBatch, Tally};
+use super::{Settings, WINDOW_MS, now};
+use crate::model::Millis;
+use crate::model::coverage::{LogSettings, LogSource};
+use crate::model::replication::{Oplog, ReplicaSet, Sharding};
+use crate::model::server::{Feature, FeatureOff, Health, Problem, ServerName, ServerState, ServerView};
+use crate::model::text::printable;
+use crate::status::catalog::SERIES;
+use crate::status::latency::SlowCount;
+use crate::status::{FieldValues, Sample};
+
+pub struct Server {
+    pub name: ServerName,
+    settings: Settings,
+    frames: Frames,
+    live: Mutex<Live>,
+    tally: Mutex<Tally>,
+    collections: Mutex<Collections>,
+}
+
+#[derive(Default)]
+struct Live {
+    status: Status,
+    sight: Sight,
+    samples: VecDeque<(Millis, Sample)>,
+}
+
+/// What a scrape needs. Everything but `state` and the counts is None while the server gives no samples.
+#[derive(Clone, Default)]
+pub struct Status {
+    pub state: ServerState,
+    pub sampled: Option<Millis>,
+    pub fields: Option<FieldValues>,
+    /// Every numeric field under its native name, when that was asked for.
+    pub all_fields: Option<Arc<BTreeMap<String, f64>>>,
+    pub replication: Option<ReplicaSet>,
+    pub oplog: Option<Oplog>,
+    pub sharding: Option<Sharding>,
+    /// On 2.2 to 2.6, the database whose write lock was held longest since the last sample.
+    pub most_locked_database: Option<String>,
+    /// Lock pressure summed over time, as it was sampled.
+    pub lock_held_seconds: Option<f64>,
+    pub lock_wait_seconds: Option<f64>,
+    pub samples_taken: u64,
+    pub samples_missed: u64,
+}
+
+/// Series on one time axis, with null for a gap.
+#[derive(Serialize, TS)]
+pub struct SeriesColumns {
+    pub server: ServerName,
+    pub t: Vec<Millis>,
+    #[ts(type = "Record<string, (number | null)[]>")]
+    pub values: BTreeMap<&'static str, Vec<Option<f64>>>,
+}
+
+impl Server {
+    pub(super) fn new(name: ServerName, settings: Settings, frames: Frames) -> Self {
+        let mut live = Live::default();
+        live.status.state = ServerState { name: name.clone(), since: now(), ..ServerState::default() };
+        Self {
+            name,
+            settings,
+            frames,
+            live: Mutex::new(live),
+            tally: Mutex::default(),
+            collections: Mutex::default(),
+        }
+    }
+
+    pub fn state(&self) -> ServerState {
+        self.live.lock().status.state.clone()
+    }
+
+    pub fn health(&self) -> Health {
+        self.live.lock().status.state.health
+    }
+
+    pub fn status(&self) -> Status {
+        self.live.lock().status.clone()
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock()
+    }
+
+    pub fn collections(&self) -> MutexGuard<'_, Collections> {
+        self.collections.lock()
+    }
+
+    pub fn latest(&self) -> Sample {
+        self.live.lock().samples.back().map_or_else(Sample::gap, |(_, sample)| sample.clone())
+    }
+
+    pub fn view(&self) -> ServerView {
+        let Status { state, sampled, replication, .. } = self.status();
+        ServerView { state, sampled, latest: serde_json::json!(self.latest()), replication }
+    }
+
+    /// `series` are positions in the catalog.
+    pub fn series(&self, series: &[usize], from: Millis, to: Millis) -> SeriesColumns {
+        let live = self.live.lock();
+        let rows = || live.samples.iter().filter(|(time, _)| (from..=to).contains(time));
+        let column =
+            |index: &usize| (SERIES[*index].id, rows().map(|(_, sample)| sample.at(*index)).collect());
+        SeriesColumns {
+            server: self.name.clone(),
+            t: rows().map(|(time, _)| *time).collect(),
+            values: series.iter().map(column).collect(),
+        }
+    }
+
+    /// Changes the status, and tells viewers if its state changed.
+    pub fn update(&self, change: impl FnOnce(&mut Status)) {
+        self.change(|live| change(&mut live.status));
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Live)) {
+        let mut live = self.live.lock();
+        let before = live.status.state.clone();
+        change(&mut live);
+        let Live { status: Status { state, .. }, sight, .. } = &mut *live;
+        state.slowms = sight.settings.as_ref().map(|settings| settings.slowms);
+        state.slow_log = sight.coverage(self.settings.threshold_ms, state);
+        if *state != before {
+            self.frames.publish(&Frame::Server { server: Box::new(state.clone()) });
+        }
+    }
+
+    pub fn set_health(&self, health: Health, problem: Option<Problem>) {
+        self.update(|status| {
+            let state = &mut status.state;
+            if state.health != health {
+                match &problem {
+                    Some(problem) => {
+                        tracing::warn!("{}: {}", printable(&self.name), printable(&problem.reason))
+                    }
+                    None => tracing::info!("{}: up", printable(&self.name)),
+                }
+                state.since = now();
+            }
+            (state.health, state.problem) = (health, problem);
+            state.up = matches!(health, Health::Up | Health::Locked);
+            if health != Health::Up {
+                (status.fields, status.all_fields) = (None, None);
+            }
+            if !state.up {
+                (status.replication, status.oplog, status.sharding) = (None, None, None);
+            }
+        });
+    }
+
+    /// Turns a feature off with a reason, which is logged once, or on again.
+    pub fn set_feature(&self, feature: Feature, problem: Option<Problem>) {
+        self.update(|Status { state, .. }| {
+            let was_off = state.features_off.extract_if(.., |off| off.feature == feature).count() > 0;
+            let Some(problem) = problem else { return };
+            if !was_off {
+                let fix = problem.fix.as_ref().map(|fix| format!(" To mend it: {fix}")).unwrap_or_default();
+                let message = format!("{}: {} is off. {}{fix}", self.name, feature.title(), problem.reason);
+                tracing::warn!("{}", printable(&message));
+            }
+            state.features_off.push(FeatureOff { feature, title: feature.title(), problem });
+            state.features_off.sort_by_key(|off| off.feature);
+        });
+    }
+
+    /// `sample` is None for a poll that failed. `slow` is what the latency histogram gained since the last sample.
+    pub fn add_sample(&self, sample: Option<Sample>, slow: Option<SlowCount>) {
+        let time = now();
+        self.change(|live| {
+            if let Some(sample) = &sample {
+                let seconds =
+                    live.status.sampled.replace(time).map_or(0, |last| (time - last).max(0)) as f64 / 1000.0;
+                let Status { lock_held_seconds, lock_wait_seconds, .. } = &mut live.status;
+                for (total, series) in
+                    [(lock_held_seconds, "lock_percent"), (lock_wait_seconds, "lock_wait_percent")]
+                {
+                    if let Some(percent) = sample.get(series) {
+                        *total.get_or_insert(0.0) += seconds * percent / 100.0;
+                    }
+                }
+                live.status.samples_taken += 1;
+            } else {
+                live.status.samples_missed += 1;
+            }
+            live.sight.tick(time, slow, self.settings.threshold_ms);
+            let values = sample.unwrap_or_else(Sample::gap);
+            // Our own clock may have been set back.
+            while live.samples.pop_back_if(|(newer, _)| *newer >= time).is_some() {}
+            while live.samples.pop_front_if(|(older, _)| *older < time - WINDOW_MS).is_some() {}
+            live.samples.push_back((time, values.clone()));
+            let replication = live.status.replication.clone();
+            self.frames.publish(&Frame::Sample { server: self.name.clone(), time, values, replication });
+        });
+    }
+
+    pub fn set_log_settings(&self, settings: Option<LogSettings>) {
+        self.change(|live| live.sight.settings = settings);
+    }
+
+    pub fn set_log_source(&self, source: LogSource) {
+        self.change(|live| live.sight.source = source);
+    }
+
+    pub(super) fn log_in_sight(&self) -> bool {
+        let live = self.live.lock();
+        live.sight.source != LogSource::None && live.status.state.up
+    }
+
+    pub(super) fn count(&self, batch: &LogBatch) {
+        self.tally.lock().add(batch);
+        self.live.lock().sight.add(batch);
+    }
+}

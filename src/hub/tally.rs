@@ -1,0 +1,129 @@
+//! One server's slow operations since leafwatch started, as counters for Prometheus.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use crate::model::Millis;
+use crate::model::evidence::Measure;
+use crate::model::operation::SlowOperation;
+use crate::model::shape::{Shape, ShapeId};
+
+pub const DURATION_BOUNDS_MS: [u64; 10] = [50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000];
+/// Each kind of wait: its label, its measure, and that measure's unit in seconds.
+pub const WAITS: [(&str, Measure, f64); 5] = [
+    ("disk_read", Measure::DiskReadMicros, 1e-6),
+    ("flow_control", Measure::FlowControlMicros, 1e-6),
+    ("lock", Measure::LockWaitMicros, 1e-6),
+    ("ticket", Measure::TicketWaitMicros, 1e-6),
+    ("write_concern", Measure::WriteConcernMillis, 1e-3),
+];
+/// Further pairs of namespace and operation count under `other`.
+const MAX_LABEL_PAIRS: usize = 500;
+const OTHER: &str = "other";
+/// When this many shapes are counted, the lighter half is forgotten.
+const MAX_SHAPES: usize = 1000;
+
+/// What one read of a log gave.
+#[derive(Default)]
+pub struct LogBatch {
+    /// Operations from before leafwatch started. They fill the views, but raise no alert and no counter.
+    pub backfill: Vec<SlowOperation>,
+    pub live: Vec<SlowOperation>,
+    pub unreadable_lines: u64,
+    pub missed_lines: u64,
+}
+
+impl LogBatch {
+    pub(super) fn is_empty(&self) -> bool {
+        self.backfill.is_empty() && self.live.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Total {
+    pub count: u64,
+    pub millis: u64,
+}
+
+impl Total {
+    fn add(&mut self, operation: &SlowOperation) {
+        self.count += 1;
+        self.millis = self.millis.saturating_add(operation.duration_ms);
+    }
+}
+
+/// Internal traffic counts only in `by_namespace`, so that rules on the rest never alert on it.
+#[derive(Default)]
+pub struct Tally {
+    /// The time of the latest operation.
+    pub newest: Option<Millis>,
+    /// By namespace, then operation.
+    pub by_namespace: BTreeMap<String, BTreeMap<String, Total>>,
+    label_pairs: usize,
+    pub total: Total,
+    /// Operations over the previous of [`DURATION_BOUNDS_MS`], up to and including this one.
+    pub by_duration: [u64; DURATION_BOUNDS_MS.len()],
+    /// For each of [`WAITS`], once a line has reported it.
+    pub wait_seconds: [Option<f64>; WAITS.len()],
+    shapes: HashMap<ShapeId, (Arc<Shape>, Total)>,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, batch: &LogBatch) {
+        self.newest =
+            batch.backfill.iter().chain(&batch.live).map(|operation| operation.time).chain(self.newest).max();
+        for operation in &batch.live {
+            self.add_by_namespace(operation);
+            if !operation.shape.internal {
+                self.add_applications(operation);
+            }
+        }
+    }
+
+    fn add_by_namespace(&mut self, operation: &SlowOperation) {
+        let Shape { namespace, operation: name, .. } = &*operation.shape;
+        if let Some(total) = self.by_namespace.get_mut(namespace).and_then(|totals| totals.get_mut(name)) {
+            return total.add(operation);
+        }
+        let (namespace, name) =
+            if self.label_pairs < MAX_LABEL_PAIRS { (&**namespace, &**name) } else { (OTHER, OTHER) };
+        self.label_pairs += 1;
+        self.by_namespace
+            .entry(namespace.to_owned())
+            .or_default()
+            .entry(name.to_owned())
+            .or_default()
+            .add(operation);
+    }
+
+    fn add_applications(&mut self, operation: &SlowOperation) {
+        self.total.add(operation);
+        if let Some(count) = self
+            .by_duration
+            .get_mut(DURATION_BOUNDS_MS.partition_point(|bound| *bound < operation.duration_ms))
+        {
+            *count += 1;
+        }
+        for (seconds, (_, measure, unit)) in self.wait_seconds.iter_mut().zip(WAITS) {
+            if let Some(waited) = operation.evidence.get(measure) {
+                *seconds.get_or_insert(0.0) += waited as f64 * unit;
+            }
+        }
+        if self.shapes.len() >= MAX_SHAPES {
+            let heavier = self.heaviest_shapes(MAX_SHAPES / 2).into_iter();
+            self.shapes = heavier.map(|(shape, total)| (shape.id, (shape.clone(), *total))).collect();
+        }
+        self.shapes
+            .entry(operation.shape.id)
+            .or_insert_with(|| (operation.shape.clone(), Total::default()))
+            .1
+            .add(operation);
+    }
+
+    pub fn heaviest_shapes(&self, limit: usize) -> Vec<&(Arc<Shape>, Total)> {
+        let mut shapes: Vec<_> = self.shapes.values().collect();
+        shapes.sort_unstable_by_key(|(shape, total)| (std::cmp::Reverse(total.millis), shape.id));
+        shapes.truncate(limit);
+        shapes
+    }
+}

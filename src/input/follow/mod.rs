@@ -1,0 +1,82 @@
+//! Follows a growing log file through rotation and truncation, on a thread of its own.
+
+mod tail;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+
+pub use tail::{Piece, Tail};
+
+/// Change events only wake the follower early: NFS and some container mounts send none.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// How much of an existing file is read at the start.
+const BACKFILL_BYTES: u64 = 8 << 20;
+
+pub enum Followed<'a> {
+    Piece(Piece<'a>),
+    /// Everything written so far has been delivered, or the file cannot be read for now.
+    CaughtUp(io::Result<()>),
+}
+
+/// Dropping it ends the thread.
+pub struct Follower {
+    _wake: Arc<SyncSender<()>>,
+}
+
+impl Follower {
+    /// While `deliver` runs nothing more is read: the file is the buffer.
+    pub fn start(path: PathBuf, deliver: impl FnMut(Followed<'_>) + Send + 'static) -> io::Result<Self> {
+        let (wake, woken) = mpsc::sync_channel(1);
+        let wake = Arc::new(wake);
+        let waker = Arc::downgrade(&wake);
+        std::thread::Builder::new()
+            .name("follow".to_owned())
+            .spawn(move || follow(&path, &waker, &woken, deliver))?;
+        Ok(Self { _wake: wake })
+    }
+}
+
+fn follow(
+    path: &Path,
+    waker: &Weak<SyncSender<()>>,
+    woken: &Receiver<()>,
+    mut deliver: impl FnMut(Followed<'_>),
+) {
+    let mut tail = Tail::new(path.to_owned(), BACKFILL_BYTES);
+    let mut watched: Option<(PathBuf, Option<RecommendedWatcher>)> = None;
+    loop {
+        // Events come from where the file really is, which changes when a symlink is repointed.
+        if let Some(real) =
+            tail.real_path().filter(|real| watched.as_ref().is_none_or(|(old, _)| old != real))
+        {
+            watched = Some((real.to_owned(), watch_folder(real, waker.clone()).ok()));
+        }
+        match tail.read(&mut |piece| deliver(Followed::Piece(piece))) {
+            Ok(true) if waker.strong_count() > 0 => continue,
+            outcome => deliver(Followed::CaughtUp(outcome.map(drop))),
+        }
+        if woken.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Disconnected) {
+            return;
+        }
+    }
+}
+
+fn watch_folder(file: &Path, waker: Weak<SyncSender<()>>) -> notify::Result<RecommendedWatcher> {
+    // The folder may hold the database too. Rotated copies keep the log's stem.
+    let stem = file.file_stem().unwrap_or_default().as_encoded_bytes().to_vec();
+    let is_log =
+        move |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(&stem));
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let matters = event.is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(&is_log));
+        if let Some(wake) = waker.upgrade().filter(|_| matters) {
+            _ = wake.try_send(());
+        }
+    })?;
+    watcher.watch(file.parent().unwrap_or(file), RecursiveMode::NonRecursive)?;
+    Ok(watcher)
+}
