@@ -1,6 +1,7 @@
 //! leafwatch watches MongoDB servers and explains their slow operations.
 
 pub mod alert;
+pub mod chart;
 pub mod collect;
 pub mod commands;
 pub mod config;
@@ -14,3 +15,4 @@ pub mod mongo;
 pub mod shape;
 pub mod slowlog;
 pub mod status;
+pub mod store;

@@ -56,7 +56,7 @@ struct Report {
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut fleet = Fleet::resolve(args.common)?;
     fleet.settings.interval = fleet.settings.interval.min(Duration::from_secs(1));
-    with_fleet(fleet, async |hub| {
+    with_fleet(fleet, None, async |hub| {
         settle(&hub).await;
         let reports: Vec<_> =
             hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms)).collect();

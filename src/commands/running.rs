@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -11,9 +12,12 @@ use tracing_subscriber::prelude::*;
 use crate::collect;
 use crate::config::Fleet;
 use crate::hub::Hub;
+use crate::store::Store;
 
 /// Samples and viewers need few threads, and each one costs memory.
 const MAX_THREADS: usize = 4;
+/// A disk that hangs must not hold up the exit. What was committed is safe either way.
+const CLOSE_STORE_WITHIN: Duration = Duration::from_millis(900);
 
 /// Our own diagnostics only: a library's could quote a URI or a reply.
 pub(super) fn log_to_stderr(level: Level) {
@@ -24,6 +28,7 @@ pub(super) fn log_to_stderr(level: Level) {
 /// Collects into a hub until `work` ends or the user stops us, then waits for the collectors to undo their changes.
 pub(super) fn with_fleet(
     fleet: Fleet,
+    store: Option<Store>,
     work: impl AsyncFnOnce(Arc<Hub>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
@@ -39,6 +44,9 @@ pub(super) fn with_fleet(
         };
         stop.cancel();
         collecting.await?;
+        if let Some(store) = store {
+            _ = tokio::time::timeout(CLOSE_STORE_WITHIN, store.close()).await;
+        }
         outcome
     });
     // A blocked name lookup or terminal must not hold up the exit.

@@ -12,6 +12,7 @@ use crate::config::{self, TokenSource, WatchFlags};
 use crate::http::{self, App, Gate, PublicUrl, Token};
 use crate::model::alert::{Alert, AlertState};
 use crate::model::text::printable;
+use crate::store::Store;
 
 pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     let config = config::Watch::resolve(flags)?;
@@ -20,6 +21,9 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
         .with_context(|| format!("cannot listen on {} (--listen chooses another address)", config.listen))?;
     listener.set_nonblocking(true)?;
     log_to_stderr(tracing::Level::INFO);
+    let store = Store::open(
+        config.data_dir.as_deref().context("this platform names no data folder: give --data-dir")?,
+    )?;
     greet(listener.local_addr()?, config.public_url.as_ref(), token.as_ref());
 
     let gate = Gate {
@@ -27,7 +31,7 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
         public_url: config.public_url,
         on_loopback: config.listen.ip().is_loopback(),
     };
-    with_fleet(config.fleet, async |hub| {
+    with_fleet(config.fleet, Some(store.clone()), async |hub| {
         let alerts = hub.alert_changes();
         std::thread::spawn(move || print_alerts(alerts));
         http::serve(tokio::net::TcpListener::from_std(listener)?, App::new(hub, gate, config.export)).await?;
