@@ -12,6 +12,7 @@ pub mod hub;
 pub mod input;
 pub mod model;
 pub mod mongo;
+pub mod report;
 pub mod shape;
 pub mod slowlog;
 pub mod status;

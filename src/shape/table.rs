@@ -59,6 +59,16 @@ impl ShapeTable {
         self.positions.get(&id).map(|position| &self.rows[*position])
     }
 
+    /// Whether some shapes did not fit, and are in an "other" row.
+    pub fn has_overflowed(&self) -> bool {
+        !self.others.is_empty()
+    }
+
+    /// Every row that is one shape.
+    pub fn named(&self) -> impl Iterator<Item = &ShapeStats> {
+        self.rows.iter()
+    }
+
     /// Every row, the "other" rows last.
     pub fn stats(&self) -> impl Iterator<Item = &ShapeStats> {
         self.rows.iter().chain(&self.others)

@@ -57,6 +57,11 @@ impl Counter {
         self.calendar.now = now;
     }
 
+    /// The next file may be from any year. Statements are kept, since a rotation can part them from their command.
+    pub fn start_file(&mut self) {
+        self.calendar.forget_year();
+    }
+
     /// Takes the records of one log in order.
     #[inline]
     pub fn count(&mut self, record: Record) -> LogEvent {
@@ -147,9 +152,9 @@ impl Counter {
         let start = command.time.saturating_sub_unsigned(command.duration_ms);
         let is_unnamed = command.shape.namespace.ends_with(".$cmd");
         let mut own = statements.iter().filter(|statement| match (statement.opid, command.opid) {
-            (Some(statement), Some(command)) => statement == command,
+            (Some(own), Some(commands)) => own == commands,
             _ => {
-                statement.end.saturating_add(slack) >= start
+                (start.saturating_sub(slack)..=command.time.saturating_add(slack)).contains(&statement.end)
                     && (is_unnamed || statement.shape.namespace == command.shape.namespace)
             }
         });

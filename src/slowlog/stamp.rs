@@ -100,6 +100,10 @@ impl Calendar {
         Self { zone: settings.zone.clone(), now: settings.now, previous: None }
     }
 
+    pub fn forget_year(&mut self) {
+        self.previous = None;
+    }
+
     pub fn resolve(&mut self, stamp: Stamp) -> Millis {
         let local = match stamp {
             Stamp::Exact(time) => return time,

@@ -50,7 +50,7 @@ impl Rewriter<'_> {
                 text = &text[length + 2..];
             }
             if let [open @ (b'{' | b'['), b' ', rest @ ..] = text
-                && !matches!(rest.first(), Some(b'}' | b']'))
+                && !matches!(rest, [b'}' | b']', ..] | [b'.', b'.', b'.', b' ', b'}' | b']', ..])
             {
                 if self.closers.len() == MAX_DEPTH {
                     return None;
@@ -133,7 +133,7 @@ impl Rewriter<'_> {
         unpaired
     }
 
-    /// The end of a number, of a value such as `ObjectId('…')`, or of JavaScript.
+    /// The end of a number, of JavaScript, or of a value such as `ObjectId('…')` or a too deep `{ ... }`.
     fn bare_end(&self, text: &[u8]) -> Option<usize> {
         let (mut depth, mut quote) = (0usize, None);
         for (at, &byte) in text.iter().enumerate() {

@@ -117,16 +117,8 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
     };
     match key {
         b"command" | b"query" | b"update" | b"originatingCommand" | b"collation" => {
-            // From 2.6 a command's name comes before its document.
-            let value =
-                if value.starts_with(b"{") || value.starts_with(b"[") { value } else { split_word(value).1 };
-            let value = value.trim_ascii_start();
             write_key(key, out);
-            if value.starts_with(b"{") || value.starts_with(b"[") {
-                return document::rewrite(value, is_whole, out);
-            }
-            out.extend(b"null");
-            Some(value)
+            write_document(value, is_whole, out)
         }
         b"appName" => {
             let name = value.strip_prefix(b"\"")?;
@@ -169,6 +161,25 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
             Some(rest)
         }
     }
+}
+
+fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
+    let is_document = |text: &[u8]| matches!(text.first(), Some(b'{' | b'['));
+    // From 2.6 a command's name comes before its document.
+    let (name, value) = if is_document(value) { (&[][..], value) } else { split_word(value) };
+    let value = value.trim_ascii_start();
+    let start = out.len();
+    let rest = if is_document(value) { document::rewrite(value, is_whole, out) } else { Some(value) };
+    if matches!(&out[start..], b"" | b"{}") {
+        out.truncate(start);
+        out.push(b'{');
+        if !name.is_empty() && name.iter().all(u8::is_ascii_alphabetic) {
+            write_key(name, out);
+            out.extend(b"null");
+        }
+        out.push(b'}');
+    }
+    rest
 }
 
 /// A plan is stage names in capitals, some with a key pattern.

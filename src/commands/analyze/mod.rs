@@ -1,0 +1,117 @@
+//! `leafwatch analyze`: a report on logs, with no server.
+
+mod args;
+mod files;
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, civil};
+
+pub use args::Args;
+
+use crate::report::{self, Analysis, Report, Selection, View};
+use crate::slowlog::Settings;
+use args::{Time, in_zone};
+use files::{Progress, is_standard_input, name, read_files};
+
+const BAD_USAGE: u8 = 2;
+const TOP_IN_TERMINAL: usize = 20;
+const TOP_IN_HTML: usize = 200;
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let zone = args.timezone.clone().unwrap_or_else(TimeZone::system);
+    let selection = Selection {
+        from: args.from.map(|time| in_zone(time, &zone)).transpose()?,
+        to: args.to.map(|time| in_zone(time, &zone)).transpose()?,
+        namespaces: args.namespace.clone(),
+        applications: args.application.clone(),
+    };
+    if let Some(mistake) = find_mistake(&args, &selection) {
+        eprintln!("error: {mistake}");
+        return Ok(ExitCode::from(BAD_USAGE));
+    }
+    let report = build_report(&args, selection, zone)?;
+    let view = |default| {
+        let top = args.top.map_or(default, |top| if top == 0 { usize::MAX } else { top });
+        View { top, internal: args.internal }
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let printed = match (args.json, args.csv) {
+        (true, _) => report::json::write(&report, &mut out),
+        (_, true) => report::csv::write(&report, &mut out),
+        _ => report::terminal::write(&report, view(TOP_IN_TERMINAL), &mut out),
+    };
+    match printed.and_then(|()| out.flush()) {
+        // `| head` has seen all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        printed => printed.context("cannot write to standard output")?,
+    }
+    if let Some(path) = &args.html {
+        let page = report::html::render(&report, view(TOP_IN_HTML))?;
+        fs::write(path, page).with_context(|| format!("cannot write {}", name(path)))?;
+    }
+    let regressions = report.comparison.map_or(0, |comparison| comparison.regressions);
+    if args.fail_on_regression && regressions > 0 {
+        eprintln!("error: shapes that are new or worse since the baseline: {regressions}");
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What is wrong with the arguments taken together.
+fn find_mistake(args: &Args, selection: &Selection) -> Option<String> {
+    let inputs = || args.files.iter().chain(&args.baseline);
+    if inputs().filter(|path| is_standard_input(path)).count() > 1 {
+        return Some("standard input can be read only once".to_owned());
+    }
+    if selection.from.zip(selection.to).is_some_and(|(from, to)| from >= to) {
+        return Some("--from must be before --to".to_owned());
+    }
+    // `--html *.log` is an easy slip, and would destroy the first log.
+    let html = args.html.as_ref().filter(|path| path.is_file())?;
+    let mut opening = Vec::new();
+    File::open(html).ok()?.take(64).read_to_end(&mut opening).ok()?;
+    let is_replaceable = matches!(opening.trim_ascii_start(), [] | [b'<', b'!' | b'h' | b'H', ..])
+        || html.extension().is_some_and(|extension| extension == "html" || extension == "htm");
+    (!is_replaceable).then(|| format!("--html would overwrite {}, which is not an HTML file", name(html)))
+}
+
+fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Report> {
+    let now = match args.year {
+        Some(year) => in_zone(Time::Local(civil::date(year, 12, 30).at(12, 0, 0, 0)), &zone)?,
+        None => Timestamp::now().as_millisecond(),
+    };
+    let threshold_ms = args.threshold;
+    let settings = Settings { threshold_ms, zone: zone.clone(), now, keep_literals: args.show_literals };
+    let progress = Progress::new(args.files.iter().chain(&args.baseline))?;
+
+    let mut analysis = Analysis::new(threshold_ms, selection.clone(), args.max_shapes);
+    if args.html.is_some() {
+        analysis.keep_chart(args.internal);
+    }
+    read_files(&args.files, &settings, &progress, &mut analysis)?;
+    let mut comparison = None;
+    if !args.baseline.is_empty() {
+        // The baseline is from another time, so only the filters on names apply to it.
+        let mut baseline =
+            Analysis::new(threshold_ms, Selection { from: None, to: None, ..selection }, args.max_shapes);
+        read_files(&args.baseline, &settings, &progress, &mut baseline)?;
+        comparison = Some(report::compare(&baseline, &analysis, args.tolerance));
+        analysis.warnings.append(&mut baseline.warnings);
+    }
+    progress.finish();
+    if analysis.table.has_overflowed() {
+        let limit = args.max_shapes;
+        analysis.warnings.push(format!(
+            "the shapes past the first {limit} are in the row \"other\"; --max-shapes raises the limit"
+        ));
+    }
+    for warning in &analysis.warnings {
+        eprintln!("warning: {warning}");
+    }
+    Ok(Report { shapes: analysis.table.summaries(), analysis, comparison, zone })
+}

@@ -1,0 +1,81 @@
+//! The report as a spreadsheet, with a row for each shape.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use jiff::tz::TimeZone;
+
+use super::{Change, Report, format};
+use crate::model::Millis;
+use crate::model::shape::{ShapeSummary, Share};
+use crate::model::text::printable;
+
+type Column = (&'static str, fn(&ShapeSummary) -> String);
+
+/// A shape that is gone since the baseline fills only the first eight.
+const COLUMNS: &[Column] = &[
+    ("id", |shape| shape.id.to_string()),
+    ("namespace", |shape| shape.namespace.clone()),
+    ("operation", |shape| shape.operation.clone()),
+    ("shape", |shape| shape.shape.clone()),
+    ("tier", |shape| shape.tier.name().to_owned()),
+    ("internal", |shape| shape.internal.to_string()),
+    ("count", |shape| shape.count.to_string()),
+    ("total_ms", |shape| shape.total_ms.to_string()),
+    ("max_ms", |shape| shape.max_ms.to_string()),
+    ("p50_ms", |shape| shape.p50_ms.to_string()),
+    ("p95_ms", |shape| shape.p95_ms.to_string()),
+    ("p99_ms", |shape| shape.p99_ms.to_string()),
+    ("docs_per_returned", |shape| {
+        shape.docs_per_returned.map(|ratio| format!("{ratio:.1}")).unwrap_or_default()
+    }),
+    ("errors", |shape| shape.errors.to_string()),
+    ("partial", |shape| shape.partial.to_string()),
+    ("plans", |shape| names(&shape.plans)),
+    ("applications", |shape| names(&shape.applications)),
+    ("first_seen", |shape| utc(shape.first_seen)),
+    ("last_seen", |shape| utc(shape.last_seen)),
+    ("example", |shape| shape.example.clone().unwrap_or_default()),
+];
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let differences = report.comparison.as_ref().map(|comparison| comparison.changes.as_slice());
+    let changes: HashMap<_, _> =
+        differences.iter().copied().flatten().map(|found| (found.id, found.change.name())).collect();
+    writer.write_record(COLUMNS.iter().map(|(name, _)| *name).chain(differences.map(|_| "change")))?;
+    for shape in &report.shapes {
+        let change = differences.map(|_| changes.get(&shape.id).copied().unwrap_or_default().to_owned());
+        writer.write_record(COLUMNS.iter().map(|(_, value)| inert(&value(shape))).chain(change))?;
+    }
+    for gone in differences.iter().copied().flatten().filter(|found| found.change == Change::Gone) {
+        let (id, internal) = (gone.id.to_string(), gone.internal.to_string());
+        let mut row = vec![
+            id.as_str(),
+            &gone.namespace,
+            &gone.operation,
+            &gone.shape,
+            gone.tier.name(),
+            &internal,
+            "0",
+            "0",
+        ];
+        row.resize(COLUMNS.len(), "");
+        writer.write_record(row.into_iter().chain([Change::Gone.name()]).map(inert))?;
+    }
+    out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+/// A spreadsheet runs a cell that opens with one of these signs as a formula.
+fn inert(cell: &str) -> String {
+    let guard = if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{guard}{}", printable(cell))
+}
+
+fn names(shares: &[Share]) -> String {
+    shares.iter().map(|share| share.name.as_str()).collect::<Vec<_>>().join(" | ")
+}
+
+fn utc(time: Millis) -> String {
+    format::time(time, &TimeZone::UTC, "%Y-%m-%dT%H:%M:%S%.3fZ")
+}

@@ -1,0 +1,185 @@
+//! The sentences and figures that the terminal and the HTML report share. Nothing here is escaped yet.
+
+use super::Report;
+use super::analysis::{Occurrences, Totals};
+use super::baseline::{Change, Comparison, Difference, Figures};
+use super::format::{self, counted, duration, number};
+use crate::model::shape::{ShapeSummary, Share, Tier};
+
+const TIME: &str = "%Y-%m-%d %H:%M:%S";
+/// How many plans, applications or times are named before "and N more".
+const MAX_NAMED: usize = 3;
+
+pub const FIGURE_HEADINGS: [&str; 7] = ["Total", "Count", "p50", "p95", "p99", "Max", "Read/returned"];
+
+pub fn headline(report: &Report) -> String {
+    let analysis = &report.analysis;
+    let sum = |Totals { operations, total_ms }| {
+        format!("{}, {} in total", counted(operations, "slow operation"), duration(total_ms))
+    };
+    let scope = if analysis.selection.is_everything() { "" } else { ", filtered" };
+    let headline = format!(
+        "{} ({} or more{scope})",
+        sum(analysis.totals(analysis.tier())),
+        duration(analysis.threshold_ms)
+    );
+    match (analysis.tier(), analysis.totals(Tier::Router)) {
+        (Tier::Router, _) => format!("On routers: {headline}"),
+        (_, routers) if routers.operations > 0 => {
+            format!("{headline}. On routers, counted apart: {}", sum(routers))
+        }
+        _ => headline,
+    }
+}
+
+/// A shape's figures, under `FIGURE_HEADINGS`.
+pub fn figures(shape: &ShapeSummary) -> [String; 7] {
+    [
+        duration(shape.total_ms),
+        number(shape.count),
+        duration(shape.p50_ms),
+        duration(shape.p95_ms),
+        duration(shape.p99_ms),
+        duration(shape.max_ms),
+        format::ratio(shape.docs_per_returned),
+    ]
+}
+
+pub fn title(shape: &ShapeSummary) -> String {
+    if shape.other {
+        "other: every shape past the limit".to_owned()
+    } else {
+        format!("{} {}", shape.operation, shape.namespace)
+    }
+}
+
+pub fn marks(shape: &ShapeSummary) -> impl Iterator<Item = &'static str> {
+    let marks = [
+        (shape.tier == Tier::Router, "router"),
+        (shape.internal, "internal"),
+        (shape.partial, "cut in the log"),
+    ];
+    marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark))
+}
+
+/// The labelled lines under a shape.
+pub fn details(shape: &ShapeSummary) -> Vec<(&'static str, String)> {
+    let shares = |shares: &[Share]| match shares {
+        [only] => only.name.clone(),
+        _ => some_of(
+            shares.iter().map(|share| format!("{} ({})", share.name, number(share.count))),
+            shares.len() as u64,
+            "; ",
+        ),
+    };
+    let mut details = vec![("plan", shares(&shape.plans)), ("from", shares(&shape.applications))];
+    if shape.errors > 0 {
+        details.push(("failed", format!("{} of {}", number(shape.errors), number(shape.count))));
+    }
+    details.extend(shape.example.clone().map(|example| ("slowest", example)));
+    details.retain(|(_, text)| !text.is_empty());
+    details
+}
+
+fn some_of(items: impl Iterator<Item = String>, count: u64, separator: &str) -> String {
+    let named = items.take(MAX_NAMED).collect::<Vec<_>>().join(separator);
+    match count.saturating_sub(MAX_NAMED as u64) {
+        0 => named,
+        more => format!("{named} and {} more", number(more)),
+    }
+}
+
+/// The labelled lines about the log as a whole.
+pub fn overview(report: &Report) -> Vec<(&'static str, String)> {
+    let analysis = &report.analysis;
+    let events = &analysis.events;
+    let at = |time| format::time(time, &report.zone, TIME);
+    let or = |text: String, nothing: &str| if text.is_empty() { nothing.to_owned() } else { text };
+    let occurrences = |list: &Occurrences| match list.count {
+        0 => "none".to_owned(),
+        count => format!("{}: {}", number(count), some_of(list.times.iter().copied().map(at), count, ", ")),
+    };
+    let span = analysis.span.map(|(first, last)| {
+        let zone = format::time(last, &report.zone, "%Z");
+        format!("{} to {} {zone} ({})", at(first), at(last), duration(last.abs_diff(first)))
+    });
+    let transactions = events.slow_transactions.max_ms.map(|longest| {
+        format!("{} slow, the longest {}", number(events.slow_transactions.count), duration(longest))
+    });
+    let mut lines = vec![
+        ("Time span", span.unwrap_or_else(|| "no entry is within the filter".to_owned())),
+        (
+            "Lines",
+            format!(
+                "{}, of which {} slow but unreadable",
+                number(analysis.lines),
+                number(analysis.unreadable_lines)
+            ),
+        ),
+        ("Versions", or(events.versions.join(", "), "not in the log")),
+        ("Restarts", occurrences(&events.restarts)),
+        ("Elections won", occurrences(&events.elections)),
+        ("Step-downs", occurrences(&events.step_downs)),
+        ("Transactions", transactions.unwrap_or_else(|| "none slow".to_owned())),
+        ("Connections", connections(report)),
+    ];
+    let aside = &events.set_aside;
+    let aside = [
+        (aside.idle_waits, "idle wait"),
+        (aside.applied_oplog_entries, "applied oplog entry"),
+        (aside.in_progress, "in-progress line"),
+        (aside.own_commands, "leafwatch command"),
+    ];
+    let aside: Vec<_> =
+        aside.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun)).collect();
+    if !aside.is_empty() {
+        lines.push(("Not counted", aside.join(", ")));
+    }
+    lines
+}
+
+fn connections(report: &Report) -> String {
+    let connections = &report.analysis.events.connections;
+    if connections.opened + connections.closed == 0 {
+        return "none in the log".to_owned();
+    }
+    let mut text = format!("{} opened", number(connections.opened));
+    let minutes = report.analysis.span.map_or(0.0, |(first, last)| (last - first) as f64 / 60_000.0);
+    if minutes >= 1.0 {
+        text += &format!(" ({} a minute)", format::ratio(Some(connections.opened as f64 / minutes)));
+    }
+    text += &format!(", {} closed", number(connections.closed));
+    if let Some(most) = connections.most_open {
+        text += &format!(", at most {} open", number(most));
+    }
+    text
+}
+
+pub fn comparison_headline(comparison: &Comparison, with_internal: bool) -> String {
+    let count =
+        |change| differences(comparison, with_internal).filter(|found| found.change == change).count() as u64;
+    let mut parts: Vec<_> =
+        Change::ALL.iter().map(|change| format!("{} {}", number(count(*change)), change.name())).collect();
+    parts.push(format!("{} unchanged", number(comparison.unchanged)));
+    if comparison.not_compared > 0 {
+        parts.push(format!("{} past the limit and not compared", number(comparison.not_compared)));
+    }
+    format!("Since {}: {}", comparison.files.join(", "), parts.join(", "))
+}
+
+pub fn differences(comparison: &Comparison, with_internal: bool) -> impl Iterator<Item = &Difference> {
+    comparison.changes.iter().filter(move |difference| with_internal || !difference.internal)
+}
+
+/// Such as `count 12 → 40, p50 35 ms → 210 ms, p95 50 ms → 400 ms`.
+pub fn movement(difference: &Difference) -> String {
+    let both = |show: fn(Figures) -> String| {
+        [difference.before, difference.after].into_iter().flatten().map(show).collect::<Vec<_>>().join(" → ")
+    };
+    let (count, p50, p95) = (
+        both(|side| number(side.count)),
+        both(|side| duration(side.p50_ms)),
+        both(|side| duration(side.p95_ms)),
+    );
+    format!("count {count}, p50 {p50}, p95 {p95}")
+}
