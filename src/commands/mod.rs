@@ -1,5 +1,6 @@
 //! The command line: parses it, runs a command, and turns the outcome into an exit code.
 
+mod analyze;
 mod doctor;
 mod running;
 mod stat;
@@ -34,6 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Report on logs of any version: which queries were slow, and why
+    Analyze(Box<analyze::Args>),
     /// Print a line a second for each server, and slow operations as they happen
     Stat(stat::Args),
     /// Check what works and what is hidden on each server, and print the command that mends it
@@ -52,6 +55,7 @@ pub fn main() -> ExitCode {
     };
     let outcome = match cli.command {
         None => watch::run(cli.watch),
+        Some(Command::Analyze(args)) => analyze::run(*args),
         Some(Command::Stat(args)) => stat::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

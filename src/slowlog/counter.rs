@@ -32,7 +32,8 @@ pub struct Counter {
     statements: Recent<VecDeque<Statement>>,
     /// The queries of legacy cursors, since 2.6 and 3.0 log a getMore without one.
     cursors: Recent<Arc<Shape>>,
-    startup: Option<StartupStep>,
+    /// The last sign of a start.
+    startup: Option<(StartupStep, Millis)>,
 }
 
 struct Statement {
@@ -69,11 +70,12 @@ impl Counter {
             Content::Unreadable => LogEvent::Unreadable,
             Content::Note(stamp, note) => LogEvent::Note { time: self.calendar.resolve(stamp), note },
             Content::Starting(stamp, step) => {
-                let is_new = self.startup.replace(step).is_none_or(|previous| step <= previous);
-                LogEvent::Note {
-                    time: self.calendar.resolve(stamp),
-                    note: if is_new { Note::Started } else { Note::Other },
-                }
+                let time = self.calendar.resolve(stamp);
+                // A server says that it listens once for each address.
+                let is_new = self.startup.replace((step, time)).is_none_or(|(previous, then)| {
+                    step < previous || (step == previous && time.abs_diff(then) > 1000)
+                });
+                LogEvent::Note { time, note: if is_new { Note::Started } else { Note::Other } }
             }
             Content::Slow(stamp, mut slow) => {
                 slow.operation.time = self.calendar.resolve(stamp);

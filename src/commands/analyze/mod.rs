@@ -13,12 +13,12 @@ use jiff::{Timestamp, civil};
 
 pub use args::Args;
 
+use crate::config::Invalid;
 use crate::report::{self, Analysis, Report, Selection, View};
 use crate::slowlog::Settings;
 use args::{Time, in_zone};
 use files::{Progress, is_standard_input, name, read_files};
 
-const BAD_USAGE: u8 = 2;
 const TOP_IN_TERMINAL: usize = 20;
 const TOP_IN_HTML: usize = 200;
 
@@ -31,8 +31,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         applications: args.application.clone(),
     };
     if let Some(mistake) = find_mistake(&args, &selection) {
-        eprintln!("error: {mistake}");
-        return Ok(ExitCode::from(BAD_USAGE));
+        return Err(Invalid(mistake).into());
     }
     let report = build_report(&args, selection, zone)?;
     let view = |default| {
