@@ -9,7 +9,6 @@ use tokio::sync::Mutex;
 
 use super::target::{Access, Address};
 use super::{CONNECT_TIMEOUT, Error, Lane};
-use crate::model::APP_NAME;
 
 /// Our own polls show whether the server is up, so the driver's monitor has little to add.
 const HEARTBEAT: Duration = Duration::from_secs(60);
@@ -31,7 +30,7 @@ impl Driver {
         options.credential = access.credential.clone();
         options.tls = access.tls.clone().map(Tls::Enabled);
         options.compressors = access.compressors.clone();
-        options.app_name = Some(APP_NAME.to_owned());
+        options.app_name = Some(access.application().to_owned());
         options.max_pool_size = Some(2);
         options.server_monitoring_mode = Some(ServerMonitoringMode::Poll);
         options.heartbeat_freq = Some(HEARTBEAT);

@@ -8,6 +8,7 @@ use mongodb::options::{
 };
 
 use super::Error;
+use crate::model::APP_NAME;
 use crate::model::server::ServerName;
 
 /// Options that say how to reach a server and log in, in lower case.
@@ -58,11 +59,21 @@ pub struct Access {
     pub(super) tls: Option<TlsOptions>,
     pub(super) compressors: Option<Vec<Compressor>>,
     pub(super) load_balanced: bool,
+    application: Option<String>,
 }
 
 impl Access {
     pub(super) fn without_login(&self) -> Self {
         Self { credential: None, ..self.clone() }
+    }
+
+    /// For workloads: commands under our own name are left out of slow and running operations.
+    pub fn for_application(self, name: &str) -> Self {
+        Self { application: Some(name.to_owned()), ..self }
+    }
+
+    pub(super) fn application(&self) -> &str {
+        self.application.as_deref().unwrap_or(APP_NAME)
     }
 
     /// The user's name and the database that holds it.
@@ -166,6 +177,7 @@ impl Target {
             },
             compressors: options.compressors,
             load_balanced: options.load_balanced == Some(true),
+            application: None,
         };
         Ok((options.hosts.into_iter().map(Address).collect(), access))
     }

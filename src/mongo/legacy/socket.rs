@@ -31,7 +31,7 @@ impl Socket {
         let (stream, is_local) = transport::connect(address, access.tls.as_ref()).await?;
         let mut socket = Self { stream, last_request: 0, is_local };
         let mut hello = rawdoc! { "isMaster": 1, "client": {
-            "application": { "name": APP_NAME },
+            "application": { "name": access.application() },
             "driver": { "name": APP_NAME, "version": env!("CARGO_PKG_VERSION") },
             "os": { "type": std::env::consts::OS },
         } };

@@ -1,0 +1,95 @@
+# Alert rules for leafwatch's metrics. Each keeps only `server` or `set`, so that two instances
+# watching the same server raise one alert.
+groups:
+  - name: leafwatch
+    rules:
+      - alert: MongoDBDown
+        expr: max by (server) (mongodb_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.server }} does not answer, or refuses the login."
+
+      - alert: MongoDBNoPrimary
+        # Every member's view counts, so a primary that only leafwatch cannot reach is still a primary.
+        expr: |
+          label_replace(max by (rs_nm) (mongodb_rs_members_state == bool 1), "set", "$1", "rs_nm", "(.*)") == 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.set }} has no primary, so it takes no writes."
+
+      - alert: MongoDBReplicationLag
+        # A member that is delayed on purpose needs an exception here.
+        expr: min by (set, name) (mongodb_mongod_replset_member_replication_lag{state="SECONDARY"}) > 30
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }} of {{ $labels.set }} is {{ $value | humanizeDuration }} behind."
+
+      - alert: MongoDBOplogWindowShort
+        # A new oplog is short too, but its oldest entry stays where it is.
+        expr: |
+          min by (server) (mongodb_mongod_replset_oplog_head_timestamp - mongodb_mongod_replset_oplog_tail_timestamp) < 6 * 3600
+          and max by (server) (changes(mongodb_mongod_replset_oplog_tail_timestamp[1h])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The oplog of {{ $labels.server }} holds only {{ $value | humanizeDuration }}. Enlarge it with replSetResizeOplog."
+
+      - alert: MongoDBConnectionsNearLimit
+        expr: |
+          max by (server) (mongodb_connections{state="current"})
+          / sum by (server) (max by (server, state) (mongodb_connections{state=~"current|available"})) > 0.8
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.server }} has used {{ $value | humanizePercentage }} of its connections."
+
+      - alert: MongoDBTicketQueue
+        # From 7.0 few tickets are free on a healthy server, so only a queue counts. Earlier servers report none.
+        expr: |
+          max by (server, txn_rw) (mongodb_ss_wt_concurrentTransactions_queueLength) > 0
+          or (
+            max by (server, txn_rw) (mongodb_ss_wt_concurrentTransactions_available) == 0
+            unless max by (server, txn_rw) (mongodb_ss_wt_concurrentTransactions_queueLength)
+          )
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "Operations on {{ $labels.server }} are queueing for {{ $labels.txn_rw }} tickets."
+
+      - alert: MongoDBCachePressure
+        # At 20% dirty, WiredTiger makes operations evict pages themselves.
+        expr: |
+          max by (server) (mongodb_mongod_wiredtiger_cache_bytes{type="dirty"})
+          / max by (server) (mongodb_mongod_wiredtiger_cache_max_bytes) > 0.18
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the cache on {{ $labels.server }} is dirty: its disk is not keeping up."
+
+      - alert: MongoDBDiskNearlyFull
+        expr: max by (server) (mongodb_dbstats_fsUsedSize / mongodb_dbstats_fsTotalSize) > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The data disk of {{ $labels.server }} is {{ $value | humanizePercentage }} full."
+
+      - alert: MongoDBSlowShape
+        expr: max by (server, namespace, operation, shape) (rate(leafwatch_shape_operation_seconds_total[5m])) > 0.1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Slow {{ $labels.operation }} on {{ $labels.namespace }} takes {{ $value | humanizePercentage }} of the time on {{ $labels.server }}."
+
+      - alert: LeafwatchLogOutOfSight
+        # An arbiter runs no queries, and with authentication shows its log to no one.
+        expr: |
+          max by (server) (leafwatch_log_in_sight) == 0
+          and max by (server) (mongodb_up) == 1
+          unless max by (server) (mongodb_mongod_replset_my_state) == 7
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The slow operations of {{ $labels.server }} are not seen. leafwatch doctor says why."

@@ -1,0 +1,11 @@
+//! Drives the real binary. `scripts/test` installs the servers that these tests start.
+
+mod clusters;
+mod command_line;
+mod http;
+mod live;
+mod logins;
+mod old_servers;
+mod prometheus;
+mod support;
+mod threshold;

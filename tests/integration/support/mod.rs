@@ -1,0 +1,57 @@
+//! Real servers, a replayed one, and the real binary, each stopped when it is dropped.
+
+mod cluster;
+mod mongod;
+mod monitor;
+mod process;
+mod prometheus;
+mod replay;
+mod tls;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+pub use cluster::ReplicaSet;
+pub use mongod::{Client, Mongod};
+pub use monitor::{Leafwatch, leafwatch};
+pub use process::{Process, free_port};
+pub use prometheus::{Prometheus, Scrape};
+pub use replay::Replay;
+pub use tls::Certificates;
+
+/// Generous, since a test only waits this long when it fails.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Reads until `accept` is content, and gives that reading. On failure it shows the last one.
+pub async fn eventually<T: Debug>(
+    what: &str,
+    mut read: impl AsyncFnMut() -> T,
+    accept: impl Fn(&T) -> bool,
+) -> T {
+    let started = Instant::now();
+    loop {
+        let reading = read().await;
+        if accept(&reading) {
+            return reading;
+        }
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}; last seen: {reading:#?}");
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// The elements of a JSON array.
+pub fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().unwrap_or_else(|| panic!("not an array: {value}"))
+}
+
+/// A JSON log line for a find that has just ended.
+pub fn slow_line(namespace: &str, millis: u64) -> String {
+    let (time, collection) = (jiff::Timestamp::now(), namespace.split_once('.').unwrap().1);
+    let attributes = serde_json::json!({
+        "type": "command", "ns": namespace, "command": { "find": collection, "filter": { "email": "CANARY" } },
+        "planSummary": "COLLSCAN", "docsExamined": 50_000, "nreturned": 1, "durationMillis": millis,
+    });
+    format!(
+        r#"{{"t":{{"$date":"{time:.3}"}},"s":"I",  "c":"COMMAND",  "id":51803,   "ctx":"conn7","msg":"Slow query","attr":{attributes}}}"#
+    ) + "\n"
+}
