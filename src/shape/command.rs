@@ -117,15 +117,14 @@ fn operation(kind: &str, command: &Outline) -> (String, Role) {
     (mask(operation).name, role)
 }
 
-/// A command's name is its first key, unless a tool has sorted the keys and put `$db` first.
+/// A command's name is its first key, unless a tool such as `jq -S` has sorted the keys.
 fn command_name(command: &Outline) -> &str {
-    match command.first_key() {
-        Some(first) if first.starts_with('$') && first != "$eval" => {
-            let mut keys = command.fields().iter().map(|(key, _)| key.as_str());
-            keys.find(|key| *key == "getMore" || takes_collection(key)).unwrap_or("command")
-        }
-        first => first.unwrap_or("command"),
-    }
+    let mut fields = command.fields().iter();
+    let known = fields.find(|(key, value)| {
+        key == "getMore" || (takes_collection(key) && matches!(value, Outline::Text(_)))
+    });
+    let first = command.first_key().filter(|key| !key.starts_with('$') || *key == "$eval");
+    known.map(|(key, _)| key.as_str()).or(first).unwrap_or("command")
 }
 
 fn takes_collection(operation: &str) -> bool {

@@ -7,7 +7,7 @@ use super::record::{Content, Record, Sink};
 use super::stamp::Stamp;
 use super::text::{self, TextEntry};
 use super::wrapper::{Line, classify, indent};
-use super::{Settings, entry};
+use super::{Note, Settings, entry};
 
 /// How many wrappers may be inside one another.
 const MAX_WRAPPERS: usize = 4;
@@ -122,6 +122,9 @@ impl Entries {
                 self.abandon_text(sink);
                 entry::read_line(entry, source, &mut self.slow, sink);
             }
+            _ if let Some(entry) = text::torn_at(line).and_then(|at| text::split_header(&line[at..])) => {
+                self.text(entry, 0, sink)
+            }
             _ if self.held.text.is_some() => self.continue_text(line, sink),
             Line::PrettyStart { indent } => self.held.pretty = Some(Pretty { indent, json: b"{".to_vec() }),
             _ => self.stump(line, sink),
@@ -185,6 +188,7 @@ impl Entries {
             entry = next;
         }
         match text::read(&entry, source, &mut self.slow, &mut self.scratch) {
+            Some(Content::Note(_, Note::Other)) if !entry.is_certain => {}
             Some(content) => sink(Record(content)),
             None => {
                 let (context, message) = (entry.context.to_vec(), entry.message.to_vec());
@@ -201,7 +205,8 @@ impl Entries {
         if !line.trim_ascii_end().ends_with(b"ms") {
             return;
         }
-        let entry = TextEntry { stamp: open.stamp, context: &open.context, message: &open.message };
+        let entry =
+            TextEntry { stamp: open.stamp, context: &open.context, message: &open.message, is_certain: true };
         match text::read(&entry, open.source, &mut self.slow, &mut self.scratch) {
             Some(content) => {
                 self.held.text = None;

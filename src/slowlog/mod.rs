@@ -14,6 +14,8 @@ mod memo;
 mod outline;
 mod record;
 mod stamp;
+#[cfg(test)]
+mod tests;
 mod text;
 mod wrapper;
 
