@@ -117,7 +117,8 @@ impl<'a> Sampler<'a> {
             ..Supplied::default()
         };
         session.server.update(|status| {
-            describe(&mut status.state, reply, reading, membership, skew);
+            describe(&mut status.state, reading, skew);
+            place(&mut status.state, reply, membership, session.connection.hello.flag("configsvr"));
             supplied.oplog_window_seconds =
                 status.oplog.map(|oplog| oplog.newest_seconds - oplog.oldest_seconds);
             status.fields = Some(reading.fields.clone());
@@ -178,13 +179,7 @@ async fn watch_for_lock(session: &Session<'_>) -> Error {
     }
 }
 
-fn describe(
-    state: &mut ServerState,
-    reply: &RawDocument,
-    reading: &Reading,
-    membership: Membership,
-    skew: Option<i64>,
-) {
+fn describe(state: &mut ServerState, reading: &Reading, skew: Option<i64>) {
     state.version.clone_from(&reading.version);
     state.storage_engine.clone_from(&reading.storage_engine);
     // Both wobble by a few milliseconds between replies, which is no news for a viewer.
@@ -196,13 +191,15 @@ fn describe(
     if moved(state.clock_skew_seconds.map(|seconds| seconds.saturating_mul(1000)), skew) {
         state.clock_skew_seconds = skew.map(|millis| (millis as f64 / 1000.0).round() as i64);
     }
+}
+
+fn place(state: &mut ServerState, reply: &RawDocument, membership: Membership, holds_config: bool) {
     let config_servers = reply.text("sharding/configsvrConnectionString");
-    state.cluster = config_servers.map(|address| split_hosts(address).0.unwrap_or(address).to_owned());
-    state.cluster_role = match &state.cluster {
-        _ if membership.role == Role::Router => Some(ClusterRole::Router),
-        None => None,
-        cluster if *cluster == membership.set => Some(ClusterRole::Config),
-        Some(_) => Some(ClusterRole::Shard),
+    let cluster = config_servers.map(|address| split_hosts(address).0.unwrap_or(address).to_owned());
+    (state.cluster_role, state.cluster) = match membership.role {
+        Role::Router => (Some(ClusterRole::Router), cluster),
+        _ if holds_config => (Some(ClusterRole::Config), membership.set.clone()),
+        _ => (cluster.as_ref().map(|_| ClusterRole::Shard), cluster),
     };
     (state.role, state.set) = (Some(membership.role), membership.set);
 }

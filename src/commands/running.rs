@@ -31,6 +31,8 @@ pub(super) fn with_fleet(
     store: Option<Store>,
     work: impl AsyncFnOnce(Arc<Hub>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
+    // The usual soft limit of 1,024 is less than a fleet's connections, or its viewers.
+    rlimit::increase_nofile_limit(u64::MAX)?;
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(async {

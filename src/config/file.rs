@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::de::Error;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Invalid;
@@ -127,14 +128,31 @@ fn interval<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::
     parsed(input, parse_interval)
 }
 
-/// Each server is a URI, or a table with one.
+/// Each server is a URI, or a table with one. An untagged enum would lose the line and the name of a wrong key.
 fn servers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ServerEntry>, D::Error> {
-    struct Either(ServerEntry);
-    impl<'de> Deserialize<'de> for Either {
-        fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-            let visitor = serde_untagged::UntaggedEnumVisitor::new().string(|uri| Ok(uri.to_owned().into()));
-            visitor.map(|table| table.deserialize()).deserialize(input).map(Self)
+    Ok(Vec::<UriOrTable>::deserialize(input)?.into_iter().map(|either| either.0).collect())
+}
+
+struct UriOrTable(ServerEntry);
+
+impl<'de> Deserialize<'de> for UriOrTable {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl<'de> Visitor<'de> for Either {
+            type Value = ServerEntry;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str("a URI, or a table with `uri`")
+            }
+
+            fn visit_str<E: Error>(self, uri: &str) -> Result<ServerEntry, E> {
+                Ok(uri.to_owned().into())
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<ServerEntry, M::Error> {
+                ServerEntry::deserialize(MapAccessDeserializer::new(table))
+            }
         }
+        input.deserialize_any(Either).map(Self)
     }
-    Ok(Vec::<Either>::deserialize(input)?.into_iter().map(|either| either.0).collect())
 }

@@ -66,7 +66,7 @@ async fn watches(version: &str, with_auth: bool, source: &str) {
         .await;
     let found = on(&frame["operations"], "shop.orders", "find")[0];
     assert!(found["duration_ms"].as_u64().unwrap() >= 60);
-    assert_eq!((&found["shape"], &found["application"]), (&json!("{ $where: ?, email: ? }"), &json!("shop")));
+    assert_eq!((&found["shape"], &found["application"]), (&json!("{ email: ?, $where: ? }"), &json!("shop")));
     viewer.until("alert", |frame| frame["alert"]["shape_id"] == found["shape_id"]).await;
     viewer.until("sample", |frame| frame["values"]["connections_current"].is_number()).await;
 

@@ -1,0 +1,135 @@
+//! What watching one 8.0 primary each second costs the watcher and the server, beside mongostat.
+
+use std::process::Command;
+use std::time::Duration;
+
+use bson::rawdoc;
+use leafwatch::model::reply::Reply;
+use tokio::time::{Instant, sleep};
+
+use crate::support::*;
+use crate::usage::{Cpu, mebibytes};
+use crate::{judge, report};
+
+const WARM_UP: Duration = Duration::from_secs(3);
+/// Long enough to hold one of each of leafwatch's slower rounds.
+const SPAN: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+struct Cost {
+    cpu_ms: f64,
+    mebibytes: f64,
+    server_cpu_ms: f64,
+    kibibytes_sent: f64,
+}
+
+pub async fn run() {
+    let set = ReplicaSet::start("8.0", "rs1", &[rawdoc! {}], &["--slowms", "30"]).await;
+    let server = &set.members[0];
+    let client = server.client().await;
+    for number in 0..10 {
+        client.prepare(&format!("c{number}")).await;
+    }
+    for busy in [false, true] {
+        let traffic = server.client().await;
+        let load = async {
+            for turn in (0..).take_while(|_| busy) {
+                traffic.run("shop", rawdoc! { "find": "c0", "filter": { "_id": turn } }).await;
+                if turn % 100 == 0 {
+                    traffic.admin(rawdoc! { "sleep": 1, "millis": 35, "lock": "none" }).await;
+                }
+                sleep(Duration::from_millis(1)).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = load => {}
+            () = compare(server, &client, if busy { "under load" } else { "idle" }) => {}
+        }
+    }
+}
+
+async fn compare(server: &Mongod, client: &Client, state: &str) {
+    let data_dir = tempfile::tempdir().unwrap();
+    let ours = |source| {
+        let mut command = leafwatch(&[&server.uri(), "--log-source", source, "--listen", "127.0.0.1:0"]);
+        command.env("LEAFWATCH_DATA_DIR", data_dir.path().join(source));
+        command
+    };
+    let before = bytes_sent(client).await;
+    sleep(WARM_UP).await;
+    let workload = (bytes_sent(client).await - before) / WARM_UP.as_secs_f64();
+    let peer = measure(
+        server,
+        client,
+        Command::new("mongostat").arg(server.uri() + "directConnection=true"),
+        workload,
+    )
+    .await;
+    let by_file = measure(server, client, &mut ours("auto"), workload).await;
+    let by_getlog = measure(server, client, &mut ours("getlog"), workload).await;
+
+    let beside = |ours: f64, theirs: f64, unit: &str| {
+        format!("{ours:.1} against {theirs:.1} {unit} ({:.2}x)", ours / theirs)
+    };
+    judge(
+        &format!("{state}: own CPU"),
+        &beside(by_file.cpu_ms, peer.cpu_ms, "ms/s"),
+        "half",
+        by_file.cpu_ms * 2.0 <= peer.cpu_ms,
+    );
+    for (what, ours, theirs, unit) in [
+        ("own memory", by_file.mebibytes, peer.mebibytes, "MiB"),
+        ("server's CPU", by_file.server_cpu_ms, peer.server_cpu_ms, "ms/s"),
+        ("bytes from the server", by_file.kibibytes_sent, peer.kibibytes_sent, "KiB/s"),
+    ] {
+        judge(
+            &format!("{state}: {what}"),
+            &beside(ours, theirs, unit),
+            "no more than mongostat",
+            ours <= theirs,
+        );
+    }
+    let share = by_getlog.server_cpu_ms / 10.0;
+    judge(
+        &format!("{state}: server's CPU, by getLog"),
+        &format!("{share:.2}% of a core"),
+        "under 1%",
+        share < 1.0,
+    );
+    let rest = format!(
+        "{:.1} ms/s, {:.1} MiB, {:.0} KiB/s",
+        by_getlog.cpu_ms, by_getlog.mebibytes, by_getlog.kibibytes_sent
+    );
+    report(&format!("{state}: own CPU, memory and bytes, by getLog"), &rest);
+}
+
+async fn bytes_sent(client: &Client) -> f64 {
+    client
+        .admin(rawdoc! { "serverStatus": 1, "metrics": false, "wiredTiger": false })
+        .await
+        .number("network/physicalBytesOut")
+        .unwrap()
+}
+
+/// The server's CPU is that of the threads that it started for this watcher's connections.
+async fn measure(
+    server: &Mongod,
+    client: &Client,
+    watcher: &mut Command,
+    workload_bytes_per_second: f64,
+) -> Cost {
+    let threads_before = Cpu::of(&server.process);
+    let watcher = Process::spawn(watcher);
+    sleep(WARM_UP).await;
+    let (started, bytes, own, servers) =
+        (Instant::now(), bytes_sent(client).await, Cpu::of(&watcher), Cpu::of(&server.process));
+    sleep(SPAN).await;
+    let seconds = started.elapsed().as_secs_f64();
+    Cost {
+        cpu_ms: Cpu::of(&watcher).since(&own) / seconds,
+        mebibytes: mebibytes(&watcher, "VmRSS"),
+        server_cpu_ms: Cpu::of(&server.process).newer_than(&threads_before).since(&servers) / seconds,
+        kibibytes_sent: ((bytes_sent(client).await - bytes) / seconds - workload_bytes_per_second) / 1024.0,
+    }
+}

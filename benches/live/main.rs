@@ -1,0 +1,52 @@
+//! Times the live monitor beside its peers: `cargo bench --bench live [-- PART...]`.
+//!
+//! Linux only, since it reads /proc. `scripts/bench` installs the peers.
+
+mod cost;
+mod delay;
+mod scale;
+mod scrape;
+#[path = "../../tests/integration/support/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+mod usage;
+
+#[tokio::main]
+async fn main() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let parts = ["delay", "cost", "scrape", "fleet", "collections", "viewers"];
+    assert!(chosen.iter().all(|part| parts.contains(&part.as_str())), "the parts are {parts:?}");
+    for part in
+        parts.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|chosen| chosen == part))
+    {
+        println!("\n{part}");
+        match part {
+            "delay" => delay::run().await,
+            "cost" => cost::run().await,
+            "scrape" => scrape::run().await,
+            "fleet" => scale::fleet().await,
+            "collections" => scale::collections().await,
+            _ => scale::viewers().await,
+        }
+    }
+}
+
+fn report(what: &str, figure: &str) {
+    println!("  {what:58} {figure}");
+}
+
+fn judge(what: &str, figure: &str, goal: &str, met: bool) {
+    report(what, &format!("{figure:44} goal {goal}: {}", if met { "met" } else { "MISSED" }));
+}
+
+/// The median and the 99th percentile.
+fn percentiles(mut values: Vec<f64>) -> (f64, f64) {
+    values.sort_by(f64::total_cmp);
+    let at = |share: f64| values[((values.len() as f64 * share).ceil() as usize).max(1) - 1];
+    (at(0.5), at(0.99))
+}
+
+fn now_ms() -> f64 {
+    jiff::Timestamp::now().as_microsecond() as f64 / 1000.0
+}

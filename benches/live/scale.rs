@@ -1,0 +1,179 @@
+//! Many servers, many collections and many viewers.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use bson::{DateTime, RawDocumentBuf, rawdoc};
+use futures_util::StreamExt;
+use leafwatch::model::reply::Reply;
+use serde_json::Value;
+use tokio::time::sleep;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+
+use crate::support::*;
+use crate::usage::{Cpu, mebibytes};
+use crate::{judge, now_ms, percentiles, report};
+
+const SERVERS: usize = 500;
+const COLLECTIONS: usize = 10_000;
+const VIEWERS: usize = 10_000;
+const SPAN: Duration = Duration::from_secs(30);
+
+/// A standalone 8.0 that always sends its whole captured status, with a clock that runs.
+async fn replayed_8_0(number: usize) -> Replay {
+    let replay = Replay::bare().await;
+    for command in ["isMaster", "hello"] {
+        let limits = rawdoc! {
+            "ismaster": true, "isWritablePrimary": true, "minWireVersion": 0, "maxWireVersion": 25, "ok": 1.0,
+            "maxBsonObjectSize": 16 << 20, "maxMessageSizeBytes": 48_000_000, "maxWriteBatchSize": 100_000,
+        };
+        replay.always(command, limits);
+    }
+    replay.always("getLog", rawdoc! { "totalLinesWritten": 0, "log": [], "ok": 1.0 });
+    replay.always("profile", rawdoc! { "was": 0, "slowms": 30, "ok": 1.0 });
+    replay.always("top", rawdoc! { "totals": {}, "ok": 1.0 });
+    replay.always(
+        "aggregate",
+        rawdoc! { "cursor": { "id": 0_i64, "ns": "admin.$cmd", "firstBatch": [] }, "ok": 1.0 },
+    );
+    let mut sections = RawDocumentBuf::new();
+    for (key, value) in Replay::capture("8.0", "serverStatus.2").sections().filter(|(key, _)| *key != "repl")
+    {
+        sections.append(bson::raw::CString::try_from(key).unwrap(), value);
+    }
+    let started = Instant::now();
+    replay.on("serverStatus", move |_| {
+        let uptime = started.elapsed().as_millis() as i64;
+        let own = rawdoc! { "version": "8.0.23", "pid": number as i64, "uptimeMillis": uptime, "localTime": DateTime::now(), "ok": 1.0 };
+        let (own, sections) = (own.as_bytes(), sections.as_bytes());
+        let length = (own.len() + sections.len() - 5) as i32;
+        RawDocumentBuf::from_bytes([&length.to_le_bytes(), &own[4..own.len() - 1], &sections[4..]].concat()).ok()
+    });
+    replay
+}
+
+/// The longest time between two samples of one server since `from`, and how many samples are unknown.
+async fn punctuality(monitor: &Leafwatch, name: &str, from: f64) -> (f64, usize) {
+    let series = monitor.api(&format!("series?server={name}&names=connections_current&from={from:.0}")).await;
+    let times: Vec<_> = items(&series["t"]).iter().filter_map(Value::as_f64).collect();
+    let longest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+    (longest, items(&series["values"]["connections_current"]).iter().filter(|value| value.is_null()).count())
+}
+
+pub async fn fleet() {
+    let replays = futures_util::future::join_all((0..SERVERS).map(replayed_8_0)).await;
+    let mut command = Command::new("taskset");
+    command.args(["-c", "0", env!("CARGO_BIN_EXE_leafwatch")]).args(replays.iter().map(Replay::uri));
+    let monitor = Leafwatch::run(&mut command, None).await;
+    monitor
+        .api_until("servers", |servers| {
+            items(servers).iter().filter(|server| server["up"] == true).count() == SERVERS
+        })
+        .await;
+    let (from, cpu) = (now_ms(), Cpu::of(&monitor.process));
+    let mut scrape_ms = 0.0;
+    for _ in 0..2 {
+        sleep(SPAN / 2).await;
+        let started = now_ms();
+        monitor.text("/metrics").await;
+        scrape_ms = now_ms() - started;
+    }
+    let share = Cpu::of(&monitor.process).since(&cpu) / (now_ms() - from) * 100.0;
+    let peak = mebibytes(&monitor.process, "VmHWM");
+    let (mut longest, mut gaps) = (0.0, 0);
+    for replay in &replays {
+        let (between, unknown) = punctuality(&monitor, &replay.name, from).await;
+        (longest, gaps) = (between.max(longest), gaps + unknown);
+    }
+    let what = format!("{SERVERS} replayed servers on one core");
+    judge(
+        &what,
+        &format!("{share:.0}% of it, {gaps} gaps, longest tick {longest:.0} ms"),
+        "no tick missed",
+        gaps == 0 && longest < 1500.0,
+    );
+    judge("  peak memory, with scrapes", &format!("{peak:.0} MiB"), "under 300 MiB", peak < 300.0);
+    report("  /metrics for all of them", &format!("{scrape_ms:.0} ms"));
+}
+
+pub async fn collections() {
+    let server = Mongod::start("8.0", &["--syncdelay", "0"]).await;
+    let client = server.client().await;
+    for number in 0..COLLECTIONS {
+        client.run(&format!("tenant{}", number % 20), rawdoc! { "create": format!("c{number}") }).await;
+    }
+    let threads = Cpu::of(&server.process);
+    let monitor = Leafwatch::start(&[&server.uri()]).await;
+    let from = now_ms();
+    sleep(SPAN * 2).await;
+    let share = Cpu::of(&server.process).newer_than(&threads).since(&threads) / (now_ms() - from) * 100.0;
+    let (longest, gaps) = punctuality(&monitor, &server.name(), from).await;
+    let figure = format!("{gaps} gaps, longest tick {longest:.0} ms");
+    judge(
+        &format!("{COLLECTIONS} collections, the first minute"),
+        &figure,
+        "no tick missed",
+        gaps == 0 && longest < 1500.0,
+    );
+    let measured = monitor.api("collections?limit=0").await[0]["measured_collections"].clone();
+    let memory = mebibytes(&monitor.process, "VmHWM");
+    report("  cost", &format!("{share:.1}% of a server core, {measured} measured, peak {memory:.0} MiB"));
+}
+
+pub async fn viewers() {
+    let server = replayed_8_0(1).await;
+    let monitor = Leafwatch::start(&[&server.uri()]).await;
+    monitor.server_until(&server.name, |state| state["up"] == true).await;
+    let before = mebibytes(&monitor.process, "VmRSS");
+    let (window, opened) = tokio::sync::watch::channel(f64::MAX);
+    let mut viewers = tokio::task::JoinSet::new();
+    for _ in 0..VIEWERS {
+        let config = Some(WebSocketConfig::default().read_buffer_size(4096));
+        let (mut socket, _) = tokio_tungstenite::connect_async_with_config(
+            format!("ws://{}/ws", monitor.address),
+            config,
+            true,
+        )
+        .await
+        .unwrap();
+        let opened = opened.clone();
+        viewers.spawn(async move {
+            let mut arrivals = Vec::new();
+            while let Some(Ok(frame)) = socket.next().await {
+                // Parsing all of each frame would make the viewers the slow side.
+                let rest = frame
+                    .to_text()
+                    .unwrap()
+                    .strip_prefix(r#"{"type":"sample""#)
+                    .and_then(|rest| rest.split_once(r#""time":"#));
+                let Some(time) = rest
+                    .map(|(_, rest)| rest[..13].parse::<f64>().unwrap())
+                    .filter(|time| *time >= *opened.borrow())
+                else {
+                    continue;
+                };
+                if time > *opened.borrow() + 15_000.0 {
+                    break;
+                }
+                arrivals.push(now_ms() - time);
+            }
+            arrivals
+        });
+    }
+    window.send(now_ms() + 1000.0).unwrap();
+    sleep(Duration::from_secs(10)).await;
+    let each = (mebibytes(&monitor.process, "VmRSS") - before) * 1024.0 / VIEWERS as f64;
+    let arrivals = viewers.join_all().await;
+    let (fewest, most) = arrivals
+        .iter()
+        .fold((usize::MAX, 0), |(fewest, most), own| (fewest.min(own.len()), most.max(own.len())));
+    let (median, p99) = percentiles(arrivals.concat());
+    let figure = format!("{fewest} to {most} samples, p50 {median:.0} ms, p99 {p99:.0} ms");
+    judge(
+        &format!("{VIEWERS} viewers for 15 s"),
+        &figure,
+        "every sample, p99 under 250 ms",
+        fewest == most && fewest >= 14 && p99 < 250.0,
+    );
+    judge("  memory for each", &format!("{each:.0} KiB"), "under 40 KiB", each < 40.0);
+}

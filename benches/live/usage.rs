@@ -1,0 +1,41 @@
+//! What a process uses, from /proc.
+
+use std::collections::HashMap;
+
+use crate::support::Process;
+
+/// Milliseconds on a core, by thread.
+pub struct Cpu(HashMap<String, f64>);
+
+impl Cpu {
+    pub fn of(process: &Process) -> Self {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", process.child.id())).unwrap().flatten();
+        let time = |thread: std::fs::DirEntry| {
+            let nanos: f64 = std::fs::read_to_string(thread.path().join("schedstat"))
+                .ok()?
+                .split(' ')
+                .next()?
+                .parse()
+                .ok()?;
+            Some((thread.file_name().into_string().ok()?, nanos / 1e6))
+        };
+        Self(threads.filter_map(time).collect())
+    }
+
+    pub fn since(&self, earlier: &Self) -> f64 {
+        self.0.iter().map(|(thread, time)| time - earlier.0.get(thread).unwrap_or(&0.0)).sum()
+    }
+
+    /// Leaves out the threads that `older` had already.
+    pub fn newer_than(mut self, older: &Self) -> Self {
+        self.0.retain(|thread, _| !older.0.contains_key(thread));
+        self
+    }
+}
+
+/// `VmRSS` is resident memory now, and `VmHWM` its peak.
+pub fn mebibytes(process: &Process, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
