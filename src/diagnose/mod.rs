@@ -1,9 +1,72 @@
-//! Names the cause of a slow shape from its statistics.
+//! Names the cause of a slow shape, and the index that would help, from its statistics and the indexes known.
 
-use crate::model::diagnosis::{Advice, Cause};
+mod advice;
+mod cause;
+mod command;
+mod explain;
+mod figures;
+mod fix;
+mod flags;
+mod instead;
+mod key;
+mod knowledge;
+mod need;
+mod plan;
+mod rank;
+mod words;
+
+pub use cause::cause_of;
+pub use knowledge::{Knowledge, LoggedBuilds};
+pub use rank::{rank, rank_across};
+
+use crate::model::diagnosis::{Advice, Cause, Findings};
 use crate::model::stats::ShapeStats;
+use figures::Figures;
 
-/// No rule is written yet, so every cause is unknown.
-pub fn diagnose(_stats: &ShapeStats) -> (Cause, Vec<Advice>) {
-    (Cause::Unknown, Vec::new())
+pub struct Diagnosis {
+    pub cause: Cause,
+    pub advice: Vec<Advice>,
+    pub findings: Findings,
+}
+
+impl Diagnosis {
+    /// For the row that holds every shape past a table's limit.
+    pub fn of_many_shapes() -> Self {
+        let explanation = "This row holds many shapes, so it has no one cause.".to_owned();
+        Self {
+            cause: Cause::Unknown,
+            advice: Vec::new(),
+            findings: Findings { explanation, ..Findings::default() },
+        }
+    }
+}
+
+pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
+    let figures = telling_figures(stats);
+    let cause = cause::judge(&figures);
+    let counsel = advice::advise(stats, &figures, cause, known);
+    let findings = Findings {
+        explanation: explain::sentence(&figures, cause),
+        evidence: explain::evidence(&figures),
+        time_spent: cause.time_spent(),
+        instead: counsel.instead,
+        tentative_advice: counsel.tentative,
+        plan_change: flags::plan_change(&stats.plans),
+        growing_reads: flags::growing_reads(stats),
+        indexes: known.indexes(need::collection(&stats.shape)),
+        fixed_by: counsel.fixed_by.map(Box::new),
+    };
+    Diagnosis { cause, advice: counsel.advice, findings }
+}
+
+/// The figures of the plan that took most time, unless a wasteful plan has since taken its place.
+fn telling_figures(stats: &ShapeStats) -> Figures<'_> {
+    let heaviest = stats.plans.iter().max_by_key(|plan| (plan.total_ms, &plan.name));
+    let successors = stats
+        .plans
+        .iter()
+        .filter(|plan| heaviest.is_some_and(|heaviest| plan.first_seen > heaviest.last_seen));
+    let latest = successors.max_by_key(|plan| (plan.last_seen, &plan.name));
+    let regression = latest.filter(|plan| cause::judge(&Figures::of_shape(stats, Some(plan))).is_fixable());
+    Figures::of_shape(stats, regression.or(heaviest))
 }

@@ -1,7 +1,13 @@
 //! Why a shape is slow, and the index that would help.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use ts_rs::TS;
+
+use super::Millis;
+use super::index::{Index, Key, Need};
+use super::shape::ShapeId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -23,14 +29,193 @@ pub enum Cause {
     Unknown,
 }
 
+impl Cause {
+    /// Each cause stands at the position `cause as usize`.
+    pub const ALL: [Cause; Cause::Unknown as usize + 1] = {
+        use Cause::*;
+        [
+            CollectionScan,
+            PoorIndex,
+            InMemorySort,
+            LargeSkip,
+            LargeResult,
+            LockWait,
+            TicketWait,
+            WriteConcern,
+            WriteConflict,
+            FlowControl,
+            DiskRead,
+            Planning,
+            Javascript,
+            Waiting,
+            Unknown,
+        ]
+    };
+
+    /// As the API spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CollectionScan => "collection_scan",
+            Self::PoorIndex => "poor_index",
+            Self::InMemorySort => "in_memory_sort",
+            Self::LargeSkip => "large_skip",
+            Self::LargeResult => "large_result",
+            Self::LockWait => "lock_wait",
+            Self::TicketWait => "ticket_wait",
+            Self::WriteConcern => "write_concern",
+            Self::WriteConflict => "write_conflict",
+            Self::FlowControl => "flow_control",
+            Self::DiskRead => "disk_read",
+            Self::Planning => "planning",
+            Self::Javascript => "javascript",
+            Self::Waiting => "waiting",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether the query wastes work that an index, or a change to the query, would save.
+    pub fn is_fixable(self) -> bool {
+        matches!(
+            self,
+            Self::CollectionScan | Self::PoorIndex | Self::InMemorySort | Self::LargeSkip | Self::Javascript
+        )
+    }
+
+    pub fn time_spent(self) -> Option<TimeSpent> {
+        match self {
+            Self::Unknown => None,
+            Self::LargeResult | Self::Planning => Some(TimeSpent::Working),
+            _ if self.is_fixable() => Some(TimeSpent::Working),
+            _ => Some(TimeSpent::Waiting),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeSpent {
+    Working,
+    Waiting,
+}
+
 /// An index to build.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Advice {
     pub namespace: String,
-    /// Fields and their directions, in index order.
-    pub key: Vec<(String, i32)>,
+    pub key: Key,
     /// The options of `createIndex`.
     #[ts(type = "Record<string, unknown>")]
     pub options: serde_json::Map<String, serde_json::Value>,
     pub command: String,
+    /// About how much of the time seen so far it would have saved.
+    pub saves_ms: u64,
+    #[serde(skip)]
+    pub need: Need,
+}
+
+/// What a diagnosis says beside its cause and its advice.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct Findings {
+    /// The cause, in one sentence.
+    pub explanation: String,
+    /// What the cause rests on.
+    pub evidence: Vec<Fact>,
+    /// Null where the cause is unknown.
+    pub time_spent: Option<TimeSpent>,
+    /// What would help where no index does, or why advice is withheld or only tentative.
+    pub instead: Option<String>,
+    /// Indexes that may help, where the log does not say enough to be sure.
+    pub tentative_advice: Vec<Advice>,
+    pub plan_change: Option<PlanChange>,
+    pub growing_reads: Option<GrowingReads>,
+    /// The collection's indexes today. Null offline, and until the server has been asked.
+    #[ts(as = "Option<Vec<Index>>")]
+    pub indexes: Option<Arc<[Index]>>,
+    pub fixed_by: Option<Box<Fix>>,
+}
+
+/// A figure for one operation, on average. Waits overlap, so they must not be added.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct Fact {
+    pub label: &'static str,
+    pub value: f64,
+    pub unit: FactUnit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum FactUnit {
+    Count,
+    Milliseconds,
+    Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct PlanChange {
+    pub from: String,
+    pub to: String,
+    pub at: Millis,
+    /// The earlier plan was seen again after the later one first was.
+    pub alternates: bool,
+}
+
+/// The documents that the first and the latest operation read.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+pub struct GrowingReads {
+    pub from: u64,
+    pub to: u64,
+}
+
+/// The index that a shape lacked has appeared.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct Fix {
+    /// The index's name. An `$or` may have needed several, which are joined with commas.
+    pub index: String,
+    pub at: Millis,
+    /// All of this in a sentence or two.
+    pub summary: String,
+    pub before: Period,
+    /// Null if no operation has been slow since.
+    pub after: Option<Period>,
+    /// Null offline, and until the server has been sampled on both sides of `at`.
+    pub rate: Option<RateChange>,
+}
+
+/// A shape's slow operations on one side of a fix.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct Period {
+    pub count: u64,
+    pub mean_ms: f64,
+    pub docs_examined: Option<f64>,
+    pub cause: Cause,
+}
+
+/// How many operations of the shape's kind the whole server ran each second, quick ones included.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct RateChange {
+    /// Such as `updates_per_second`.
+    pub series: &'static str,
+    pub before: f64,
+    pub after: f64,
+}
+
+/// One index of the merged list, where `saves_ms` is for all of its shapes.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct RankedAdvice {
+    #[serde(flatten)]
+    pub advice: Advice,
+    /// Largest saving first.
+    pub shapes: Vec<ServedShape>,
+    /// Where the shapes were slow. Empty offline.
+    pub servers: Vec<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct ServedShape {
+    pub id: ShapeId,
+    pub operation: String,
+    pub shape: String,
+    pub saves_ms: u64,
+    /// The log does not say enough to be sure that the index serves this shape.
+    pub tentative: bool,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Millis;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Measure};
 use super::shape::Shape;
 
 /// An operation that took at least the threshold. What its log line did not say is `None`.
@@ -33,6 +33,11 @@ pub struct SlowOperation {
 }
 
 impl SlowOperation {
+    /// The documents that it returned, matched or deleted.
+    pub fn useful(&self) -> Option<u64> {
+        self.returned.or_else(|| self.evidence.get(Measure::Matched).or(self.evidence.get(Measure::Deleted)))
+    }
+
     /// An operation of which only the essentials are known.
     pub fn new(time: Millis, duration_ms: u64, shape: Arc<Shape>) -> Self {
         Self {

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use ts_rs::TS;
 
 use super::Millis;
-use super::diagnosis::{Advice, Cause};
+use super::diagnosis::{Advice, Cause, Findings};
 use super::query::Query;
 
 /// A hash of a shape that is the same on every run and every machine.
@@ -78,6 +78,8 @@ pub struct ShapeSummary {
     pub p99_ms: u64,
     pub cause: Cause,
     pub advice: Vec<Advice>,
+    #[serde(flatten)]
+    pub findings: Findings,
     pub partial: bool,
     /// This row stands for every shape past the table's limit.
     pub other: bool,

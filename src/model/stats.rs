@@ -6,6 +6,7 @@ use super::Millis;
 use super::durations::Durations;
 use super::evidence::Measure;
 use super::operation::SlowOperation;
+use super::reads::{Reads, Trend};
 use super::shape::{Shape, Share};
 
 /// How many plans, applications and error names a shape remembers.
@@ -24,11 +25,16 @@ impl Sum {
         (self.operations > 0).then_some(self.total)
     }
 
-    fn add(&mut self, value: Option<u64>) {
+    /// For each operation that reported the figure.
+    pub fn mean(self) -> Option<f64> {
+        self.known().map(|total| total as f64 / self.operations as f64)
+    }
+
+    pub(super) fn add(&mut self, value: Option<u64>) {
         self.merge(Sum { total: value.unwrap_or(0), operations: value.is_some().into() });
     }
 
-    fn merge(&mut self, other: Sum) {
+    pub(super) fn merge(&mut self, other: Sum) {
         self.total = self.total.saturating_add(other.total);
         self.operations += other.operations;
     }
@@ -42,6 +48,8 @@ pub struct Tally {
     pub total_ms: u64,
     pub first_seen: Millis,
     pub last_seen: Millis,
+    /// Kept for plans only, so that each plan is judged by its own figures.
+    pub reads: Reads,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +66,8 @@ pub struct ShapeStats {
     pub returned: Sum,
     /// Documents returned, matched or deleted by the operations that said how many they read.
     pub useful: Sum,
+    /// Of the documents that each operation read.
+    pub trend: Trend,
     pub failed: u64,
     pub plans: Vec<Tally>,
     pub applications: Vec<Tally>,
@@ -82,6 +92,7 @@ impl ShapeStats {
             keys_examined: Sum::default(),
             returned: Sum::default(),
             useful: Sum::default(),
+            trend: Trend::default(),
             failed: 0,
             plans: Vec::new(),
             applications: Vec::new(),
@@ -112,17 +123,22 @@ impl ShapeStats {
         self.docs_examined.add(operation.docs_examined);
         self.keys_examined.add(operation.keys_examined);
         self.returned.add(operation.returned);
-        let written = || evidence.get(Measure::Matched).or(evidence.get(Measure::Deleted));
-        self.useful.add(operation.docs_examined.and(operation.returned.or_else(written)));
+        self.useful.add(operation.docs_examined.and(operation.useful()));
+        if let Some(documents) = operation.docs_examined {
+            self.trend.add(*time, documents);
+        }
         self.failed += u64::from(operation.error.is_some());
         for (index, value) in evidence.known() {
             self.measures[index].add(Some(value));
         }
-        for (tallies, name) in [
-            (&mut self.plans, &operation.plan),
-            (&mut self.applications, &operation.application),
-            (&mut self.errors, &operation.error),
-        ] {
+        if let Some(plan) = &operation.plan
+            && let Some(plan) = tally(&mut self.plans, plan, 1, *duration_ms, (*time, *time))
+        {
+            plan.reads.add(operation);
+        }
+        for (tallies, name) in
+            [(&mut self.applications, &operation.application), (&mut self.errors, &operation.error)]
+        {
             if let Some(name) = name {
                 tally(tallies, name, 1, *duration_ms, (*time, *time));
             }
@@ -145,6 +161,7 @@ impl ShapeStats {
         self.keys_examined.merge(other.keys_examined);
         self.returned.merge(other.returned);
         self.useful.merge(other.useful);
+        self.trend.merge(&other.trend);
         self.failed += other.failed;
         for (sum, more) in self.measures.iter_mut().zip(other.measures) {
             sum.merge(more);
@@ -155,7 +172,10 @@ impl ShapeStats {
             (&mut self.errors, &other.errors),
         ] {
             for more in others {
-                tally(tallies, &more.name, more.count, more.total_ms, (more.first_seen, more.last_seen));
+                let seen = (more.first_seen, more.last_seen);
+                if let Some(tally) = tally(tallies, &more.name, more.count, more.total_ms, seen) {
+                    tally.reads.merge(&more.reads);
+                }
             }
         }
     }
@@ -187,15 +207,33 @@ impl ShapeStats {
     }
 }
 
-fn tally(tallies: &mut Vec<Tally>, name: &Arc<str>, count: u64, total_ms: u64, seen: (Millis, Millis)) {
-    if let Some(tally) = tallies.iter_mut().find(|tally| tally.name == *name) {
+fn tally<'a>(
+    tallies: &'a mut Vec<Tally>,
+    name: &Arc<str>,
+    count: u64,
+    total_ms: u64,
+    seen: (Millis, Millis),
+) -> Option<&'a mut Tally> {
+    if let Some(position) = tallies.iter().position(|tally| tally.name == *name) {
+        let tally = &mut tallies[position];
         tally.count += count;
         tally.total_ms = tally.total_ms.saturating_add(total_ms);
         tally.first_seen = tally.first_seen.min(seen.0);
         tally.last_seen = tally.last_seen.max(seen.1);
+        Some(tally)
     } else if tallies.len() < MAX_TALLIES {
         tallies.reserve_exact(1);
-        tallies.push(Tally { name: name.clone(), count, total_ms, first_seen: seen.0, last_seen: seen.1 });
+        let (first_seen, last_seen) = seen;
+        Some(tallies.push_mut(Tally {
+            name: name.clone(),
+            count,
+            total_ms,
+            first_seen,
+            last_seen,
+            reads: Reads::default(),
+        }))
+    } else {
+        None
     }
 }
 

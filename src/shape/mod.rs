@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use command::{Described, Origin, Role, describe};
 pub use outline::Outline;
 pub use path::mask_plan;
-pub use table::{DEFAULT_MAX_SHAPES, ShapeTable};
+pub use table::{DEFAULT_MAX_SHAPES, ShapeTable, summary};
 
 use crate::model::query::Query;
 use crate::model::shape::{Shape, ShapeId, Tier};

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::diagnose::diagnose;
-use crate::model::diagnosis::Cause;
+use crate::diagnose::{Diagnosis, Knowledge, LoggedBuilds, diagnose};
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
 use crate::model::shape::{Shape, ShapeId, ShapeSummary, Tier};
@@ -74,11 +73,16 @@ impl ShapeTable {
         self.rows.iter().chain(&self.others)
     }
 
-    /// Every row, largest total time first.
+    /// Every row, largest total time first. Of indexes it knows only the builds that the table holds.
     pub fn summaries(&self) -> Vec<ShapeSummary> {
-        let named = self.rows.iter().map(|stats| summary(stats, false));
-        let mut summaries: Vec<_> =
-            named.chain(self.others.iter().map(|stats| summary(stats, true))).collect();
+        let builds = LoggedBuilds::among(&self.rows);
+        self.summaries_by(|stats| summary(stats, &builds))
+    }
+
+    /// The same, with `summarize` for each row that is one shape.
+    pub fn summaries_by(&self, summarize: impl FnMut(&ShapeStats) -> ShapeSummary) -> Vec<ShapeSummary> {
+        let others = self.others.iter().map(|stats| summary_of(stats, Diagnosis::of_many_shapes(), true));
+        let mut summaries: Vec<_> = self.rows.iter().map(summarize).chain(others).collect();
         summaries.sort_unstable_by_key(|summary| (Reverse((summary.total_ms, summary.count)), summary.id));
         summaries
     }
@@ -105,9 +109,14 @@ impl ShapeTable {
     }
 }
 
-fn summary(stats: &ShapeStats, other: bool) -> ShapeSummary {
+/// One shape's figures and its diagnosis.
+pub fn summary(stats: &ShapeStats, known: &dyn Knowledge) -> ShapeSummary {
+    summary_of(stats, diagnose(stats, known), false)
+}
+
+fn summary_of(stats: &ShapeStats, diagnosis: Diagnosis, other: bool) -> ShapeSummary {
     let shape = &stats.shape;
-    let (cause, advice) = if other { (Cause::Unknown, Vec::new()) } else { diagnose(stats) };
+    let Diagnosis { cause, advice, findings } = diagnosis;
     ShapeSummary {
         id: shape.id,
         namespace: shape.namespace.clone(),
@@ -123,6 +132,7 @@ fn summary(stats: &ShapeStats, other: bool) -> ShapeSummary {
         p99_ms: stats.percentile(99),
         cause,
         advice,
+        findings,
         partial: shape.partial,
         other,
         docs_examined: stats.docs_examined.known(),

@@ -1,0 +1,154 @@
+//! The rules that name a cause. They allocate nothing, since they also run for every single operation.
+
+use super::figures::{Figures, MICROS};
+use crate::model::diagnosis::Cause;
+use crate::model::evidence::Measure;
+use crate::model::operation::SlowOperation;
+use crate::model::shape::Tier;
+
+/// Something is the cause once it takes this share of the time.
+const MOST: f64 = 0.5;
+/// Under this share of the time on the processor or holding its lock, an operation did little.
+const LITTLE: f64 = 0.1;
+/// This many reads are work worth naming, unless each would have had to take over a millisecond.
+const MANY_READS: f64 = 1000.0;
+/// So are this many, if the operation was quick or busy enough for them to explain it.
+const SOME_READS: f64 = 100.0;
+const QUICK_READ_MS: f64 = 0.05;
+/// Reads for each match from which an index beats a scan by a clear margin.
+const WASTE_RATIO: f64 = 5.0;
+const LARGE_REPLY_BYTES: f64 = 1024.0 * 1024.0;
+/// An operation quicker than this has no wait to explain.
+const SHORTEST_WAIT_MS: f64 = 5.0;
+
+pub fn cause_of(operation: &SlowOperation) -> Cause {
+    judge(&Figures::of_operation(operation))
+}
+
+pub(super) fn judge(figures: &Figures<'_>) -> Cause {
+    let is_most = |ms: Option<f64>| ms.is_some_and(|ms| ms > 0.0 && ms >= MOST * figures.duration_ms);
+    if let Some((cause, _)) = figures.longest_wait().filter(|(_, ms)| is_most(Some(*ms))) {
+        return cause;
+    }
+    if figures.shape.tier == Tier::Router {
+        return Cause::Unknown;
+    }
+    // From 8.0 the line says how long it worked, even where no single wait accounts for the rest.
+    if figures.duration_ms >= SHORTEST_WAIT_MS && figures.own_ms() < LITTLE * figures.duration_ms {
+        return Cause::Waiting;
+    }
+    if figures.shape.query.javascript {
+        return Cause::Javascript;
+    }
+    if let Some(cause) = waste(figures) {
+        return cause;
+    }
+    let is_idle = figures.cpu_ms().is_some_and(|cpu| cpu < LITTLE * figures.duration_ms);
+    if is_most(figures.disk_ms()) {
+        Cause::DiskRead
+    } else if is_most(figures.millis(Measure::PlanningMicros, MICROS)) && !is_idle {
+        Cause::Planning
+    } else if is_large(figures) {
+        Cause::LargeResult
+    } else if figures.measure(Measure::WriteConflicts).is_some_and(|conflicts| conflicts >= MOST) {
+        Cause::WriteConflict
+    } else if did_little(figures) {
+        Cause::Waiting
+    } else {
+        Cause::Unknown
+    }
+}
+
+/// The work that the query did for nothing, whatever else it waited for.
+pub(super) fn waste(figures: &Figures<'_>) -> Option<Cause> {
+    let Some(reads) = figures.reads() else {
+        // An operation that failed or is still running has a plan, but no counts.
+        return (figures.is_scan() && !is_off_the_processor(figures)).then_some(Cause::CollectionScan);
+    };
+    if !explains_the_time(figures, reads) {
+        return None;
+    }
+    let (head, sorts) = (&figures.head, figures.sorts_needlessly());
+    let is_selective = figures.matched().map(|matched| reads >= WASTE_RATIO * matched.max(1.0));
+    let skipped = figures.measure(Measure::Skipped);
+    if !sorts && skipped.is_some_and(|skipped| skipped >= MOST * reads) {
+        return Some(Cause::LargeSkip);
+    }
+    let cause = if is_selective == Some(false) {
+        return sorts.then_some(Cause::InMemorySort);
+    } else if scans_another_collection(figures) {
+        Cause::CollectionScan
+    } else if let Some(plan) = figures.plan.filter(|_| !figures.is_scan()) {
+        let drops_keys = figures.documents.is_some_and(|read| read > 0.0 && reads >= WASTE_RATIO * read);
+        if head.has_field_outside(plan) {
+            Cause::PoorIndex
+        } else if sorts {
+            Cause::InMemorySort
+        } else if head.skips && skipped.is_none() {
+            Cause::LargeSkip
+        } else if is_selective.is_some() || drops_keys {
+            Cause::PoorIndex
+        } else {
+            return None;
+        }
+    } else if sorts && !head.has_filter() {
+        Cause::InMemorySort
+    } else if head.skips && skipped.is_none() && !head.has_filter() {
+        Cause::LargeSkip
+    } else if figures.plan.is_none() && is_selective.is_none() {
+        return None;
+    } else {
+        Cause::CollectionScan
+    };
+    Some(cause)
+}
+
+/// The plan covers only a pipeline's own collection. Documents read with no key show a `$lookup`'s scan.
+pub(super) fn scans_another_collection(figures: &Figures<'_>) -> bool {
+    let Some((documents, keys)) = figures.documents.zip(figures.keys).filter(|_| figures.head.joins) else {
+        return false;
+    };
+    if figures.is_scan() {
+        keys == 0.0 && figures.output > Some(0.0)
+    } else {
+        documents >= WASTE_RATIO * keys.max(1.0)
+    }
+}
+
+fn explains_the_time(figures: &Figures<'_>, reads: f64) -> bool {
+    let own_ms = figures.own_ms();
+    let is_busy = || figures.cpu_ms().into_iter().chain(figures.disk_ms()).any(|ms| ms >= MOST * own_ms);
+    (reads >= MANY_READS && reads >= own_ms)
+        || (reads >= SOME_READS && (reads * QUICK_READ_MS >= own_ms || is_busy()))
+}
+
+fn is_large(figures: &Figures<'_>) -> bool {
+    let inserted = figures.measure(Measure::Inserted);
+    let documents = [figures.reads(), figures.output, inserted].into_iter().flatten().reduce(f64::max);
+    documents.is_some_and(|documents| explains_the_time(figures, documents))
+        || figures.measure(Measure::ReplyBytes).is_some_and(|bytes| bytes >= LARGE_REPLY_BYTES)
+}
+
+/// A starved host alone leaves a real scan well above this share.
+fn is_off_the_processor(figures: &Figures<'_>) -> bool {
+    let busy_ms = figures.cpu_ms().map(|cpu| cpu + figures.disk_ms().unwrap_or(0.0));
+    busy_ms.is_some_and(|ms| ms < LITTLE * LITTLE * figures.duration_ms)
+}
+
+fn did_little(figures: &Figures<'_>) -> bool {
+    if figures.duration_ms < SHORTEST_WAIT_MS || !figures.shape.query.indexes.is_empty() {
+        return false;
+    }
+    let busy_ms = figures.cpu_ms().or(figures.millis(Measure::LockHeldMicros, MICROS));
+    match busy_ms.map(|ms| ms / figures.duration_ms) {
+        // Before 5.0 a pipeline's counts leave out what its `$lookup` read.
+        None if figures.head.joins => false,
+        Some(share) if share >= MOST => false,
+        Some(share) if share < LITTLE => true,
+        _ => {
+            let documents = figures.reads().or(figures.measure(Measure::Inserted));
+            documents.is_some_and(|documents| documents < MANY_READS)
+                || figures.measure(Measure::IdLookup) > Some(0.0)
+        }
+    }
+}

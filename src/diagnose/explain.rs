@@ -1,0 +1,152 @@
+//! Puts a cause into one sentence, and lists the figures that it rests on.
+
+use super::cause::scans_another_collection;
+use super::figures::{Figures, MICROS};
+use super::words::{count, counted, millis};
+use crate::model::diagnosis::{Cause, Fact, FactUnit};
+use crate::model::evidence::Measure;
+use crate::model::shape::Tier;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
+    let is_upsert = figures.shape.query.upsert && figures.shape.operation == "update";
+    let noun = if is_upsert { "upsert" } else { &figures.shape.operation };
+    let subject = format!("{} {noun}", if figures.count == 1 { "The" } else { "Each" });
+    let of_duration =
+        |ms: Option<f64>| format!("{} of its {}", millis(ms.unwrap_or(0.0)), millis(figures.duration_ms));
+    let waits =
+        |what: &str| format!("waits {} {what}", of_duration(figures.longest_wait().map(|(_, ms)| ms)));
+    let (reads, outcome) = (reads(figures), outcome(figures));
+    let predicate = match cause {
+        Cause::CollectionScan if figures.reads().is_none() => {
+            "scans the collection, with no index".to_owned()
+        }
+        Cause::CollectionScan if scans_another_collection(figures) => {
+            format!("reads {reads}{outcome}, since its $lookup scans the other collection")
+        }
+        Cause::CollectionScan if figures.shape.query.tailable => {
+            format!("reads {reads} of the log that it follows{outcome}")
+        }
+        Cause::CollectionScan if figures.plan.is_none() => {
+            format!("reads {reads}{outcome}, so it has no index or a poor one (this version logs no plan)")
+        }
+        Cause::CollectionScan => format!("reads {reads} with no index{outcome}"),
+        Cause::PoorIndex => {
+            format!("uses an index that does not narrow it enough: it reads {reads}{outcome}")
+        }
+        Cause::InMemorySort if figures.measure(Measure::UsedDisk) > Some(0.0) => {
+            format!("reads {reads} and sorts them itself, spilling to disk")
+        }
+        Cause::InMemorySort => {
+            format!("reads {reads} and sorts them in memory, since no index gives their order")
+        }
+        Cause::LargeSkip => format!("reads {reads}{outcome}, since it walks past all that it skips"),
+        Cause::LargeResult => large_result(figures),
+        Cause::LockWait => waits("for a lock that another operation holds"),
+        Cause::TicketWait => waits("in the queue for a storage ticket"),
+        Cause::WriteConcern => waits("for its write to be acknowledged"),
+        Cause::FlowControl => waits("in flow control, which holds writes back while secondaries lag"),
+        Cause::WriteConflict => {
+            let retries = counted(figures.measure(Measure::WriteConflicts).unwrap_or(0.0), "time");
+            format!("starts again {retries}, since other writes change the same documents")
+        }
+        Cause::DiskRead => format!("spends {} reading from disk", of_duration(figures.disk_ms())),
+        Cause::Planning => {
+            format!("spends {} choosing a plan", of_duration(figures.millis(Measure::PlanningMicros, MICROS)))
+        }
+        Cause::Javascript if figures.reads().is_some() => {
+            format!("reads {reads} and runs JavaScript on the server")
+        }
+        Cause::Javascript => "runs JavaScript on the server".to_owned(),
+        Cause::Waiting => {
+            let little = match (figures.cpu_ms(), figures.millis(Measure::LockHeldMicros, MICROS)) {
+                (cpu @ Some(_), _) => format!("uses the processor for {}", of_duration(cpu)),
+                (_, held @ Some(_)) => format!("holds its lock for {}", of_duration(held)),
+                _ => format!("does little work in its {}", millis(figures.duration_ms)),
+            };
+            format!("{little}, so it waits, and the log does not say for what")
+        }
+        Cause::Unknown => format!("takes {}{}", millis(figures.duration_ms), why_unknown(figures)),
+    };
+    format!("{subject} {predicate}.")
+}
+
+fn reads(figures: &Figures<'_>) -> String {
+    let noun = if figures.keys > figures.documents { "index key" } else { "document" };
+    counted(figures.reads().unwrap_or(0.0), noun)
+}
+
+fn outcome(figures: &Figures<'_>) -> String {
+    let verb = match &*figures.shape.operation {
+        "update" | "findAndModify" => "matches",
+        "delete" => "deletes",
+        _ => "returns",
+    };
+    match figures.matched() {
+        None => String::new(),
+        Some(0.0) => format!(" and {verb} none"),
+        Some(..1.0) => format!(" and {verb} less than one on average"),
+        Some(matched) => format!(" and {verb} {}", count(matched)),
+    }
+}
+
+fn large_result(figures: &Figures<'_>) -> String {
+    let reply = figures.measure(Measure::ReplyBytes).filter(|bytes| *bytes >= MIB / 10.0);
+    let size = reply.map(|bytes| format!(" ({:.1} MiB)", bytes / MIB)).unwrap_or_default();
+    let documents = |number| counted(number, "document");
+    match (figures.measure(Measure::Inserted), figures.matched()) {
+        (Some(inserted), None) if inserted > 0.0 => format!("writes {}", documents(inserted)),
+        (_, Some(matched)) if matches!(&*figures.shape.operation, "update" | "delete") => {
+            format!("writes {}, and reads little else", documents(matched))
+        }
+        (_, Some(matched)) => {
+            format!("returns {}{size}, and the time goes on the size of that reply", documents(matched))
+        }
+        _ if figures.reads().is_some() => {
+            format!("works through {} to make its result{size}", reads(figures))
+        }
+        _ => format!("sends a large reply{size}"),
+    }
+}
+
+fn why_unknown(figures: &Figures<'_>) -> &'static str {
+    let shape = figures.shape;
+    if shape.tier == Tier::Router {
+        " on the router, whose log does not say what the shards did"
+    } else if !shape.query.indexes.is_empty() {
+        " to build an index, which reads the whole collection once"
+    } else if matches!(&*shape.operation, "update" | "delete" | "bulkWrite") && shape.query.filter.is_none() {
+        " for a whole batch, and the log gives no filter or plan for statements that are each quick"
+    } else {
+        ", and the log does not say where the time goes"
+    }
+}
+
+pub fn evidence(figures: &Figures<'_>) -> Vec<Fact> {
+    use FactUnit::{Bytes, Count, Milliseconds};
+    let some = |value: Option<f64>| value.filter(|value| *value > 0.0);
+    let micros = |measure| some(figures.millis(measure, MICROS));
+    let facts = [
+        ("duration", Some(figures.duration_ms), Milliseconds),
+        ("documents read", figures.documents, Count),
+        ("index keys read", figures.keys, Count),
+        ("documents returned or written", figures.output.or(figures.measure(Measure::Inserted)), Count),
+        ("documents skipped", some(figures.measure(Measure::Skipped)), Count),
+        ("reply", figures.measure(Measure::ReplyBytes), Bytes),
+        ("on the processor", figures.cpu_ms(), Milliseconds),
+        ("holding a lock", micros(Measure::LockHeldMicros), Milliseconds),
+        ("planning", micros(Measure::PlanningMicros), Milliseconds),
+        ("reading from disk", some(figures.disk_ms()), Milliseconds),
+        ("waiting for a lock", micros(Measure::LockWaitMicros), Milliseconds),
+        ("waiting for a ticket", micros(Measure::TicketWaitMicros), Milliseconds),
+        ("waiting for write concern", some(figures.millis(Measure::WriteConcernMillis, 1.0)), Milliseconds),
+        ("waiting in flow control", micros(Measure::FlowControlMicros), Milliseconds),
+        ("waiting for shards", some(figures.millis(Measure::RemoteWaitMillis, 1.0)), Milliseconds),
+        ("write conflicts", some(figures.measure(Measure::WriteConflicts)), Count),
+    ];
+    let fact = |(label, value, unit): (_, Option<f64>, _)| {
+        Some(Fact { label, value: (value? * 1000.0).round() / 1000.0, unit })
+    };
+    facts.into_iter().filter_map(fact).collect()
+}

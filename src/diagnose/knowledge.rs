@@ -1,0 +1,61 @@
+//! What a diagnosis may know beyond one shape's statistics.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::model::Millis;
+use crate::model::diagnosis::RateChange;
+use crate::model::index::{Built, Index, Key, default_name};
+use crate::model::query::{Direction, SortKey};
+use crate::model::stats::ShapeStats;
+
+pub trait Knowledge {
+    /// All indexes of a collection, if the server has been asked.
+    fn indexes(&self, _namespace: &str) -> Option<Arc<[Index]>> {
+        None
+    }
+
+    /// Indexes that the log saw being built. They may have been dropped since.
+    fn logged_builds(&self, _namespace: &str) -> &[Index] {
+        &[]
+    }
+
+    /// How the server's rate of an operation changed between two moments, by its own clock.
+    fn rate(&self, _operation: &str, _until: Millis, _from: Millis) -> Option<RateChange> {
+        None
+    }
+}
+
+/// All that a log alone tells about indexes.
+#[derive(Default)]
+pub struct LoggedBuilds(HashMap<String, Vec<Index>>);
+
+impl LoggedBuilds {
+    pub fn among(shapes: &[ShapeStats]) -> Self {
+        let field = |key: &SortKey| {
+            let direction = match key.direction {
+                Direction::Ascending => 1,
+                Direction::Descending => -1,
+                Direction::Unknown => 0,
+            };
+            (key.path.name.clone(), direction)
+        };
+        let mut builds = Self::default();
+        for stats in shapes.iter().filter(|stats| stats.failed == 0) {
+            for fields in &stats.shape.query.indexes {
+                let key: Key = fields.iter().map(field).collect();
+                let built = Some(Built { after: stats.last_seen, by: stats.last_seen });
+                let index = Index { name: default_name(&key), key, built, ..Index::default() };
+                builds.0.entry(stats.shape.namespace.clone()).or_default().push(index);
+            }
+        }
+        builds
+    }
+}
+
+impl Knowledge for LoggedBuilds {
+    fn logged_builds(&self, namespace: &str) -> &[Index] {
+        self.0.get(namespace).map_or(&[], Vec::as_slice)
+    }
+}

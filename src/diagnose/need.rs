@@ -1,0 +1,329 @@
+//! Works out which fields of a query an index can use: equality, then sort, then range.
+
+use crate::model::index::{Key, Need};
+use crate::model::query::{Clause, Direction, Filter, Path, Query, Regex, SortKey, Stage, Test};
+use crate::model::shape::Shape;
+
+/// An `$or` of more kinds of branch than this gets no index for each.
+const MAX_BRANCHES: usize = 8;
+/// MongoDB's limit for a compound index.
+const MAX_FIELDS: usize = 32;
+const TIME_SERIES_PREFIX: &str = "system.buckets.";
+
+/// The collection that a shape reads: for a view, the one underneath.
+pub fn collection(shape: &Shape) -> &str {
+    match &shape.query.view {
+        Some(view) if !is_time_series(shape) => &view.namespace,
+        _ => &shape.namespace,
+    }
+}
+
+pub fn is_time_series(shape: &Shape) -> bool {
+    let base = shape.query.view.as_ref().and_then(|view| view.namespace.split_once('.'));
+    base.is_some_and(|(_, name)| name.starts_with(TIME_SERIES_PREFIX))
+}
+
+/// A view's stages, then the operation's own.
+pub fn stages(query: &Query) -> impl Iterator<Item = &Stage> {
+    query.view.iter().flat_map(|view| &view.pipeline).chain(&query.pipeline)
+}
+
+/// The part of a query that the server can hand to an index.
+pub struct Head<'a> {
+    query: &'a Query,
+    pub sort: &'a [SortKey],
+    /// The size of its output says nothing of how many documents matched.
+    pub condenses: bool,
+    pub skips: bool,
+    /// It has a `$lookup`.
+    pub joins: bool,
+}
+
+impl<'a> Head<'a> {
+    pub fn of(shape: &'a Shape) -> Self {
+        let query = &shape.query;
+        let mut head = Self {
+            query,
+            sort: &[],
+            condenses: matches!(&*shape.operation, "count" | "distinct" | "mapReduce" | "group"),
+            skips: query.skip,
+            joins: false,
+        };
+        let mut is_leading = true;
+        for stage in stages(query) {
+            match stage {
+                Stage::Match(_) => continue,
+                Stage::Sort(keys) if is_leading => {
+                    head.sort = keys;
+                    continue;
+                }
+                Stage::Skip => head.skips = true,
+                Stage::Lookup { .. } => head.joins = true,
+                Stage::Other { name, .. } if !keeps_each_document(name) => head.condenses = true,
+                _ => {}
+            }
+            is_leading = false;
+        }
+        if is_leading && !query.sort.is_empty() {
+            head.sort = &query.sort;
+        }
+        head
+    }
+
+    /// Whether `test` holds for any clause that the server applies to the stored documents.
+    pub fn any_clause(&self, mut test: impl FnMut(&'a Clause) -> bool) -> bool {
+        let mut any = |filter: &'a Filter, passed: usize| {
+            filter.iter().any(|clause| {
+                stages(self.query).take(passed).all(|stage| passes(clause, stage)) && test(clause)
+            })
+        };
+        let mut passed = 0;
+        for stage in stages(self.query) {
+            match stage {
+                Stage::Match(filter) if any(filter, passed) => return true,
+                Stage::Match(_) | Stage::Sort(_) => {}
+                Stage::Other { name, .. } if is_transparent(name) => {}
+                _ => return false,
+            }
+            passed += 1;
+        }
+        self.query.filter.as_ref().is_some_and(|filter| any(filter, passed))
+    }
+
+    /// The same, looking inside `$and` and `$or` too.
+    pub fn any_nested(&self, test: impl Fn(&Clause) -> bool) -> bool {
+        fn within(clause: &Clause, test: &impl Fn(&Clause) -> bool) -> bool {
+            match clause {
+                Clause::And(branches) | Clause::Or(branches) => {
+                    branches.iter().flatten().any(|inner| within(inner, test))
+                }
+                _ => test(clause),
+            }
+        }
+        self.any_clause(|clause| within(clause, &test))
+    }
+
+    pub fn any_test(&self, wanted: impl Fn(&Test) -> bool) -> bool {
+        self.any_nested(|clause| matches!(clause, Clause::Field(_, tests) if tests.iter().any(&wanted)))
+    }
+
+    pub fn has_filter(&self) -> bool {
+        self.any_clause(|_| true)
+    }
+
+    /// Whether the filter tests a field that no index of the plan holds.
+    pub fn has_field_outside(&self, plan: &str) -> bool {
+        let holds = |name: &str| {
+            plan.match_indices(name)
+                .any(|(at, _)| plan[..at].ends_with(' ') && plan[at + name.len()..].starts_with([':', '.']))
+        };
+        self.any_nested(|clause| matches!(clause, Clause::Field(path, _) if !holds(&path.name)))
+    }
+}
+
+fn is_transparent(stage: &str) -> bool {
+    matches!(stage, "$project" | "$addFields" | "$set" | "$unwind" | "$_internalUnpackBucket")
+}
+
+fn keeps_each_document(stage: &str) -> bool {
+    is_transparent(stage) || matches!(stage, "$unset" | "$replaceRoot" | "$replaceWith" | "$changeStream")
+}
+
+/// The server moves a clause ahead of a stage that leaves its field as it is.
+fn passes(clause: &Clause, stage: &Stage) -> bool {
+    let Stage::Other { name, argument } = stage else { return true };
+    let Clause::Field(path, _) = clause else { return false };
+    let root = path.name.split('.').next().unwrap_or_default();
+    let mut mentions =
+        argument.match_indices(root).map(|(at, _)| (&argument[..at], &argument[at + root.len()..]));
+    name == "$_internalUnpackBucket"
+        || mentions.all(|(before, after)| match name.as_str() {
+            "$unwind" => !before.ends_with('$'),
+            _ if !before.ends_with(' ') || !after.starts_with([':', '.']) => true,
+            _ => name == "$project" && after.starts_with(": ?"),
+        })
+}
+
+/// How well a test narrows an index, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Bound {
+    Equal,
+    Listed,
+    Between,
+    Range,
+    /// `$ne` and `$nin`, which narrow it only if most documents hold the unwanted value.
+    Negated,
+}
+
+/// The conditions that all hold in one branch.
+#[derive(Clone, Default)]
+struct Branch<'a> {
+    fields: Vec<(String, Bound)>,
+    alternatives: Vec<&'a [Filter]>,
+    /// A compound index can reach into one array only, or the server refuses to store the document.
+    array: Option<String>,
+    /// It has a condition that no index can use, which may be the one that rules most documents out.
+    has_residue: bool,
+    /// A regular expression cannot use an index that has a collation.
+    is_collated: bool,
+}
+
+impl<'a> Branch<'a> {
+    fn add(&mut self, clause: &'a Clause, prefix: &str) {
+        match clause {
+            Clause::Field(path, tests) if !path.masked => {
+                self.add_tests(format!("{prefix}{}", path.name), tests)
+            }
+            Clause::And(filters) => filters.iter().flatten().for_each(|inner| self.add(inner, prefix)),
+            Clause::Or(filters) if prefix.is_empty() => self.alternatives.push(filters),
+            _ => self.has_residue = true,
+        }
+    }
+
+    fn add_tests(&mut self, field: String, tests: &'a [Test]) {
+        let has = |names: [&str; 2]| {
+            tests.iter().any(|test| matches!(test, Test::Operator(name) if names.contains(&&**name)))
+        };
+        let is_between = has(["$gt", "$gte"]) && has(["$lt", "$lte"]);
+        let is_collated = self.is_collated;
+        let has_prefix = |regex: &Regex| regex.anchored && !regex.ignore_case && !is_collated;
+        for test in tests {
+            let bound = match test {
+                Test::Equals => Some(Bound::Equal),
+                Test::In(patterns) if patterns.is_empty() => Some(Bound::Listed),
+                Test::In(patterns) => patterns.iter().all(has_prefix).then_some(Bound::Range),
+                Test::Regex(regex) => has_prefix(regex).then_some(Bound::Between),
+                Test::Operator(name) => match name.as_str() {
+                    "$gt" | "$gte" | "$lt" | "$lte" => {
+                        Some(if is_between { Bound::Between } else { Bound::Range })
+                    }
+                    "$ne" | "$nin" => Some(Bound::Negated),
+                    "$all" => self.enter_array(&field).then_some(Bound::Equal),
+                    _ => None,
+                },
+                Test::ElemMatch(filter) if self.enter_array(&field) => {
+                    filter.iter().for_each(|inner| self.add(inner, &format!("{field}.")));
+                    continue;
+                }
+                Test::ElemMatchValue(inner) if self.enter_array(&field) => {
+                    self.add_tests(field.clone(), inner);
+                    continue;
+                }
+                _ => None,
+            };
+            match bound.filter(|_| is_indexable(&field)) {
+                Some(bound) => self.fields.push((field.clone(), bound)),
+                None => self.has_residue = true,
+            }
+        }
+    }
+
+    fn enter_array(&mut self, field: &str) -> bool {
+        let array = self.array.get_or_insert_with(|| field.to_owned());
+        field.strip_prefix(array.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    fn narrows(&self) -> bool {
+        self.fields.iter().any(|(_, bound)| *bound < Bound::Negated)
+    }
+
+    /// One branch for each alternative of an `$or`. One that no index can narrow makes the server scan for all.
+    fn split(mut self, depth: usize) -> Vec<Self> {
+        let alternatives = std::mem::take(&mut self.alternatives);
+        for filters in
+            alternatives.iter().filter(|filters| filters.len() <= MAX_BRANCHES && depth < MAX_BRANCHES)
+        {
+            let mut branches = Vec::new();
+            for filter in *filters {
+                let mut branch = Self { fields: Vec::new(), ..self.clone() };
+                filter.iter().for_each(|clause| branch.add(clause, ""));
+                branches.extend(branch.split(depth + 1));
+            }
+            if (1..=MAX_BRANCHES).contains(&branches.len()) && branches.iter().all(Self::narrows) {
+                branches.iter_mut().for_each(|branch| branch.fields.extend(self.fields.clone()));
+                return branches;
+            }
+        }
+        self.has_residue |= !alternatives.is_empty();
+        vec![self]
+    }
+
+    fn need(mut self, sort: &Key, is_selective: bool) -> Need {
+        if !is_selective || (self.has_residue && !self.narrows()) {
+            self.fields.retain(|(_, bound)| *bound != Bound::Negated);
+        }
+        self.fields.sort();
+        self.fields.dedup_by(|next, kept| next.0 == kept.0);
+        self.fields.sort_by_key(|(_, bound)| *bound);
+        if self.fields.iter().any(|(field, bound)| field == "_id" && *bound <= Bound::Listed) {
+            return Need { equal: vec!["_id".to_owned()], ..Need::default() };
+        }
+        let is_equal =
+            |field: &String| self.fields.iter().any(|(name, bound)| name == field && *bound == Bound::Equal);
+        let mut sort: Key = sort.iter().filter(|(field, _)| !is_equal(field)).cloned().collect();
+        // Walking `_id` is what the server does already, so only the range can do better.
+        let leads_with_range = self.fields.first().is_some_and(|(_, bound)| *bound > Bound::Listed);
+        if leads_with_range && sort.first().is_some_and(|(field, _)| field == "_id") {
+            sort.clear();
+        }
+        let mut need = Need { sort, ..Need::default() };
+        self.fields.retain(|(field, _)| need.sort.iter().all(|(sorted, _)| sorted != field));
+        for (field, bound) in self.fields.into_iter().take(MAX_FIELDS.saturating_sub(need.sort.len())) {
+            match bound {
+                Bound::Equal => need.equal.push(field),
+                Bound::Listed => need.listed.push(field),
+                _ => need.ranges.push(field),
+            }
+        }
+        need
+    }
+}
+
+/// What the query needs of an index, for each branch. `is_selective` says that few documents are known to match.
+pub fn needs(head: &Head<'_>, is_selective: bool) -> Vec<Need> {
+    let mut root = Branch { is_collated: !head.query.collation.is_empty(), ..Branch::default() };
+    head.any_clause(|clause| {
+        root.add(clause, "");
+        false
+    });
+    let sort = sort_key(head.sort).unwrap_or_default();
+    let distinct = head.query.distinct.iter().filter(|path| is_usable(path));
+    let mut needs = Vec::new();
+    for mut branch in root.split(0) {
+        if branch.narrows() || !head.has_filter() {
+            branch.fields.extend(distinct.clone().map(|path| (path.name.clone(), Bound::Range)));
+        }
+        // Walking a whole index in order beats a scan only if a limit ends the walk.
+        let has_limit = head.query.limit || stages(head.query).any(|stage| *stage == Stage::Limit);
+        if branch.has_residue && !branch.narrows() && !has_limit {
+            return Vec::new();
+        }
+        needs.push(branch.need(&sort, is_selective));
+    }
+    needs.retain(|need| *need != Need::default());
+    needs
+}
+
+fn sort_key(sort: &[SortKey]) -> Option<Key> {
+    let field = |key: &SortKey| {
+        let direction = if key.direction == Direction::Descending { -1 } else { 1 };
+        is_usable(&key.path).then(|| (key.path.name.clone(), direction))
+    };
+    sort.iter().map(field).collect::<Option<Key>>().filter(|key| key.len() <= MAX_FIELDS)
+}
+
+pub fn is_usable(path: &Path) -> bool {
+    !path.masked && is_indexable(&path.name)
+}
+
+/// Whether the server takes the name in an index's key, and the log has given it to us intact.
+fn is_indexable(field: &str) -> bool {
+    let is_allowed = |(position, segment): (usize, &str)| {
+        !segment.is_empty()
+            && (!segment.starts_with('$') || (position > 0 && matches!(segment, "$id" | "$ref" | "$db")))
+    };
+    // JavaScript would move a name of digits alone to the front of the key.
+    field.split('.').enumerate().all(is_allowed)
+        && !field.contains(['\0', char::REPLACEMENT_CHARACTER])
+        && !field.bytes().all(|byte| byte.is_ascii_digit())
+}

@@ -1,0 +1,19 @@
+//! Reads the index keys out of a plan summary.
+
+use crate::model::index::Key;
+
+/// The key of each index that a plan such as `IXSCAN { a: 1 }, IXSCAN { b: -1 }` reads, in sorted order.
+pub fn keys(plan: &str) -> Vec<Key> {
+    if plan == "IDHACK" {
+        return vec![vec![("_id".to_owned(), 1)]];
+    }
+    let field = |text: &str| {
+        let (name, kind) = text.rsplit_once(": ")?;
+        Some((name.to_owned(), kind.parse::<f64>().map_or(0, |number| number.signum() as i32)))
+    };
+    let bodies = plan.split("{ ").skip(1).filter_map(|rest| Some(rest.split_once(" }")?.0));
+    let mut keys: Vec<Key> = bodies.filter_map(|body| body.split(", ").map(field).collect()).collect();
+    keys.sort();
+    keys.dedup();
+    keys
+}
