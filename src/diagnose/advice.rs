@@ -2,7 +2,7 @@
 
 use serde_json::Map;
 
-use super::cause::{scans_another_collection, waste};
+use super::cause::{judge, scans_another_collection, waste};
 use super::figures::Figures;
 use super::key::{Collation, covers, key_for, serves};
 use super::knowledge::Knowledge;
@@ -10,6 +10,7 @@ use super::need::{collection, is_time_series, is_usable, needs, stages};
 use super::{command, fix, instead, plan, rank};
 use crate::model::diagnosis::{Advice, Cause, Fix};
 use crate::model::index::{Index, Need, default_name};
+use crate::model::operation::SlowOperation;
 use crate::model::query::{Clause, Direction, Stage, Test};
 use crate::model::shape::Tier;
 use crate::model::stats::ShapeStats;
@@ -46,13 +47,12 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
         let effective =
             collation.as_ref().or(id_index.and_then(|index| index.options.as_ref()?.collation.as_ref()));
         let candidates = existing.as_deref().unwrap_or(known.logged_builds(&namespace)).iter();
-        let covering = candidates
-            .filter(|index| covers(index, &need, effective))
-            .min_by_key(|index| !is_usable_now(index));
+        let covering =
+            candidates.filter(|index| covers(index, &need, effective)).min_by_key(|index| !index.is_usable());
         let later_plan =
             (is_own && existing.is_none()).then(|| fix::index_of_later_plan(stats, figures, &need)).flatten();
         match covering.cloned().or(later_plan) {
-            Some(index) if is_usable_now(&index) && fix::came_after(&index, stats, figures) => {
+            Some(index) if index.is_usable() && fix::came_after(&index, stats, figures) => {
                 appeared.push(index)
             }
             Some(_) if is_planned && existing.is_some() => {}
@@ -88,8 +88,11 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
     counsel
 }
 
-fn is_usable_now(index: &Index) -> bool {
-    !index.building && !index.options.as_ref().is_some_and(|options| options.hidden)
+/// A quick test that rules most operations out.
+pub fn may_need_an_index(operation: &SlowOperation) -> bool {
+    let figures = Figures::of_operation(operation);
+    waste(&figures).is_some()
+        || (operation.shape.query.filter.is_some() && is_silent(&figures, judge(&figures)))
 }
 
 /// What the shape needs of an index, and on which collection, if the figures say that one could help.
@@ -184,7 +187,7 @@ fn why_unused(index: &Index, figures: &Figures<'_>) -> String {
     let name = printable(&index.name);
     if index.building {
         format!("The index {name} will serve this query, and is still being built.")
-    } else if !is_usable_now(index) {
+    } else if !index.is_usable() {
         format!("The index {name} would serve this query, but it is hidden: unhide it.")
     } else if figures.shape.query.hint {
         format!("The index {name} would serve this query, but a hint forces another plan: remove the hint.")

@@ -57,7 +57,7 @@ pub fn describe(
     let is_later = |plan: &&Tally| plan.last_seen >= at && Some(&*plan.name) != figures.plan;
     let later = stats.plans.iter().filter(is_later).max_by_key(|plan| (plan.total_ms, &plan.name));
     let (before, after) = (period(figures), later.map(|plan| period(&Figures::of_shape(stats, Some(plan)))));
-    let rate = known.rate(&stats.shape.operation, last.min(at), by);
+    let rate = known.rate(&stats.shape.operation, last.min(at), at);
 
     let slow = |period: &Period| {
         format!("{} of {} on average", counted(period.count as f64, "slow operation"), millis(period.mean_ms))

@@ -13,11 +13,14 @@ mod knowledge;
 mod need;
 mod plan;
 mod rank;
+mod spare;
 mod words;
 
+pub use advice::may_need_an_index;
 pub use cause::cause_of;
 pub use knowledge::{Knowledge, LoggedBuilds};
 pub use rank::{rank, rank_across};
+pub use spare::{Observation, Observed};
 
 use crate::model::diagnosis::{Advice, Cause, Findings};
 use crate::model::stats::ShapeStats;
@@ -30,6 +33,15 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    /// The collections that its advice is for, tentative or not.
+    pub fn namespaces(&self) -> Vec<String> {
+        self.advice
+            .iter()
+            .chain(&self.findings.tentative_advice)
+            .map(|advice| advice.namespace.clone())
+            .collect()
+    }
+
     /// For the row that holds every shape past a table's limit.
     pub fn of_many_shapes() -> Self {
         let explanation = "This row holds many shapes, so it has no one cause.".to_owned();

@@ -2,15 +2,7 @@
 
 /// Rounded, with commas between thousands.
 pub fn count(value: f64) -> String {
-    let digits = (value.round() as u64).to_string();
-    let mut text = String::new();
-    for (position, digit) in digits.chars().enumerate() {
-        if position > 0 && (digits.len() - position).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
+    indicatif::HumanCount(value.round() as u64).to_string()
 }
 
 pub fn counted(value: f64, noun: &str) -> String {
@@ -24,4 +16,11 @@ pub fn millis(ms: f64) -> String {
         ..1000.0 => format!("{ms:.0} ms"),
         _ => format!("{:.1} s", ms / 1000.0),
     }
+}
+
+/// In the largest unit of which there are two, rounded down.
+pub fn span(ms: i64) -> String {
+    let units = [("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000)];
+    let (unit, length) = units.into_iter().find(|(_, length)| ms >= 2 * length).unwrap_or(("second", 1000));
+    counted((ms / length) as f64, unit)
 }

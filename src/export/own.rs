@@ -4,6 +4,7 @@ use super::sheet::Sheet;
 use crate::hub::{DURATION_BOUNDS_MS, Status, Tally, Total, WAITS};
 use crate::model::Millis;
 use crate::model::coverage::LogSource;
+use crate::model::diagnosis::Cause;
 
 const TOP_SHAPES: usize = 20;
 
@@ -75,6 +76,12 @@ fn add_slow_operations(sheet: &mut Sheet, tally: &Tally) {
     let (name, help) =
         ("leafwatch_slow_operation_duration_seconds", "How long applications' slow operations took.");
     sheet.histogram(name, help, buckets, tally.total.count, seconds(tally.total.millis));
+    let mut rows =
+        sheet.counter("leafwatch_slow_operation_causes_total", "Applications' slow operations, by cause.");
+    Cause::ALL
+        .iter()
+        .zip(tally.by_cause)
+        .for_each(|(cause, count)| rows.add(&[("cause", cause.name())], count as f64));
     let mut rows = sheet.counter(
         "leafwatch_slow_operation_wait_seconds_total",
         "What slow operations waited for. Waits overlap.",

@@ -115,6 +115,14 @@ pub(super) async fn shapes(app: State, Parameters(request): Parameters<Request>)
     answer(app, move |hub| Ok(hub.shapes(&request.selection(hub)?))).await
 }
 
+pub(super) async fn advice(app: State, Parameters(request): Parameters<Request>) -> Answer {
+    answer(app, move |hub| Ok(hub.advice(&hub.shapes_by_server(&request.selection(hub)?)))).await
+}
+
+pub(super) async fn indexes(app: State, Parameters(request): Parameters<Request>) -> Answer {
+    answer(app, move |hub| Ok(hub.spare_indexes(&request.servers(hub)?))).await
+}
+
 pub(super) async fn collections(app: State, Parameters(request): Parameters<Request>) -> Answer {
     answer(app, move |hub| {
         let limit = request.limit()?;

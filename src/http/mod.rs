@@ -71,6 +71,8 @@ pub async fn serve(listener: TcpListener, app: App) -> std::io::Result<()> {
         .route("/api/v1/series", get(api::series))
         .route("/api/v1/slow-operations", get(api::slow_operations))
         .route("/api/v1/shapes", get(api::shapes))
+        .route("/api/v1/advice", get(api::advice))
+        .route("/api/v1/indexes", get(api::indexes))
         .route("/api/v1/collections", get(api::collections))
         .route("/api/v1/alerts", get(api::alerts))
         .fallback(async || ApiError::not_found("there is nothing at this path"))

@@ -86,6 +86,15 @@ impl Collections {
         namespaces
     }
 
+    /// Whether every collection has been measured.
+    pub(super) fn is_walked(&self) -> bool {
+        self.listed.is_some_and(|listed| self.collections.len() >= listed)
+    }
+
+    pub(super) fn index_bytes(&self, namespace: &str, name: &str) -> Option<f64> {
+        self.collections.get(namespace)?.0.indexes.iter().find(|index| index.name == name)?.bytes
+    }
+
     pub fn largest_databases(&self, limit: usize) -> Vec<&DatabaseStats> {
         largest(self.databases.values().map(|(stats, _)| (&stats.sizes, stats)), limit)
     }

@@ -6,8 +6,10 @@ use serde::Serialize;
 use tokio::sync::broadcast;
 use ts_rs::TS;
 
+use crate::diagnose::cause_of;
 use crate::model::Millis;
 use crate::model::alert::Alert;
+use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
 use crate::model::replication::ReplicaSet;
 use crate::model::server::{ServerName, ServerState, ServerView};
@@ -80,6 +82,7 @@ pub struct OperationView {
     pub shape_id: String,
     pub shape: String,
     pub internal: bool,
+    pub cause: Cause,
     pub application: Option<Arc<str>>,
     pub client: Option<Arc<str>>,
     pub plan: Option<Arc<str>>,
@@ -101,6 +104,7 @@ impl OperationView {
             shape_id: shape.id.to_string(),
             shape: shape.text.to_string(),
             internal: shape.internal,
+            cause: cause_of(operation),
             application: operation.application.clone(),
             client: operation.client.clone(),
             plan: operation.plan.clone(),

@@ -5,9 +5,12 @@
 
 mod collections;
 mod coverage;
+mod diagnosis;
 mod frames;
+mod indexes;
 mod operations;
 mod server;
+mod spare;
 mod tally;
 
 use std::collections::BTreeMap;
@@ -19,7 +22,9 @@ use tokio::sync::broadcast;
 
 pub use collections::Collections;
 pub use coverage::unlogged_waits;
+pub use diagnosis::ShapesByServer;
 pub use frames::{Frame, FrameText, OperationView};
+pub use indexes::{Indexes, ShardKeys};
 pub use operations::Selection;
 pub use server::{SeriesColumns, Server, Status};
 pub use tally::{DURATION_BOUNDS_MS, LogBatch, Tally, Total, WAITS};
@@ -130,8 +135,7 @@ impl Hub {
     }
 
     pub fn shapes(&self, selection: &Selection) -> Vec<ShapeSummary> {
-        let table = self.slow.lock().operations.shapes(selection);
-        table.summaries()
+        self.summaries(&self.shapes_by_server(selection))
     }
 
     pub fn alerts(&self) -> Vec<Alert> {

@@ -3,11 +3,13 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use super::WINDOW_MS;
 use super::frames::OperationView;
+use super::{ShapesByServer, WINDOW_MS};
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
+use crate::model::shape::ShapeId;
+use crate::model::stats::ShapeStats;
 use crate::shape::ShapeTable;
 
 const KEPT_OPERATIONS: usize = 20_000;
@@ -85,21 +87,37 @@ impl Operations {
     }
 
     /// A folded minute counts whole if the range touches it.
-    pub(super) fn shapes(&self, selection: &Selection) -> ShapeTable {
-        let mut table = ShapeTable::with_capacity_limit(MAX_SHAPES);
+    pub(super) fn shapes(&self, selection: &Selection) -> ShapesByServer {
+        let mut tables = ShapesByServer::new();
+        let new = || ShapeTable::with_capacity_limit(MAX_SHAPES);
         let minutes = selection.from / MINUTE_MS..=selection.to / MINUTE_MS;
         for ((minute, server, internal), folded) in &self.folded {
             if minutes.contains(minute)
                 && selection.has_server(server)
                 && (selection.with_internal || !internal)
             {
-                table.merge(folded);
+                tables.entry(server.clone()).or_insert_with(new).merge(folded);
             }
         }
-        self.newest
-            .iter()
-            .filter(|entry| selection.has(entry))
-            .for_each(|(_, operation)| table.add(operation));
-        table
+        for (server, operation) in self.newest.iter().filter(|entry| selection.has(entry)) {
+            tables.entry(server.clone()).or_insert_with(new).add(operation);
+        }
+        tables
+    }
+
+    /// The same for one shape on one server.
+    pub(super) fn stats(&self, server: &ServerName, shape: ShapeId, from: Millis) -> Option<ShapeStats> {
+        let mut total: Option<ShapeStats> = None;
+        let folded =
+            self.folded.iter().filter(|((minute, name, _), _)| *minute >= from / MINUTE_MS && name == server);
+        for stats in folded.filter_map(|(_, table)| table.get(shape)) {
+            total.get_or_insert_with(|| ShapeStats::new(stats.shape.clone())).merge(stats);
+        }
+        for (name, operation) in &self.newest {
+            if operation.shape.id == shape && operation.time >= from && name == server {
+                total.get_or_insert_with(|| ShapeStats::new(operation.shape.clone())).add(operation);
+            }
+        }
+        total
     }
 }

@@ -10,6 +10,7 @@ use ts_rs::TS;
 use super::collections::Collections;
 use super::coverage::Sight;
 use super::frames::{Frame, Frames};
+use super::indexes::Indexes;
 use super::tally::{LogBatch, Tally};
 use super::{Settings, WINDOW_MS, now};
 use crate::model::Millis;
@@ -23,11 +24,12 @@ use crate::status::{FieldValues, Sample};
 
 pub struct Server {
     pub name: ServerName,
-    settings: Settings,
+    pub(super) settings: Settings,
     frames: Frames,
     live: Mutex<Live>,
     tally: Mutex<Tally>,
     collections: Mutex<Collections>,
+    indexes: Mutex<Indexes>,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl Server {
             live: Mutex::new(live),
             tally: Mutex::default(),
             collections: Mutex::default(),
+            indexes: Mutex::default(),
         }
     }
 
@@ -98,6 +101,10 @@ impl Server {
 
     pub fn collections(&self) -> MutexGuard<'_, Collections> {
         self.collections.lock()
+    }
+
+    pub fn indexes(&self) -> MutexGuard<'_, Indexes> {
+        self.indexes.lock()
     }
 
     pub fn latest(&self) -> Sample {
@@ -223,5 +230,7 @@ impl Server {
     pub(super) fn count(&self, batch: &LogBatch) {
         self.tally.lock().add(batch);
         self.live.lock().sight.add(batch);
+        let (mut indexes, now) = (self.indexes(), now());
+        batch.backfill.iter().chain(&batch.live).for_each(|operation| indexes.notice(operation, now));
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use crate::diagnose::cause_of;
 use crate::model::Millis;
+use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
 use crate::model::shape::{Shape, ShapeId};
@@ -65,6 +67,8 @@ pub struct Tally {
     pub by_duration: [u64; DURATION_BOUNDS_MS.len()],
     /// For each of [`WAITS`], once a line has reported it.
     pub wait_seconds: [Option<f64>; WAITS.len()],
+    /// For each of [`Cause::ALL`].
+    pub by_cause: [u64; Cause::ALL.len()],
     shapes: HashMap<ShapeId, (Arc<Shape>, Total)>,
 }
 
@@ -98,6 +102,7 @@ impl Tally {
 
     fn add_applications(&mut self, operation: &SlowOperation) {
         self.total.add(operation);
+        self.by_cause[cause_of(operation) as usize] += 1;
         if let Some(count) = self
             .by_duration
             .get_mut(DURATION_BOUNDS_MS.partition_point(|bound| *bound < operation.duration_ms))

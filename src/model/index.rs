@@ -30,6 +30,12 @@ pub struct Index {
     pub built: Option<Built>,
 }
 
+impl Index {
+    pub fn is_usable(&self) -> bool {
+        !self.building && !self.options.as_ref().is_some_and(|options| options.hidden)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 pub struct IndexOptions {
     pub unique: bool,
@@ -60,4 +66,44 @@ pub struct Need {
     pub sort: Key,
     /// Last, in any order.
     pub ranges: Vec<String>,
+}
+
+/// The answer of `/api/v1/indexes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct IndexReview {
+    /// Largest first.
+    pub indexes: Vec<SpareIndex>,
+    /// A sentence for each set of indexes that could not be judged.
+    pub not_judged: Vec<String>,
+}
+
+/// An index that every write pays for, and that the queries seem able to do without.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct SpareIndex {
+    pub namespace: String,
+    pub name: String,
+    pub key: Key,
+    /// No member that was observed has used it.
+    pub unused: bool,
+    /// The index that begins with the same fields, and so can do its work.
+    pub redundant_to: Option<String>,
+    pub explanation: String,
+    /// On all members together.
+    pub bytes: Option<f64>,
+    /// The shortest time for which any of `members` has counted uses.
+    pub observed_ms: Option<i64>,
+    pub members: Vec<IndexUse>,
+    /// Members that hold data and gave no count. They may be using it.
+    pub unobserved_members: Vec<String>,
+    /// From 4.4: makes queries ignore the index, which can be undone at once.
+    pub hide_command: Option<String>,
+    pub drop_command: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct IndexUse {
+    pub server: String,
+    pub uses: Option<u64>,
+    pub since: Option<Millis>,
+    pub until: Millis,
 }

@@ -33,6 +33,10 @@ const COLUMNS: &[Column] = &[
     ("partial", |shape| shape.partial.to_string()),
     ("plans", |shape| names(&shape.plans)),
     ("applications", |shape| names(&shape.applications)),
+    ("cause", |shape| shape.cause.name().to_owned()),
+    ("advice", |shape| {
+        shape.advice.iter().map(|advice| advice.command.as_str()).collect::<Vec<_>>().join("; ")
+    }),
     ("first_seen", |shape| utc(shape.first_seen)),
     ("last_seen", |shape| utc(shape.last_seen)),
     ("example", |shape| shape.example.clone().unwrap_or_default()),

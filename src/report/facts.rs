@@ -73,6 +73,7 @@ pub fn details(shape: &ShapeSummary) -> Vec<(&'static str, String)> {
         ),
     };
     let mut details = vec![("plan", shares(&shape.plans)), ("from", shares(&shape.applications))];
+    details.extend(super::advice::diagnosis(shape));
     if shape.errors > 0 {
         details.push(("failed", format!("{} of {}", number(shape.errors), number(shape.count))));
     }

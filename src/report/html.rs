@@ -5,7 +5,8 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::baseline::{Change, Comparison};
-use super::{Report, View, charts, facts};
+use super::{Report, View, advice, charts, facts};
+use crate::diagnose::rank;
 use crate::model::shape::ShapeSummary;
 use crate::model::text::printable;
 
@@ -34,6 +35,7 @@ pub fn render(report: &Report, view: View) -> Result<String> {
         writeln!(page, "<p class=warning>{}</p>", escape(warning))?;
     }
     writeln!(page, "<section>{}</section>", list("overview", &facts::overview(report)))?;
+    write_advice(&mut page, report, view)?;
     if let Some(chart) = charts::duration_against_time(report)? {
         let key = "A darker dot stands for more operations. Lines mark <b class=restart>restarts</b> and <b class=election>elections</b>.";
         writeln!(page, "<section><h2>Duration against time</h2>{chart}<p class=note>{key}</p></section>")?;
@@ -70,6 +72,23 @@ fn write_shape(page: &mut String, shape: &ShapeSummary) -> Result<()> {
         write!(page, "<td class=figure>{figure}")?;
     }
     Ok(writeln!(page)?)
+}
+
+fn write_advice(page: &mut String, report: &Report, view: View) -> Result<()> {
+    let ranked = rank(&report.shapes);
+    let (shown, left_out) = advice::visible(&ranked, view.top);
+    if shown.is_empty() {
+        return Ok(());
+    }
+    write!(page, "<section><h2>{}</h2><table>", advice::HEADING)?;
+    for index in shown {
+        write!(page, "<tr><td><code class=command>{}</code>", escape(&index.advice.command))?;
+        for line in advice::served(index) {
+            write!(page, "<p class=note>{}</p>", escape(&line))?;
+        }
+        writeln!(page, "<td class=figure>{}", advice::saving(index))?;
+    }
+    Ok(writeln!(page, "</table><p class=note>{}</p></section>", left_out.unwrap_or_default())?)
 }
 
 fn write_comparison(page: &mut String, comparison: &Comparison, view: View) -> Result<()> {

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::analysis::{Events, Totals};
 use super::{Comparison, Report};
+use crate::diagnose::rank;
 use crate::model::Millis;
+use crate::model::diagnosis::RankedAdvice;
 use crate::model::shape::{ShapeSummary, Tier};
 
 #[derive(Serialize)]
@@ -26,6 +28,7 @@ struct Document<'a> {
     #[serde(flatten)]
     events: &'a Events,
     shapes: &'a [ShapeSummary],
+    advice: Vec<RankedAdvice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline: Option<&'a Comparison>,
 }
@@ -45,6 +48,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         to: analysis.span.map(|span| span.1),
         events: &analysis.events,
         shapes: &report.shapes,
+        advice: rank(&report.shapes),
         baseline: report.comparison.as_ref(),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;

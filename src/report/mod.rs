@@ -1,5 +1,6 @@
 //! Adds up a whole log, and writes the result for people and for programs.
 
+mod advice;
 mod analysis;
 mod baseline;
 mod charts;

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use super::baseline::{Change, Comparison};
-use super::{Report, View, facts};
+use super::{Report, View, advice, facts};
+use crate::diagnose::rank;
 use crate::model::shape::ShapeSummary;
 use crate::model::text::{printable, shortened};
 
@@ -28,6 +29,7 @@ pub fn write(report: &Report, view: View, out: &mut impl Write) -> io::Result<()
     if shapes.is_empty() || !left_out.is_empty() {
         writeln!(out)?;
     }
+    write_advice(report, view, out)?;
     for (label, text) in facts::overview(report) {
         writeln!(out, "{label:<15}{}", printable(&text))?;
     }
@@ -51,6 +53,22 @@ fn write_shape(rank: usize, shape: &ShapeSummary, out: &mut impl Write) -> io::R
         writeln!(out, "       {label:<8}{}", printable(&text))?;
     }
     Ok(())
+}
+
+fn write_advice(report: &Report, view: View, out: &mut impl Write) -> io::Result<()> {
+    let ranked = rank(&report.shapes);
+    let (shown, left_out) = advice::visible(&ranked, view.top);
+    if shown.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", advice::HEADING)?;
+    for index in shown {
+        writeln!(out, "{:>13}  {}", advice::saving(index), index.advice.command)?;
+        for line in advice::served(index) {
+            writeln!(out, "{:17}{}", "", printable(&line))?;
+        }
+    }
+    writeln!(out, "{}", left_out.map(|sentence| sentence + "\n").unwrap_or_default())
 }
 
 fn write_comparison(comparison: &Comparison, view: View, out: &mut impl Write) -> io::Result<()> {

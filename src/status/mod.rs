@@ -2,6 +2,7 @@
 
 pub mod catalog;
 mod extract;
+pub mod indexes;
 pub mod latency;
 mod locks;
 pub mod membership;

@@ -5,6 +5,7 @@ use bson::RawDocument;
 use super::membership::split_hosts;
 use crate::model::Millis;
 use crate::model::collections::{CappedLimits, CollectionStats, DatabaseStats, IndexStats, Sizes};
+use crate::model::index::Index;
 use crate::model::reply::{Reply, as_number};
 
 pub fn database_stats(name: String, reply: &RawDocument, measured: Millis) -> DatabaseStats {
@@ -28,7 +29,7 @@ pub fn database_stats(name: String, reply: &RawDocument, measured: Millis) -> Da
 pub fn collection_stats(
     namespace: String,
     stats: &RawDocument,
-    uses: &[&RawDocument],
+    uses: &[Index],
     measured: Millis,
 ) -> CollectionStats {
     // No limit on documents is written as 0, -1 or the largest number of the type.
@@ -36,12 +37,12 @@ pub fn collection_stats(
         stats.number(key).filter(|limit| *limit > 0.0 && *limit != f64::from(i32::MAX) && *limit < 9e18)
     };
     let index = |(name, bytes): (&str, _)| {
-        let used = uses.iter().find(|entry| entry.text("name") == Some(name));
+        let used = uses.iter().find(|entry| entry.name == name);
         IndexStats {
             name: name.to_owned(),
             bytes: as_number(bytes),
-            uses: used.and_then(|entry| entry.number("accesses/ops")),
-            counted_since: used.and_then(|entry| entry.time("accesses/since")),
+            uses: used.and_then(|entry| entry.uses).map(|uses| uses as f64),
+            counted_since: used.and_then(|entry| entry.counted_since),
         }
     };
     CollectionStats {

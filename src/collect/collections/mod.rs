@@ -1,6 +1,7 @@
 //! Measures databases and collections in the slow lane, on a budget.
 
 mod busiest;
+mod indexes;
 mod sizes;
 
 pub(super) use sizes::storage_stats;
@@ -10,10 +11,12 @@ use super::session::Session;
 pub(super) async fn run(session: &Session<'_>) {
     // A router holds no collections, and its shards are watched themselves.
     if session.is_router() {
-        return sizes::measure_databases(session).await;
+        tokio::join!(sizes::measure_databases(session), indexes::read_shard_keys(session));
+        return;
     }
     tokio::join!(
         busiest::run(session),
+        indexes::follow_advice(session),
         sizes::measure_databases(session),
         sizes::measure_collections(session)
     );

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bson::{RawDocumentBuf, rawdoc};
 
+use super::indexes::{is_servers_own, look};
 use crate::collect::pace::{Budget, Pace};
 use crate::collect::session::Session;
 use crate::hub::now;
@@ -69,6 +70,7 @@ async fn walk_collections(
                 .filter(|name| is_application_data(name)),
         );
     }
+    session.server.indexes().keep(&namespaces);
     let mut queue = session.server.collections().plan_walk(namespaces);
     queue.truncate(MAX_COLLECTIONS);
     for namespace in queue {
@@ -76,12 +78,10 @@ async fn walk_collections(
         let Some(stats) = walk.note(budget.spend(storage_stats(session, database, name)).await) else {
             continue;
         };
-        let mut uses = None;
-        if session.is_at_least(wire_version::V3_2) && index_use.is_due() {
-            let command = rawdoc! { "aggregate": name, "pipeline": [{ "$indexStats": {} }], "cursor": {} };
-            uses = index_use.note(session, budget.spend(session.slow(database, command)).await);
+        let mut uses = Vec::new();
+        if index_use.is_due() && !is_servers_own(database) {
+            uses = index_use.note(session, budget.spend(look(session, &namespace)).await).unwrap_or_default();
         }
-        let uses: Vec<_> = uses.iter().flat_map(|reply| first_batch(reply)).collect();
         session.server.collections().set_collection(collection_stats(namespace, &stats, &uses, now()));
     }
     walk.outcome()

@@ -1,0 +1,131 @@
+//! Finds the indexes of one collection that are unused or redundant.
+
+use super::command::{collection, string};
+use super::words::span;
+use crate::model::Millis;
+use crate::model::index::{Index, IndexOptions, IndexUse, Key, SpareIndex};
+use crate::model::text::printable;
+
+/// One member's indexes of the collection.
+pub struct Observation<'a> {
+    pub server: &'a str,
+    /// When it was asked, by its own clock.
+    pub time: Millis,
+    pub indexes: &'a [Index],
+}
+
+/// One collection on every server that holds a copy or a part of it.
+pub struct Observed<'a> {
+    pub namespace: &'a str,
+    pub members: Vec<Observation<'a>>,
+    /// Members that could not be asked.
+    pub absent: Vec<String>,
+    pub shard_key: Option<&'a Key>,
+    pub can_hide: bool,
+}
+
+impl Observed<'_> {
+    /// Each member's copy of an index.
+    fn copies<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Observation<'s>, &'s Index)> {
+        self.members
+            .iter()
+            .filter_map(move |member| Some((member, member.indexes.iter().find(|index| index.name == name)?)))
+    }
+
+    /// Whether it is known to do nothing but speed queries up. A unique or TTL index works without being "used".
+    fn is_optional(&self, index: &Index) -> bool {
+        let starts_with =
+            |key: &Key| key.len() <= index.key.len() && key.iter().zip(&index.key).all(|(a, b)| a.0 == b.0);
+        let is_plain = |copy: &Index| {
+            !copy.building && copy.options.as_ref().is_some_and(|options| !options.unique && !options.ttl)
+        };
+        !matches!(&index.key[..], [(field, _)] if field == "_id")
+            && !self.shard_key.is_some_and(starts_with)
+            && self.copies(&index.name).all(|(_, copy)| is_plain(copy))
+    }
+
+    fn is_unused(&self, index: &Index) -> bool {
+        self.is_optional(index) && self.copies(&index.name).all(|(_, copy)| copy.uses == Some(0))
+    }
+
+    /// Never an index that is itself listed as unused: someone who drops the whole list must lose nothing.
+    fn stand_in<'s>(&self, index: &Index, all: &[&'s Index]) -> Option<&'s Index> {
+        let is_everywhere = |wider: &Index| {
+            self.copies(&wider.name).filter(|(_, copy)| !copy.building).count() == self.members.len()
+        };
+        let stand_ins = all.iter().filter(|wider| {
+            let is_preferred =
+                wider.key.len() > index.key.len() || !self.is_optional(wider) || wider.name < index.name;
+            wider.name != index.name
+                && is_preferred
+                && contains(wider, index)
+                && is_everywhere(wider)
+                && !self.is_unused(wider)
+        });
+        stand_ins.max_by_key(|wider| (wider.key.len(), std::cmp::Reverse(&wider.name))).copied()
+    }
+
+    pub fn spare_indexes(&self) -> Vec<SpareIndex> {
+        let mut all: Vec<_> = self.members.iter().flat_map(|member| member.indexes).collect();
+        all.sort_by_key(|index| &index.name);
+        all.dedup_by_key(|index| &index.name);
+        let optional = all.iter().filter(|index| self.is_optional(index));
+        optional.filter_map(|index| self.describe(index, self.stand_in(index, &all))).collect()
+    }
+
+    fn describe(&self, index: &Index, stand_in: Option<&Index>) -> Option<SpareIndex> {
+        let unused = self.is_unused(index);
+        let usage = |(member, copy): (&Observation<'_>, &Index)| IndexUse {
+            server: member.server.to_owned(),
+            uses: copy.uses,
+            since: copy.counted_since,
+            until: member.time,
+        };
+        let members: Vec<_> = self.copies(&index.name).map(usage).collect();
+        let observed_ms =
+            members.iter().map(|member| Some((member.until - member.since?).max(0))).min().flatten();
+        let mut sentences = Vec::new();
+        if unused {
+            let servers = members.iter().map(|member| member.server.as_str()).collect::<Vec<_>>().join(", ");
+            let time =
+                observed_ms.map_or("since its counter started".to_owned(), |ms| format!("in {}", span(ms)));
+            sentences.push(format!("Nothing has used it {time} on {servers}."));
+            if !self.absent.is_empty() {
+                sentences.push(format!("It may be in use on {}.", self.absent.join(", ")));
+            }
+        }
+        sentences.extend(
+            stand_in.map(|wider| format!("{} begins with the same fields, and can do its work.", wider.name)),
+        );
+        let command = |method| format!("{}.{method}({})", collection(self.namespace), string(&index.name));
+        (!sentences.is_empty()).then(|| SpareIndex {
+            namespace: self.namespace.to_owned(),
+            name: index.name.clone(),
+            key: index.key.clone(),
+            unused,
+            redundant_to: stand_in.map(|wider| wider.name.clone()),
+            explanation: printable(&sentences.join(" ")).into_owned(),
+            bytes: None,
+            observed_ms,
+            members,
+            unobserved_members: self.absent.clone(),
+            hide_command: self.can_hide.then(|| command("hideIndex")),
+            drop_command: command("dropIndex"),
+        })
+    }
+}
+
+/// Whether `wider` holds every document of `narrow`, in the same order or its reverse.
+fn contains(wider: &Index, narrow: &Index) -> bool {
+    let is_whole = |options: &IndexOptions| !options.sparse && !options.partial && !options.hidden;
+    let is_ordinary =
+        |index: &Index| index.key.iter().all(|(field, kind)| *kind != 0 && !field.ends_with("$**"));
+    let begins = |flip: i32| narrow.key.iter().zip(&wider.key).all(|(a, b)| a.0 == b.0 && a.1 == b.1 * flip);
+    let options = wider.options.as_ref().zip(narrow.options.as_ref());
+    options.is_some_and(|(wider, narrow)| {
+        is_whole(wider) && is_whole(narrow) && wider.collation == narrow.collation
+    }) && is_ordinary(wider)
+        && is_ordinary(narrow)
+        && (1..=wider.key.len()).contains(&narrow.key.len())
+        && (begins(1) || begins(-1))
+}

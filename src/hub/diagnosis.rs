@@ -1,0 +1,112 @@
+//! Diagnoses shapes with what is known live: each server's indexes, and its rates.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Hub, Selection, Server, now};
+use crate::diagnose::{Knowledge, LoggedBuilds, rank_across};
+use crate::model::Millis;
+use crate::model::diagnosis::{RankedAdvice, RateChange};
+use crate::model::index::Index;
+use crate::model::server::ServerName;
+use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::stats::ShapeStats;
+use crate::shape::{ShapeTable, summary};
+use crate::status::catalog::series_index;
+
+/// A rate is compared over this long on each side of a fix.
+const RATE_SPAN_MS: Millis = 10_000;
+
+/// The shapes of a range of time, for each server.
+pub type ShapesByServer = BTreeMap<ServerName, ShapeTable>;
+
+impl Hub {
+    /// The full diagnosis of one shape on one server, from its operations since `from`.
+    pub fn diagnosis(&self, server: &Server, shape: ShapeId, from: Millis) -> Option<ShapeSummary> {
+        let stats = self.slow.lock().operations.stats(&server.name, shape, from)?;
+        Some(server.diagnose(&stats))
+    }
+
+    pub fn shapes_by_server(&self, selection: &Selection) -> ShapesByServer {
+        self.slow.lock().operations.shapes(selection)
+    }
+
+    /// A row for each shape. One that several servers have is judged by the indexes of the last to log it.
+    pub fn summaries(&self, tables: &ShapesByServer) -> Vec<ShapeSummary> {
+        let mut all = ShapeTable::default();
+        tables.values().for_each(|table| all.merge(table));
+        all.summaries_by(|stats| {
+            let seen =
+                tables.iter().filter_map(|(name, table)| Some((table.get(stats.shape.id)?.last_seen, name)));
+            self.diagnose_on(seen.max().map(|(_, name)| name), stats)
+        })
+    }
+
+    /// The indexes to build, merged and ranked. Each server's shapes are judged by its own indexes.
+    pub fn advice(&self, tables: &ShapesByServer) -> Vec<RankedAdvice> {
+        let diagnosed = |(name, table): (_, &ShapeTable)| {
+            (name, table.summaries_by(|stats| self.diagnose_on(Some(name), stats)))
+        };
+        let shapes: Vec<_> = tables.iter().map(diagnosed).collect();
+        rank_across(shapes.iter().flat_map(|(name, shapes)| shapes.iter().map(|shape| (Some(*name), shape))))
+    }
+
+    fn diagnose_on(&self, server: Option<&ServerName>, stats: &ShapeStats) -> ShapeSummary {
+        match server.and_then(|name| self.server(name)) {
+            Some(server) => server.diagnose(stats),
+            None => summary(stats, &LoggedBuilds::default()),
+        }
+    }
+}
+
+impl Server {
+    /// Every live diagnosis comes from here, whatever range or store the statistics are from.
+    pub fn diagnose(&self, stats: &ShapeStats) -> ShapeSummary {
+        summary(stats, self)
+    }
+
+    /// The time now by the server's clock, which stamps its log.
+    pub fn clock(&self) -> Millis {
+        now().saturating_add(self.state().clock_skew_seconds.unwrap_or(0).saturating_mul(1000))
+    }
+
+    pub fn next_to_look_at(&self) -> Option<String> {
+        self.indexes().next_to_look_at(now())
+    }
+
+    /// `asked` is by the server's clock.
+    pub fn set_indexes(&self, namespace: &str, asked: Millis, indexes: Vec<Index>) {
+        let answered = self.clock();
+        self.indexes().set(namespace, (asked, answered), indexes);
+    }
+
+    /// The median of the samples that saw any work, so that a job that has ended does not count as zero.
+    fn busy_rate(&self, series: &str, from: Millis) -> Option<f64> {
+        let from = from.saturating_sub(self.clock() - now());
+        let columns = self.series(&[series_index(series)?], from, from.saturating_add(RATE_SPAN_MS));
+        let mut rates: Vec<_> =
+            columns.values.into_values().flatten().flatten().filter(|rate| *rate > 0.0).collect();
+        rates.sort_by(f64::total_cmp);
+        rates.get(rates.len() / 2).copied()
+    }
+}
+
+impl Knowledge for Server {
+    fn indexes(&self, namespace: &str) -> Option<Arc<[Index]>> {
+        Server::indexes(self).listings.indexes(namespace)
+    }
+
+    fn rate(&self, operation: &str, until: Millis, from: Millis) -> Option<RateChange> {
+        let series = match operation {
+            "find" => "queries_per_second",
+            "update" => "updates_per_second",
+            "delete" => "deletes_per_second",
+            // The rest are counted with every other command, or in a way that differs between versions.
+            _ => return None,
+        };
+        // A sample covers the interval that it ends.
+        let interval = self.settings.interval.as_millis() as Millis;
+        let before = self.busy_rate(series, until.saturating_sub(RATE_SPAN_MS))?;
+        Some(RateChange { series, before, after: self.busy_rate(series, from.saturating_add(interval))? })
+    }
+}

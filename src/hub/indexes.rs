@@ -1,0 +1,141 @@
+//! One server's indexes, and which collections' indexes are worth another look.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::WINDOW_MS;
+use crate::diagnose::{Knowledge, LoggedBuilds, diagnose, may_need_an_index};
+use crate::model::Millis;
+use crate::model::index::{Built, Index, Key};
+use crate::model::operation::SlowOperation;
+use crate::model::shape::ShapeId;
+use crate::model::stats::ShapeStats;
+
+/// The least time between two looks at one collection.
+const LOOK_AGAIN_MS: Millis = 1500;
+/// Past this many shapes, the others' collections are left to the walk.
+const MAX_SUSPECTS: usize = 500;
+/// An index whose counter began this soon after that of `_id` was loaded with its collection, not built later.
+const LOADING_MS: Millis = 100;
+
+#[derive(Clone)]
+pub(super) struct Listing {
+    pub indexes: Arc<[Index]>,
+    /// By the server's clock.
+    pub asked: Millis,
+}
+
+pub struct ShardKeys {
+    pub read: Millis,
+    pub by_namespace: HashMap<String, Key>,
+}
+
+/// A shape that an index might serve.
+struct Suspect {
+    /// Of its first operation, which is enough to tell whether its index is there.
+    stats: ShapeStats,
+    /// The collections that its advice is for.
+    namespaces: Vec<String>,
+    seen: Millis,
+    /// It still lacked an index at the last look.
+    is_open: bool,
+}
+
+#[derive(Default)]
+pub struct Indexes {
+    pub(super) listings: BTreeMap<String, Listing>,
+    /// On a router: the key of each sharded collection of its cluster.
+    pub shard_keys: Option<Arc<ShardKeys>>,
+    suspects: HashMap<ShapeId, Suspect>,
+    /// When each suspect's collection was last handed out, whatever came of it.
+    tried: HashMap<String, Millis>,
+}
+
+impl Knowledge for BTreeMap<String, Listing> {
+    fn indexes(&self, namespace: &str) -> Option<Arc<[Index]>> {
+        self.get(namespace).map(|listing| listing.indexes.clone())
+    }
+}
+
+impl Indexes {
+    pub(super) fn notice(&mut self, operation: &SlowOperation, now: Millis) {
+        if let Some(suspect) = self.suspects.get_mut(&operation.shape.id) {
+            // A shape that no index serves is judged afresh once it has been forgotten.
+            if !suspect.namespaces.is_empty() {
+                suspect.seen = now;
+            }
+        } else if self.suspects.len() < MAX_SUSPECTS && may_need_an_index(operation) {
+            let mut stats = ShapeStats::new(operation.shape.clone());
+            stats.add(operation);
+            let namespaces = diagnose(&stats, &LoggedBuilds::default()).namespaces();
+            self.suspects.insert(operation.shape.id, Suspect { stats, namespaces, seen: now, is_open: true });
+        }
+    }
+
+    /// The collection that has waited longest, of those that lack an index or have had a slow operation since.
+    pub(super) fn next_to_look_at(&mut self, now: Millis) -> Option<String> {
+        self.suspects.retain(|_, suspect| {
+            now - suspect.seen <= if suspect.namespaces.is_empty() { LOOK_AGAIN_MS } else { WINDOW_MS }
+        });
+        self.tried.retain(|_, tried| now - *tried <= WINDOW_MS);
+        let wanted = self
+            .suspects
+            .values()
+            .flat_map(|suspect| suspect.namespaces.iter().map(move |namespace| (suspect, namespace)));
+        let due = wanted.filter_map(|(suspect, namespace)| {
+            let tried = self.tried.get(namespace).copied();
+            let is_due = |tried: Millis| {
+                now.abs_diff(tried) >= LOOK_AGAIN_MS as u64 && (suspect.is_open || suspect.seen >= tried)
+            };
+            tried.is_none_or(is_due).then_some((tried, namespace))
+        });
+        let namespace = due.min()?.1.clone();
+        self.tried.insert(namespace.clone(), now);
+        Some(namespace)
+    }
+
+    /// The times are by the server's clock. No indexes means no collection.
+    pub(super) fn set(
+        &mut self,
+        namespace: &str,
+        (asked, answered): (Millis, Millis),
+        mut indexes: Vec<Index>,
+    ) {
+        let earlier = self.listings.remove(namespace);
+        indexes.sort_by(|a, b| (a.name != "_id_", &a.name).cmp(&(b.name != "_id_", &b.name)));
+        // A restart starts every counter again, `_id`'s among them.
+        let origin = indexes.iter().filter_map(|index| index.counted_since).min();
+        for index in &mut indexes {
+            let mut known = earlier.iter().flat_map(|listing| listing.indexes.iter());
+            let was_usable =
+                known.find(|known| known.name == index.name && known.key == index.key && known.is_usable());
+            let counted =
+                index.counted_since.filter(|since| origin.is_some_and(|origin| *since > origin + LOADING_MS));
+            let after = counted.max(earlier.as_ref().map(|listing| listing.asked));
+            let is_rebuilt = |known: &Index| counted.is_some() && known.counted_since != index.counted_since;
+            index.built = match was_usable {
+                Some(known) if !is_rebuilt(known) => known.built,
+                _ => after.map(|after| Built { after: after.min(answered), by: answered }),
+            };
+        }
+        if !indexes.is_empty() {
+            self.listings.insert(namespace.to_owned(), Listing { indexes: indexes.into(), asked });
+        }
+        for suspect in
+            self.suspects.values_mut().filter(|suspect| suspect.namespaces.iter().any(|own| own == namespace))
+        {
+            let diagnosis = diagnose(&suspect.stats, &self.listings);
+            let is_coming =
+                diagnosis.findings.indexes.iter().flat_map(|all| all.iter()).any(|index| !index.is_usable());
+            suspect.is_open =
+                self.listings.contains_key(namespace) && (is_coming || !diagnosis.namespaces().is_empty());
+        }
+    }
+
+    /// Forgets the collections that are gone.
+    pub fn keep(&mut self, namespaces: &[String]) {
+        let existing: HashSet<_> = namespaces.iter().collect();
+        self.listings
+            .retain(|namespace, _| existing.contains(namespace) || self.tried.contains_key(namespace));
+    }
+}

@@ -1,0 +1,128 @@
+//! Gathers every member's view of each collection, to find unused and redundant indexes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::indexes::Listing;
+use super::{Hub, Server};
+use crate::diagnose::{Observation, Observed};
+use crate::model::index::{IndexReview, SpareIndex};
+use crate::model::replication::ARBITER;
+use crate::model::server::{ClusterRole, Role, ServerState};
+
+/// A watched server, with its indexes as they stand.
+struct Member {
+    server: Arc<Server>,
+    state: ServerState,
+    listings: BTreeMap<String, Listing>,
+    /// The other members of its set that hold data, as the set names them, and its own name there.
+    peers: Vec<String>,
+    own_name: Option<String>,
+}
+
+impl Member {
+    fn of(server: Arc<Server>) -> Self {
+        let status = server.status();
+        let holders = || {
+            status.replication.iter().flat_map(|set| &set.members).filter(|member| member.state != ARBITER)
+        };
+        let peers = holders().filter(|member| !member.is_self).map(|member| member.name.clone()).collect();
+        let own_name = holders().find(|member| member.is_self).map(|member| member.name.clone());
+        let listings = server.indexes().listings.clone();
+        Self { server, state: status.state, listings, peers, own_name }
+    }
+}
+
+impl Hub {
+    /// For the deployments of `selected`. Use on any member counts, whether that one is selected or not.
+    pub fn spare_indexes(&self, selected: &[Arc<Server>]) -> IndexReview {
+        let deployment = |state: &ServerState| match (&state.cluster, &state.set) {
+            (Some(cluster), _) => format!("the cluster {cluster}"),
+            (_, Some(set)) => format!("the set {set}"),
+            _ => state.name.to_string(),
+        };
+        let wanted: BTreeSet<_> = selected.iter().map(|server| deployment(&server.state())).collect();
+        let mut deployments: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for server in self.servers() {
+            let name = deployment(&server.state());
+            if wanted.contains(&name) {
+                deployments.entry(name).or_default().push(Member::of(server));
+            }
+        }
+        let mut review = IndexReview::default();
+        for (name, members) in &deployments {
+            add_deployment(&mut review, name, members);
+        }
+        review.indexes.sort_by(|a, b| b.bytes.unwrap_or(0.0).total_cmp(&a.bytes.unwrap_or(0.0)));
+        review
+    }
+}
+
+fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
+    let shard_keys = members
+        .iter()
+        .filter_map(|member| member.server.indexes().shard_keys.clone())
+        .max_by_key(|keys| keys.read);
+    if shard_keys.is_none() && members.iter().any(|member| member.state.cluster_role.is_some()) {
+        return review
+            .not_judged
+            .push(format!("The shard keys of {name} are unknown: watch one of its routers."));
+    }
+    let holds_data = |member: &&Member| !matches!(member.state.role, Some(Role::Arbiter | Role::Router));
+    let holders: Vec<_> = members.iter().filter(holds_data).collect();
+    let namespaces: BTreeSet<_> = holders.iter().flat_map(|member| member.listings.keys()).collect();
+    let mut lacks_options = false;
+    for namespace in namespaces {
+        let (present, others): (Vec<&Member>, Vec<_>) =
+            holders.iter().partition(|member| member.listings.contains_key(namespace));
+        let observe = |member| observation(member, namespace);
+        let observed = Observed {
+            namespace,
+            members: present.iter().copied().map(observe).collect(),
+            absent: absent(&present, &others),
+            shard_key: shard_keys.as_ref().and_then(|keys| keys.by_namespace.get(namespace)),
+            can_hide: present.iter().all(|member| !member.state.is_older_than(4, 4)),
+        };
+        lacks_options |=
+            observed.members.iter().flat_map(|member| member.indexes).any(|index| index.options.is_none());
+        // An index that is newer than our list of shard keys may have come with a new one.
+        let is_vouched_for = |spare: &SpareIndex| {
+            shard_keys
+                .as_ref()
+                .is_none_or(|keys| spare.members.iter().all(|member| member.since < Some(keys.read)))
+        };
+        for mut spare in observed.spare_indexes().into_iter().filter(is_vouched_for) {
+            let sizes = present
+                .iter()
+                .filter_map(|member| member.server.collections().index_bytes(namespace, &spare.name));
+            spare.bytes = sizes.reduce(|sum, bytes| sum + bytes);
+            review.indexes.push(spare);
+        }
+    }
+    if lacks_options {
+        review.not_judged.push(format!(
+            "Before 4.2 the monitoring role cannot see which indexes of {name} are unique or TTL: grant it listIndexes."
+        ));
+    }
+}
+
+fn observation<'a>(member: &'a Member, namespace: &str) -> Observation<'a> {
+    let listing = &member.listings[namespace];
+    Observation { server: &member.state.name, time: listing.asked, indexes: &listing.indexes }
+}
+
+/// The servers that may hold the collection, and have not been seen to.
+fn absent(present: &[&Member], others: &[&Member]) -> Vec<String> {
+    let name = |member: &Member| member.own_name.clone().unwrap_or_else(|| member.state.name.to_string());
+    // Another shard that answers and lacks the collection does not hold it, once its walk is done.
+    let is_unsure = |member: &&&Member| {
+        member.state.cluster_role != Some(ClusterRole::Config)
+            && (!member.state.up || !member.server.collections().is_walked())
+    };
+    let mut absent: BTreeSet<_> = present.iter().flat_map(|member| member.peers.clone()).collect();
+    absent.extend(others.iter().filter(is_unsure).map(|member| name(member)));
+    for member in present {
+        absent.remove(&name(member));
+    }
+    absent.into_iter().collect()
+}

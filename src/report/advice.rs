@@ -1,0 +1,56 @@
+//! The lines about causes and indexes that the terminal and the HTML report share. Nothing here is escaped yet.
+
+use super::format::{counted, duration, number};
+use crate::model::diagnosis::{GrowingReads, RankedAdvice};
+use crate::model::shape::ShapeSummary;
+use crate::model::text::shortened;
+
+/// How many of an index's shapes are named, and how much of each.
+const MAX_SERVED: usize = 3;
+const MAX_SERVED_BYTES: usize = 200;
+
+pub const HEADING: &str = "Indexes to build, by the time that they would have saved";
+
+/// The labelled lines of one shape's diagnosis.
+pub fn diagnosis(shape: &ShapeSummary) -> Vec<(&'static str, String)> {
+    let findings = &shape.findings;
+    let mut lines =
+        vec![("cause", format!("{}. {}", shape.cause.name().replace('_', " "), findings.explanation))];
+    if let Some(GrowingReads { from, to }) = findings.growing_reads {
+        lines.push(("growing", format!("from {} to {} read by each", number(from), counted(to, "document"))));
+    }
+    if let Some(change) = &findings.plan_change {
+        let (label, word) = if change.alternates { ("flips", "between") } else { ("changed", "from") };
+        let join = if change.alternates { "and" } else { "to" };
+        lines.push((label, format!("{word} {} {join} {}", change.from, change.to)));
+    }
+    lines.extend(shape.advice.iter().map(|advice| ("fix", advice.command.clone())));
+    lines.extend(findings.instead.clone().map(|instead| ("next", instead)));
+    lines.extend(findings.tentative_advice.iter().map(|advice| ("perhaps", advice.command.clone())));
+    lines.extend(findings.fixed_by.iter().map(|fix| ("fixed", fix.summary.clone())));
+    lines
+}
+
+pub fn saving(ranked: &RankedAdvice) -> String {
+    duration(ranked.advice.saves_ms)
+}
+
+/// A line for each shape that an index serves.
+pub fn served(ranked: &RankedAdvice) -> Vec<String> {
+    let named = ranked.shapes.iter().take(MAX_SERVED).map(|served| {
+        let lead = if served.tentative { "perhaps for" } else { "for" };
+        format!("{lead} {} {}", served.operation, shortened(&served.shape, MAX_SERVED_BYTES))
+    });
+    let more = ranked.shapes.len().saturating_sub(MAX_SERVED) as u64;
+    named.chain((more > 0).then(|| format!("and {}", counted(more, "more shape")))).collect()
+}
+
+/// The indexes to show, and a sentence if there are more.
+pub fn visible(ranked: &[RankedAdvice], top: usize) -> (&[RankedAdvice], Option<String>) {
+    let (shown, more) = ranked.split_at(top.min(ranked.len()));
+    (
+        shown,
+        (!more.is_empty())
+            .then(|| format!("Not shown: {} more; --top shows more.", number(more.len() as u64))),
+    )
+}

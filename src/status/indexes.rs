@@ -1,0 +1,79 @@
+//! Reads the definitions of indexes, from whichever of their sources a server has.
+
+use bson::{RawBsonRef, RawDocument};
+use serde_json::Value;
+
+use crate::model::index::{Index, IndexOptions, Key};
+use crate::model::reply::{Reply, as_number};
+
+/// A row of `$indexStats`. It has the index's `spec` only from 4.2.
+pub fn from_usage(row: &RawDocument) -> Option<Index> {
+    Some(Index {
+        name: row.text("name")?.to_owned(),
+        key: key(row.section("key")?),
+        options: row.section("spec").map(options),
+        building: row.flag("building"),
+        uses: row.integer("accesses/ops").and_then(|uses| uses.try_into().ok()),
+        counted_since: row.time("accesses/since"),
+        built: None,
+    })
+}
+
+/// An entry of `listIndexes` or `system.indexes`.
+pub fn from_spec(spec: &RawDocument) -> Option<Index> {
+    let (name, key) = (spec.text("name")?.to_owned(), key(spec.section("key")?));
+    Some(Index { name, key, options: Some(options(spec)), ..Index::default() })
+}
+
+/// `collStats` gives only names. A name that the server chose spells out the key; any other leaves it empty.
+pub fn from_name(name: &str) -> Index {
+    let (mut key, mut words) = (Key::new(), Vec::new());
+    for word in if name == "_id_" { "_id_1" } else { name }.split('_') {
+        match word.parse() {
+            Ok(direction @ (1 | -1)) if !words.is_empty() => {
+                key.push((std::mem::take(&mut words).join("_"), direction))
+            }
+            _ => words.push(word),
+        }
+    }
+    Index { name: name.to_owned(), key: if words.is_empty() { key } else { Key::new() }, ..Index::default() }
+}
+
+pub fn key(fields: &RawDocument) -> Key {
+    let direction = |value| as_number(value).map_or(0, |number| if number < 0.0 { -1 } else { 1 });
+    fields.fields().map(|(field, value)| (field.to_owned(), direction(value))).collect()
+}
+
+fn options(spec: &RawDocument) -> IndexOptions {
+    let option = |(name, value): (&str, RawBsonRef<'_>)| {
+        let value = match value {
+            RawBsonRef::String(text) => Value::from(text),
+            RawBsonRef::Boolean(flag) => flag.into(),
+            number => (as_number(number)? as i64).into(),
+        };
+        Some((name.to_owned(), value))
+    };
+    let collation = spec.section("collation").filter(|collation| collation.text("locale") != Some("simple"));
+    IndexOptions {
+        // Old servers took any value that JavaScript calls true.
+        unique: spec.at("unique").is_some_and(|value| as_number(value) != Some(0.0))
+            || spec.flag("prepareUnique"),
+        ttl: spec.at("expireAfterSeconds").is_some(),
+        sparse: spec.flag("sparse"),
+        partial: spec.at("partialFilterExpression").is_some(),
+        hidden: spec.flag("hidden"),
+        collation: collation.map(|collation| collation.fields().filter_map(option).collect()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_name_gives_the_key() {
+        assert_eq!(from_name("user_id_1_n_-1").key, [("user_id".to_owned(), 1), ("n".to_owned(), -1)]);
+        assert_eq!(from_name("_id_").key, [("_id".to_owned(), 1)]);
+        assert_eq!(from_name("a_1_by_hand").key, []);
+    }
+}
