@@ -3,59 +3,77 @@
 use std::io::Write;
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::running::{log_to_stderr, with_fleet};
-use crate::config::{self, TokenSource, WatchFlags};
+use crate::config::{self, TokenSource, Tokens, WatchFlags};
 use crate::http::{self, App, Gate, PublicUrl, Token};
 use crate::model::alert::{Alert, AlertState};
 use crate::model::text::printable;
 use crate::store::Store;
 
+const ACCEPT_QUEUE: i32 = 4096;
+
 pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
+    let check_only = flags.check;
     let config = config::Watch::resolve(flags)?;
-    let token = config::token(&config)?;
+    if check_only {
+        return Ok(ExitCode::SUCCESS);
+    }
     let listener = std::net::TcpListener::bind(config.listen)
         .with_context(|| format!("cannot listen on {} (--listen chooses another address)", config.listen))?;
     listener.set_nonblocking(true)?;
+    // The standard library's queue of 128 overflows when every viewer reconnects at once.
+    socket2::SockRef::from(&listener).listen(ACCEPT_QUEUE)?;
     log_to_stderr(tracing::Level::INFO);
-    let store = Store::open(
-        config.data_dir.as_deref().context("this platform names no data folder: give --data-dir")?,
-    )?;
-    greet(listener.local_addr()?, config.public_url.as_ref(), token.as_ref());
+    let store = Store::open(&config.data_dir)?;
+    let tokens = config::tokens(&config)?;
+    let gate = gate(&config, tokens.as_ref());
+    greet(listener.local_addr()?, &gate, tokens.as_ref());
 
-    let gate = Gate {
-        token: token.map(|(secret, _)| Token::new(&secret)),
-        public_url: config.public_url,
-        on_loopback: config.listen.ip().is_loopback(),
-    };
     with_fleet(config.fleet, Some(store.clone()), async |hub| {
         let alerts = hub.alert_changes();
         std::thread::spawn(move || print_alerts(alerts));
-        http::serve(tokio::net::TcpListener::from_std(listener)?, App::new(hub, gate, config.export)).await?;
-        Ok(ExitCode::SUCCESS)
+        let app = Arc::new(App::new(hub, gate, config.export));
+        match http::serve(tokio::net::TcpListener::from_std(listener)?, app).await {}
     })
 }
 
-fn greet(mut bound: SocketAddr, public_url: Option<&PublicUrl>, token: Option<&(String, TokenSource)>) {
+fn gate(config: &config::Watch, tokens: Option<&Tokens>) -> Gate {
+    Gate {
+        token: tokens.map(|tokens| Token::new(&tokens.full.value)),
+        scrape_token: tokens.map(|tokens| Token::new(&tokens.scrape.value)),
+        tls: config.tls.clone(),
+        public_url: config.public_url.clone(),
+        on_loopback: config.listen.ip().is_loopback(),
+    }
+}
+
+fn greet(mut bound: SocketAddr, gate: &Gate, tokens: Option<&Tokens>) {
     if bound.ip().is_unspecified() {
         bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
     }
-    let local = format!("http://{bound}/");
+    let local = format!("{}://{bound}/", gate.scheme(None));
     eprintln!("leafwatch is at {local}");
-    let address = public_url.map_or(local.as_str(), PublicUrl::as_str);
-    match token {
+    let Some(Tokens { full, scrape }) = tokens else { return };
+    let address = gate.public_url.as_ref().map_or(local.as_str(), PublicUrl::as_str);
+    match &full.source {
         // Only once: after that the token would be in the service's log at every start.
-        Some((secret, TokenSource::NewFile(path))) => {
-            eprintln!("Log in at {address}login?token={secret}\nThe token is kept in {}", path.display());
+        TokenSource::NewFile(path) => {
+            eprintln!(
+                "Log in at {address}login?token={}\nThe token is kept in {}",
+                full.value,
+                path.display()
+            );
         }
-        Some((_, TokenSource::File(path))) => {
-            eprintln!("Log in at {address}login with the token in {}", path.display())
-        }
-        Some((_, TokenSource::Variable)) => eprintln!("Log in at {address}login with LEAFWATCH_TOKEN"),
-        None => {}
+        TokenSource::File(path) => eprintln!("Log in at {address}login with the token in {}", path.display()),
+        TokenSource::Variable => eprintln!("Log in at {address}login with LEAFWATCH_TOKEN"),
+    }
+    if let TokenSource::NewFile(path) | TokenSource::File(path) = &scrape.source {
+        eprintln!("Prometheus can use the token in {}, which is good for scraping only", path.display());
     }
 }
 

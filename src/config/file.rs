@@ -1,6 +1,5 @@
 //! The config file, as typed.
 
-use std::io::Read;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -16,9 +15,6 @@ use crate::collect::Split;
 use crate::http::PublicUrl;
 use crate::mongo::hide_credentials;
 
-/// Room for the largest fleet at 2 KB a server.
-const MAX_BYTES: u64 = 4 << 20;
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
@@ -30,6 +26,8 @@ pub(super) struct File {
     pub threshold: Option<u64>,
     #[serde(deserialize_with = "interval")]
     pub interval: Option<Duration>,
+    pub tls_certificate: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
     pub log_file: Option<PathBuf>,
     pub log_source: Option<LogSource>,
     pub set_slowms: Option<bool>,
@@ -62,7 +60,7 @@ impl File {
     /// A relative path in the file starts from the file's own folder.
     pub fn load(path: Option<&Path>) -> Result<Self, Invalid> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let text = read_text(path)?;
+        let text = crate::input::read_settings(path).map_err(Invalid)?;
         // The library's own report quotes the line, which may hold a password.
         let mut file: Self = toml::from_str(&text).map_err(|error| {
             let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
@@ -71,32 +69,21 @@ impl File {
         let folder = path.parent().unwrap_or(Path::new(""));
         let of_servers =
             file.servers.iter_mut().flat_map(|server| [&mut server.password_file, &mut server.log_file]);
-        for named in
-            of_servers.chain([&mut file.log_file, &mut file.data_dir, &mut file.password_file]).flatten()
+        for named in of_servers
+            .chain([
+                &mut file.log_file,
+                &mut file.data_dir,
+                &mut file.password_file,
+                &mut file.tls_certificate,
+                &mut file.tls_key,
+            ])
+            .flatten()
         {
             if *named != *"-" {
                 *named = folder.join(&named);
             }
         }
         Ok(file)
-    }
-}
-
-pub(super) fn read_text(path: &Path) -> Result<String, Invalid> {
-    let mut text = String::new();
-    let read = |file| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .build(file)
-            .take(MAX_BYTES + 1)
-            .read_to_string(&mut text)
-    };
-    match std::fs::File::open(path).and_then(read) {
-        Ok(length) if length as u64 > MAX_BYTES => {
-            Err(Invalid(format!("{} is over the limit of 4 MiB", path.display())))
-        }
-        Ok(_) => Ok(text),
-        Err(error) => Err(Invalid(format!("cannot read {}: {error}", path.display()))),
     }
 }
 

@@ -11,7 +11,7 @@ use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
 use crate::collect::Split;
 use crate::http::PublicUrl;
 
-#[derive(Args, Debug)]
+#[derive(Args, Clone)]
 pub struct CommonFlags {
     /// Servers to watch. One URI finds a whole replica set or sharded cluster [default: $MONGODB_URI, else mongodb://127.0.0.1:27017]
     #[arg(value_name = "URI")]
@@ -42,7 +42,7 @@ pub struct CommonFlags {
     pub config: Option<PathBuf>,
 }
 
-#[derive(Args, Debug)]
+#[derive(Args, Clone)]
 pub struct WatchFlags {
     #[command(flatten)]
     pub common: CommonFlags,
@@ -54,6 +54,18 @@ pub struct WatchFlags {
     /// Where users reach leafwatch, such as through a proxy. Every request then needs the token
     #[arg(long, env = "LEAFWATCH_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<PublicUrl>,
+
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, env = "LEAFWATCH_TLS_CERTIFICATE", value_name = "FILE")]
+    pub tls_certificate: Option<PathBuf>,
+
+    /// The certificate's PEM key [default: the certificate's file]
+    #[arg(long, env = "LEAFWATCH_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Check the settings and the files that they name, then exit without connecting to anything
+    #[arg(long)]
+    pub check: bool,
 
     /// Lower each server's slowms to the threshold while running, and put it back on exit
     #[arg(long, env = "LEAFWATCH_SET_SLOWMS", value_name = "BOOL", num_args = 0..=1, require_equals = true)]

@@ -9,12 +9,14 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tokio_rustls::TlsAcceptor;
+
 pub use flags::{CommonFlags, WatchFlags};
-pub use token::{TokenSource, token};
+pub use token::{TokenSource, Tokens, tokens};
 pub use values::parse_threshold;
 
 use crate::collect::{self, Seed};
-use crate::http::PublicUrl;
+use crate::http::{PublicUrl, tls_acceptor};
 use crate::mongo::Target;
 use crate::{export, hub};
 use file::{File, ServerEntry};
@@ -42,8 +44,8 @@ pub struct Watch {
     pub fleet: Fleet,
     pub listen: SocketAddr,
     pub public_url: Option<PublicUrl>,
-    /// None if the platform names no data folder and the user gave none.
-    pub data_dir: Option<PathBuf>,
+    pub tls: Option<TlsAcceptor>,
+    pub data_dir: PathBuf,
     pub export: export::Options,
 }
 
@@ -101,10 +103,17 @@ impl Watch {
             directories::ProjectDirs::from("", "", "leafwatch").map(|dirs| dirs.data_local_dir().to_owned())
         };
         let data_dir = flags.data_dir.or(file.data_dir).or_else(platform_dir);
-        if flags.set_slowms.or(file.set_slowms) == Some(true) {
-            let missing = || Invalid("--set-slowms needs --data-dir, to remember the old values in".into());
-            fleet.options.set_slowms = Some(data_dir.clone().ok_or_else(missing)?);
-        }
+        let data_dir =
+            data_dir.ok_or_else(|| Invalid("this platform names no data folder: give --data-dir".into()))?;
+        fleet.options.set_slowms =
+            (flags.set_slowms.or(file.set_slowms) == Some(true)).then(|| data_dir.clone());
+        let tls = match (flags.tls_certificate.or(file.tls_certificate), flags.tls_key.or(file.tls_key)) {
+            (None, None) => None,
+            (None, Some(_)) => return Err(Invalid("--tls-key needs --tls-certificate".into())),
+            (Some(certificate), key) => {
+                Some(tls_acceptor(&certificate, key.as_ref().unwrap_or(&certificate)).map_err(Invalid)?)
+            }
+        };
         fleet.options.all_fields = flags.export_all_fields.or(file.export_all_fields) == Some(true);
         fleet.options.split = flags.split.or(file.split);
         let collections =
@@ -113,6 +122,7 @@ impl Watch {
             fleet,
             listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
             public_url: flags.public_url.or(file.public_url),
+            tls,
             data_dir,
             export: export::Options { collections },
         })
@@ -142,8 +152,6 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// A secret is one line: the line ending that an editor adds is not part of it.
 fn read_secret(path: &Path) -> Result<String, Invalid> {
-    let secret = file::read_text(path)?.trim_end_matches(['\r', '\n']).to_owned();
-    if secret.is_empty() { Err(Invalid(format!("{} is empty", path.display()))) } else { Ok(secret) }
+    crate::input::read_secret(path).map_err(Invalid)
 }

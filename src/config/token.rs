@@ -1,11 +1,16 @@
-//! The token that guards a listener which others can reach.
+//! The tokens that guard a listener which others can reach.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
 use super::{Watch, read_secret, variable};
+
+pub struct Secret {
+    pub value: String,
+    pub source: TokenSource,
+}
 
 pub enum TokenSource {
     Variable,
@@ -14,33 +19,41 @@ pub enum TokenSource {
     NewFile(PathBuf),
 }
 
-/// None where none is needed: on loopback, with no public address, and with none given.
-pub fn token(config: &Watch) -> anyhow::Result<Option<(String, TokenSource)>> {
-    if let Some(given) = variable("LEAFWATCH_TOKEN").filter(|token| !token.trim().is_empty()) {
-        return Ok(Some((given.trim().to_owned(), TokenSource::Variable)));
-    }
-    if config.listen.ip().is_loopback() && config.public_url.is_none() {
+pub struct Tokens {
+    pub full: Secret,
+    /// Good for Prometheus's endpoints only.
+    pub scrape: Secret,
+}
+
+/// None where none are needed: on loopback, with no public address, and with none given.
+pub fn tokens(config: &Watch) -> anyhow::Result<Option<Tokens>> {
+    let given = |name| variable(name).map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    let (full, scrape) = (given("LEAFWATCH_TOKEN"), given("LEAFWATCH_SCRAPE_TOKEN"));
+    if full.is_none() && scrape.is_none() && config.listen.ip().is_loopback() && config.public_url.is_none() {
         return Ok(None);
     }
-    let folder = config
-        .data_dir
-        .as_ref()
-        .context("a token is needed: set LEAFWATCH_TOKEN, or give --data-dir to keep one in")?;
-    let path = folder.join("token");
+    let secret = |given: Option<String>, file| match given {
+        Some(value) => Ok(Secret { value, source: TokenSource::Variable }),
+        None => kept_in(&config.data_dir, file),
+    };
+    Ok(Some(Tokens { full: secret(full, "token")?, scrape: secret(scrape, "scrape-token")? }))
+}
+
+fn kept_in(folder: &Path, file: &str) -> anyhow::Result<Secret> {
+    let path = folder.join(file);
     if path.exists() {
-        return Ok(Some((read_secret(&path)?.trim().to_owned(), TokenSource::File(path))));
+        return Ok(Secret { value: read_secret(&path)?, source: TokenSource::File(path) });
     }
     let mut random = [0; 24];
     getrandom::fill(&mut random)?;
-    let token = hex::encode(random);
+    let value = hex::encode(random);
     let save = || {
-        std::fs::create_dir_all(folder)?;
         // A temporary file is readable by its owner only.
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(draft, "{token}")?;
+        writeln!(draft, "{value}")?;
         draft.as_file().sync_all()?;
         std::io::Result::Ok(draft.persist_noclobber(&path)?)
     };
-    save().with_context(|| format!("cannot save the token as {}", path.display()))?;
-    Ok(Some((token, TokenSource::NewFile(path))))
+    save().with_context(|| format!("cannot save a token as {}", path.display()))?;
+    Ok(Secret { value, source: TokenSource::NewFile(path) })
 }

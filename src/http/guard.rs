@@ -1,18 +1,23 @@
 //! What every request passes first: its Host, its Origin and its token.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use axum::extract::Request;
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use tokio_rustls::TlsAcceptor;
 use url::{Host, Url};
 
 use super::State;
 use super::error::ApiError;
 use super::login::{self, Token};
 
+const SCRAPE_PATHS: [&str; 3] = ["/metrics", "/scrape", "/api/v1/targets"];
+/// From a request's head to the start of its answer, a body that trickles in included.
+const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 const RESPONSE_HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
@@ -48,7 +53,7 @@ impl PublicUrl {
         self.0.as_str()
     }
 
-    pub(super) fn scheme(&self) -> &str {
+    fn scheme(&self) -> &str {
         self.0.scheme()
     }
 
@@ -65,11 +70,19 @@ impl PublicUrl {
 
 pub struct Gate {
     pub token: Option<Token>,
+    /// Opens only [`SCRAPE_PATHS`].
+    pub scrape_token: Option<Token>,
+    pub tls: Option<TlsAcceptor>,
     pub public_url: Option<PublicUrl>,
     pub on_loopback: bool,
 }
 
 impl Gate {
+    /// How a client reaches us: by the public address if it came that way, or else straight at the listener.
+    pub fn scheme<'a>(&self, public: Option<&'a PublicUrl>) -> &'a str {
+        public.map_or(if self.tls.is_some() { "https" } else { "http" }, PublicUrl::scheme)
+    }
+
     /// A name that anyone can point at 127.0.0.1 would let their page read ours, so names must be known.
     fn allows_host(&self, authority: &str) -> bool {
         let Ok(url) = Url::parse(&format!("http://{authority}")) else { return false };
@@ -98,7 +111,8 @@ impl Gate {
         let forbid =
             |message: &str| Some(ApiError(StatusCode::FORBIDDEN, message.to_owned()).into_response());
         let host = text(header::HOST).unwrap_or_default();
-        let has_bearer = self.token.as_ref().is_some_and(|token| token.is_bearer_in(headers));
+        let scrape_token = self.scrape_token.as_ref().filter(|_| SCRAPE_PATHS.contains(&path));
+        let has_bearer = self.token.iter().chain(scrape_token).any(|token| token.is_bearer_in(headers));
         // Prometheus may come by any internal name, and no foreign page has the token.
         if !has_bearer && !self.allows_host(host) {
             return forbid("this Host is not allowed: give its address with --public-url");
@@ -112,8 +126,9 @@ impl Gate {
 }
 
 pub(super) async fn check(app: State, mut request: Request, next: Next) -> Response {
+    let gate = app.gate();
     // A proxy may or may not take the prefix off, so both forms are served.
-    if let Some(public) = app.gate.public_url.as_ref().filter(|public| !public.prefix().is_empty()) {
+    if let Some(public) = gate.public_url.as_ref().filter(|public| !public.prefix().is_empty()) {
         let whole = request.uri().path_and_query().map_or("", |path| path.as_str());
         match whole.strip_prefix(public.prefix()) {
             Some("") => return Redirect::temporary(public.0.path()).into_response(),
@@ -123,9 +138,11 @@ pub(super) async fn check(app: State, mut request: Request, next: Next) -> Respo
             _ => {}
         }
     }
-    let mut response = match app.gate.refusal(request.uri().path(), request.headers()) {
+    let mut response = match gate.refusal(request.uri().path(), request.headers()) {
         Some(refusal) => refusal,
-        None => next.run(request).await,
+        None => tokio::time::timeout(ANSWER_WITHIN, next.run(request)).await.unwrap_or_else(|_| {
+            ApiError(StatusCode::REQUEST_TIMEOUT, "the request took over 30 s".to_owned()).into_response()
+        }),
     };
     for (name, value) in RESPONSE_HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));

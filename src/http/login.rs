@@ -28,6 +28,7 @@ pub struct Token {
 
 impl Token {
     pub fn new(secret: &str) -> Self {
+        let secret = secret.trim();
         let cookie = digest(&format!("cookie {secret}"));
         Self { digest: digest(secret), cookie: format!("leafwatch_{}={}", &cookie[..8], &cookie[8..]) }
     }
@@ -75,12 +76,12 @@ pub(super) async fn by_form(app: State, form: Result<Form<Login>, FormRejection>
 }
 
 fn log_in(app: &State, given: Option<String>) -> Response {
-    let Some(token) = &app.gate.token else { return Redirect::to("./").into_response() };
+    let gate = app.gate();
+    let Some(token) = &gate.token else { return Redirect::to("./").into_response() };
     if !given.is_some_and(|given| token.is(&given)) {
         return required(true);
     }
-    let secure =
-        if app.gate.public_url.as_ref().is_some_and(|url| url.scheme() == "https") { "; Secure" } else { "" };
+    let secure = if gate.scheme(gate.public_url.as_ref()) == "https" { "; Secure" } else { "" };
     // Lax, so that a link in an alert opens the page logged in.
     let cookie = format!("{}; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{secure}", token.cookie);
     ([(SET_COOKIE, cookie)], Redirect::to("./")).into_response()

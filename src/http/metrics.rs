@@ -18,7 +18,7 @@ pub(super) struct Scrape {
 }
 
 pub(super) async fn all(app: State) -> Result<impl IntoResponse, ApiError> {
-    let options = app.export;
+    let options = *app.export.read();
     let text = app.build(move |hub| export::render(&hub.servers(), true, options, now())).await?;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))
 }
@@ -28,7 +28,7 @@ pub(super) async fn one(
     Parameters(scrape): Parameters<Scrape>,
 ) -> Result<impl IntoResponse, ApiError> {
     let (server, options) =
-        (app.hub.server(&scrape.target).ok_or_else(ApiError::unknown_server)?, app.export);
+        (app.hub.server(&scrape.target).ok_or_else(ApiError::unknown_server)?, *app.export.read());
     let text = app.build(move |_| export::render(&[server], false, options, now())).await?;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))
 }
@@ -36,14 +36,11 @@ pub(super) async fn one(
 /// Prometheus's HTTP service discovery: one target for each server, at the address by which it asked.
 pub(super) async fn targets(app: State, headers: HeaderMap) -> Json<Vec<Value>> {
     let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let public = app.gate.public_url.as_ref().filter(|url| url.has_authority(host));
+    let gate = app.gate();
+    let public = gate.public_url.as_ref().filter(|url| url.has_authority(host));
     let path = format!("{}/scrape", public.map_or("", |url| url.prefix()));
     let target = |name: &str| {
-        let mut labels =
-            json!({ "__metrics_path__": path, "__param_target": name, "instance": name, "server": name });
-        if let Some(url) = public {
-            labels["__scheme__"] = url.scheme().into();
-        }
+        let labels = json!({ "__scheme__": gate.scheme(public), "__metrics_path__": path, "__param_target": name, "instance": name, "server": name });
         json!({ "targets": [host], "labels": labels })
     };
     Json(app.hub.servers().iter().map(|server| target(&server.name)).collect())

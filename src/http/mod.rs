@@ -3,20 +3,22 @@
 mod api;
 mod error;
 mod guard;
+mod listener;
 mod login;
 mod metrics;
 mod socket;
 
 use std::sync::Arc;
 
+use axum::extract::DefaultBodyLimit;
 use axum::routing::get;
-use axum::serve::ListenerExt;
-use axum::{Router, ServiceExt, middleware};
+use axum::{Router, middleware};
+use parking_lot::RwLock;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tower::Layer;
 
 pub use guard::{Gate, PublicUrl};
+pub use listener::tls_acceptor;
 pub use login::Token;
 
 use crate::export;
@@ -25,11 +27,12 @@ use error::ApiError;
 
 /// Answers that are costly to build are built this many at a time, which bounds their memory.
 const HEAVY_ANSWERS: usize = 2;
+const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub struct App {
     hub: Arc<Hub>,
-    gate: Gate,
-    export: export::Options,
+    gate: RwLock<Arc<Gate>>,
+    export: RwLock<export::Options>,
     heavy: Semaphore,
     viewers: Arc<Semaphore>,
 }
@@ -40,11 +43,21 @@ impl App {
     pub fn new(hub: Arc<Hub>, gate: Gate, export: export::Options) -> Self {
         Self {
             hub,
-            gate,
-            export,
+            gate: RwLock::new(Arc::new(gate)),
+            export: RwLock::new(export),
             heavy: Semaphore::new(HEAVY_ANSWERS),
             viewers: Arc::new(Semaphore::new(socket::MAX_VIEWERS)),
         }
+    }
+
+    /// Open websockets stay open.
+    pub fn reconfigure(&self, gate: Gate, export: export::Options) {
+        *self.gate.write() = Arc::new(gate);
+        *self.export.write() = export;
+    }
+
+    fn gate(&self) -> Arc<Gate> {
+        self.gate.read().clone()
     }
 
     /// Builds an answer off the threads that take samples.
@@ -58,8 +71,7 @@ impl App {
     }
 }
 
-pub async fn serve(listener: TcpListener, app: App) -> std::io::Result<()> {
-    let app = Arc::new(app);
+pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infallible {
     let routes = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/login", get(login::by_link).post(login::by_form))
@@ -77,8 +89,11 @@ pub async fn serve(listener: TcpListener, app: App) -> std::io::Result<()> {
         .route("/api/v1/alerts", get(api::alerts))
         .fallback(async || ApiError::not_found("there is nothing at this path"))
         .method_not_allowed_fallback(async || ApiError::wrong_method())
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(app.clone());
     // Around the router, not in it: the guard takes the path prefix off before a route is chosen.
-    let guarded = middleware::from_fn_with_state(app, guard::check).layer(routes);
-    axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), guarded.into_make_service()).await
+    let guarded = Router::new()
+        .fallback_service(routes)
+        .layer(middleware::from_fn_with_state(app.clone(), guard::check));
+    listener::accept(listener, app, guarded).await
 }

@@ -1,14 +1,12 @@
 //! `/ws`: a snapshot, then the hub's frames. A viewer that lags or stalls affects no other.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::StatusCode;
 use axum::response::Response;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::time::timeout;
 
 use super::State;
 use super::error::ApiError;
@@ -19,8 +17,6 @@ pub(super) const MAX_VIEWERS: usize = 20_000;
 const MAX_INCOMING_BYTES: usize = 1024;
 /// Room for the snapshot of the largest fleet.
 const MAX_OUTGOING_BYTES: usize = 32 << 20;
-/// A viewer that takes nothing for this long is dropped.
-const STALL: Duration = Duration::from_secs(10);
 
 pub(super) async fn upgrade(
     app: State,
@@ -62,5 +58,5 @@ async fn feed(mut socket: WebSocket, hub: Arc<Hub>) -> Option<()> {
 }
 
 async fn send(socket: &mut WebSocket, frame: FrameText) -> Option<()> {
-    timeout(STALL, socket.send(Message::Text(frame))).await.ok()?.ok()
+    socket.send(Message::Text(frame)).await.ok()
 }

@@ -1,7 +1,11 @@
 //! What the listener refuses, and how.
 
+use std::io::Write;
+
 use reqwest::header::{HOST, LOCATION, ORIGIN, SET_COOKIE};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::support::*;
 
@@ -32,7 +36,7 @@ async fn a_bad_request_gets_a_json_error() {
         assert_eq!(response.status(), expected, "{path}");
         assert!(response.json::<Value>().await.unwrap()["error"].is_string(), "{path}");
     }
-    assert_eq!(monitor.api("slow-operations?server=&from=&to=&limit=").await, serde_json::json!([]));
+    assert_eq!(monitor.api("slow-operations?server=&from=&to=&limit=").await, json!([]));
 }
 
 #[tokio::test]
@@ -90,4 +94,93 @@ async fn a_public_url_brings_a_token_a_login_and_a_prefix() {
     };
     assert_eq!(status(as_viewer("ops.example").header(ORIGIN, "https://ops.example")).await, 200);
     assert_eq!(status(as_viewer("evil.example")).await, 403);
+}
+
+#[tokio::test]
+async fn off_loopback_a_token_is_needed_and_the_scrape_token_only_scrapes() {
+    let monitor = Leafwatch::start(&[&nobody(), "--listen", ":0"]).await;
+    let scrape_token = std::fs::read_to_string(monitor.data_dir.join("scrape-token")).unwrap();
+    for (path, expected) in
+        [("/metrics", 200), ("/api/v1/targets", 200), ("/api/v1/shapes", 401), ("/ws", 401), ("/", 401)]
+    {
+        assert_eq!(status(monitor.get(path)).await, 401, "{path}");
+        assert_eq!(status(monitor.get(path).bearer_auth(scrape_token.trim())).await, expected, "{path}");
+    }
+    assert_eq!(status(monitor.get(&format!("/login?token={}", scrape_token.trim()))).await, 401);
+    assert!(!monitor.process.stderr().contains(scrape_token.trim()));
+}
+
+#[tokio::test]
+async fn a_real_prometheus_scrapes_over_tls_with_a_token() {
+    let certificates = Certificates::new();
+    let mut command = leafwatch(&[
+        &nobody(),
+        "--tls-certificate",
+        &certificates.path("server.crt"),
+        "--tls-key",
+        &certificates.path("server.key"),
+    ]);
+    let monitor = Leafwatch::run(command.env("LEAFWATCH_SCRAPE_TOKEN", "for-scrapes"), None).await;
+    let mut job = json!({ "tls_config": { "ca_file": certificates.path("ca.pem") }, "authorization": { "credentials": "for-scrapes" } });
+    let mut discovery = job.clone();
+    discovery["url"] = format!("https://{}/api/v1/targets", monitor.address).into();
+    discovery["refresh_interval"] = "1s".into();
+    (job["job_name"], job["http_sd_configs"]) = ("mongodb".into(), json!([discovery]));
+    Prometheus::start(json!({ "scrape_configs": [job] }))
+        .query_until("mongodb_up == 0", |result| result.len() == 1)
+        .await;
+    assert!(monitor.get("/healthz").send().await.is_err());
+}
+
+/// Waits until the other side closes, and gives what it sent first.
+async fn until_closed(mut stream: TcpStream) -> String {
+    let mut received = Vec::new();
+    _ = tokio::time::timeout(PATIENCE, stream.read_to_end(&mut received)).await.expect("it was not dropped");
+    String::from_utf8_lossy(&received[..received.len().min(100)]).into_owned()
+}
+
+#[tokio::test]
+async fn clients_that_stall_or_send_junk_are_dropped_and_nobody_else_notices() {
+    let server = Replay::start("2.2").await;
+    let mut monitor = Leafwatch::start(&[&server.uri(), "--interval", "100ms", "--log-file", "-"]).await;
+    let address = monitor.address.clone();
+    let send = async |bytes: &[u8]| {
+        let mut stream = TcpStream::connect(&address).await.unwrap();
+        _ = stream.write_all(bytes).await;
+        stream
+    };
+    let upgrade = "GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
+                   Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
+    let form = "POST /login HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 50\r\n\r\ntoken=";
+    let huge_head = format!("GET / HTTP/1.1\r\nHost: localhost\r\nX: {}", "x".repeat(1 << 20));
+    let huge_frame = [upgrade.as_bytes(), &[0x81, 0xff, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0]].concat();
+    let mut bad = Vec::new();
+    for bytes in [
+        b"".as_slice(),
+        b"GET / HTTP/1.1\r\nHost: loc",
+        b"\x16\x03junk\r\n\r\n",
+        form.as_bytes(),
+        huge_head.as_bytes(),
+        &huge_frame,
+    ] {
+        bad.push(send(bytes).await);
+    }
+    let never_reads = send(upgrade.as_bytes()).await;
+
+    let mut viewer = monitor.viewer().await;
+    let mut input = monitor.process.child.stdin.take().unwrap();
+    let healthy = async {
+        loop {
+            input.write_all(slow_line("shop.orders", 50).repeat(100).as_bytes()).unwrap();
+            for _ in 0..2 {
+                viewer.until("sample", |_| true).await;
+            }
+        }
+    };
+    tokio::select! {
+        () = healthy => {}
+        _ = futures_util::future::join_all(bad.into_iter().map(until_closed)) => {}
+    }
+    assert!(until_closed(never_reads).await.starts_with("HTTP/1.1 101"));
+    viewer.until("sample", |_| true).await;
 }

@@ -3,6 +3,7 @@
 mod analyze;
 mod clusters;
 mod command_line;
+mod docs;
 mod http;
 mod live;
 mod logins;

@@ -42,8 +42,9 @@ impl Leafwatch {
         let process = Process::spawn(
             command.env("LEAFWATCH_LISTEN", "127.0.0.1:0").env("LEAFWATCH_DATA_DIR", &data_dir),
         );
-        let address_in =
-            |text: &String| Some(text.split_once("leafwatch is at http://")?.1.split_once('/')?.0.to_owned());
+        let address_in = |text: &String| {
+            Some(text.split_once("leafwatch is at ")?.1.split_once("//")?.1.split_once('/')?.0.to_owned())
+        };
         let greeting =
             eventually("its address", async || process.stderr(), |text| address_in(text).is_some()).await;
         let http = reqwest::Client::builder()
