@@ -3,21 +3,17 @@
 use axum::Form;
 use axum::extract::rejection::FormRejection;
 use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::State;
 use super::error::{ApiError, Parameters};
+use super::{State, login_form};
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 3600;
-const FORM: &str = r#"<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta name="color-scheme" content="light dark"><title>Log in to leafwatch</title><h1>leafwatch</h1>
-<p>Enter the token. It is the value of LEAFWATCH_TOKEN, or else in the file <code>token</code> in the data folder.
-<form method="post" action="login"><label>Token <input name="token" type="password" required autofocus></label>
-<button>Log in</button></form></html>"#;
+const CHALLENGE: [(HeaderName, &str); 1] = [(WWW_AUTHENTICATE, "Bearer")];
 
 /// Holds only digests, so that neither memory nor the cookie gives the token away.
 pub struct Token {
@@ -59,12 +55,15 @@ pub(super) struct Login {
 }
 
 pub(super) fn required(as_page: bool) -> Response {
-    let challenge = [(WWW_AUTHENTICATE, "Bearer")];
     if as_page {
-        return (StatusCode::UNAUTHORIZED, challenge, Html(FORM)).into_response();
+        return form(false);
     }
-    (challenge, ApiError(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer`".to_owned()))
+    (CHALLENGE, ApiError(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer`".to_owned()))
         .into_response()
+}
+
+fn form(was_refused: bool) -> Response {
+    (StatusCode::UNAUTHORIZED, CHALLENGE, login_form::page(was_refused)).into_response()
 }
 
 pub(super) async fn by_link(app: State, Parameters(login): Parameters<Login>) -> Response {
@@ -78,8 +77,8 @@ pub(super) async fn by_form(app: State, form: Result<Form<Login>, FormRejection>
 fn log_in(app: &State, given: Option<String>) -> Response {
     let gate = app.gate();
     let Some(token) = &gate.token else { return Redirect::to("./").into_response() };
-    if !given.is_some_and(|given| token.is(&given)) {
-        return required(true);
+    if !given.as_ref().is_some_and(|given| token.is(given)) {
+        return form(given.is_some());
     }
     let secure = if gate.scheme(gate.public_url.as_ref()) == "https" { "; Secure" } else { "" };
     // Lax, so that a link in an alert opens the page logged in.

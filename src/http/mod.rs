@@ -5,8 +5,12 @@ mod error;
 mod guard;
 mod listener;
 mod login;
+mod login_form;
 mod metrics;
+mod page;
 mod socket;
+#[cfg(test)]
+mod typescript;
 
 use std::sync::Arc;
 
@@ -73,6 +77,7 @@ impl App {
 
 pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infallible {
     let routes = Router::new()
+        .merge(page::routes())
         .route("/healthz", get("ok\n"))
         .route("/login", get(login::by_link).post(login::by_form))
         .route("/ws", get(socket::upgrade))

@@ -1,0 +1,102 @@
+// The frame around every view, and the choice of view.
+
+import type { ComponentType } from "preact";
+import { useErrorBoundary } from "preact/hooks";
+import { live, stateChanges } from "./api/live";
+import * as format from "./format";
+import { TopBar } from "./parts/TopBar";
+import { preferenceChanges } from "./state/preferences";
+import { linkTo, route, routeChanges } from "./state/route";
+import { chosenScope, EVERYTHING, serversIn } from "./state/scope";
+import { useTopic } from "./state/topic";
+import { Empty, Heading, Notice } from "./ui/blocks";
+import { Alerts } from "./views/Alerts";
+import { Collections } from "./views/Collections";
+import { Overview } from "./views/Overview";
+import { Queries } from "./views/Queries";
+import { Replication } from "./views/Replication";
+import { Server } from "./views/Server";
+import { Shape } from "./views/Shape";
+
+interface View {
+  id: string;
+  title: string;
+  list: ComponentType;
+  /** For an address with an id. */
+  item?: ComponentType<{ id: string }>;
+  offered?: () => boolean;
+}
+
+const VIEWS: View[] = [
+  { id: "overview", title: "Overview", list: Overview, offered: () => live.servers.size !== 1 },
+  { id: "server", title: "Server", list: Server },
+  { id: "queries", title: "Queries", list: Queries, item: Shape },
+  { id: "collections", title: "Collections", list: Collections },
+  {
+    id: "replication",
+    title: "Replication",
+    list: Replication,
+    offered: () => serversIn(EVERYTHING).some(({ set }) => set),
+  },
+  { id: "alerts", title: "Alerts", list: Alerts },
+];
+
+export function App() {
+  useTopic(routeChanges);
+  useTopic(preferenceChanges);
+  useTopic(stateChanges);
+  const tabs = live.epoch === 0 ? [] : VIEWS.filter((view) => view.offered?.() ?? true);
+  const view = route.view ? VIEWS.find(({ id }) => id === route.view) : tabs[0];
+  return (
+    <>
+      <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
+        Skip to the content
+      </button>
+      <TopBar tabs={tabs} current={view?.id} />
+      <main tabIndex={-1} class={live.link === "lost" && live.epoch > 0 ? "stale" : ""}>
+        <div role="status" class="link-state">
+          {live.link === "lost" && (
+            <Notice tone="critical" title="No connection to leafwatch.">
+              {live.epoch > 0 && ` What you see is stale: it is from ${format.time(live.lastFrame)}.`} Check
+              that it is running. The page reconnects by itself.
+            </Notice>
+          )}
+        </div>
+        {live.epoch === 0 ? (
+          <p class="empty loading">Connecting…</p>
+        ) : (
+          <Content key={`${view?.id}/${route.id}`} view={view} />
+        )}
+      </main>
+      <footer class="colophon">
+        leafwatch {live.version} · <a href="metrics">Prometheus metrics</a> ·{" "}
+        <a href="licenses.txt">Licences</a>
+      </footer>
+    </>
+  );
+}
+
+function Content({ view }: { view: View | undefined }) {
+  const [failure] = useErrorBoundary(reportError);
+  if (failure) return <Lost title="This view failed">{`${failure}. Reload the page to try again.`}</Lost>;
+  if (!view) return <Lost title="No such view">The address names no view of this page.</Lost>;
+  if (view.item && route.id) return <view.item id={route.id} />;
+  if (view.id === "alerts" || serversIn(chosenScope()).length > 0) return <view.list />;
+  if (live.servers.size > 0) return <Lost title="Not watched">No watched server matches this address.</Lost>;
+  return (
+    <Lost title="No servers yet">
+      leafwatch is looking for its servers. With --split, all may belong to other instances.
+    </Lost>
+  );
+}
+
+function Lost({ title, children }: { title: string; children: string }) {
+  return (
+    <>
+      <Heading title={title} />
+      <Empty>
+        {children} <a href={linkTo("", EVERYTHING)}>Go to the start</a>
+      </Empty>
+    </>
+  );
+}

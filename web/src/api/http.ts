@@ -1,0 +1,90 @@
+// Requests to the API, and a hook that keeps an answer current.
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import { isOpen, type Period, periodQuery, refreshMs } from "../state/period";
+import { type Parameters, queryString } from "../state/route";
+import { live } from "./live";
+
+const TIMEOUT_MS = 30_000;
+const RETRY_MS = 3000;
+
+/** With neither, it is on its way. With both, `data` is from before the failure. */
+export interface Answer<T> {
+  data?: T | undefined;
+  error?: string | undefined;
+}
+
+export function apiUrl(path: string, parameters: Parameters = {}): string {
+  return `api/v1/${path}${queryString(parameters)}`;
+}
+
+export async function request<T>(url: string, init: RequestInit = {}): Promise<T> {
+  const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(init.signal ? [init.signal] : [])]);
+  const response = await fetch(url, { ...init, signal }).catch(() => {
+    throw new Error("leafwatch did not answer");
+  });
+  if (response.status === 204) return undefined as T;
+  if (response.ok) return response.json();
+  // A proxy's refusal is not JSON.
+  const refusal = await response.json().catch(() => ({}));
+  throw new Error(refusal.error ?? `the answer had status ${response.status}`);
+}
+
+/**
+ * Loads now, and again after each wait that `nextMs` gives, until the function returned is called.
+ * Failures are tried again. A hidden tab asks for nothing more.
+ */
+export function poll<T>(
+  load: (signal: AbortSignal) => Promise<T>,
+  show: (answer: Answer<T>) => void,
+  nextMs: () => number | undefined,
+): () => void {
+  const stop = new AbortController();
+  let timer: number | undefined;
+  const again = () => {
+    if (document.hidden)
+      document.addEventListener("visibilitychange", again, { once: true, signal: stop.signal });
+    else run();
+  };
+  const run = async () => {
+    const began = performance.now();
+    const answer: Answer<T> = await load(stop.signal).then(
+      (data) => ({ data }),
+      (error: Error) => ({ error: error.message }),
+    );
+    if (stop.signal.aborted) return;
+    show(answer);
+    const wait = answer.error ? RETRY_MS : nextMs();
+    // A costly answer is asked for less often.
+    if (wait !== undefined) timer = setTimeout(again, Math.max(wait, 3 * (performance.now() - began)));
+  };
+  run();
+  return () => {
+    stop.abort();
+    clearTimeout(timer);
+  };
+}
+
+interface Options {
+  period?: Period;
+  everyMs?: number;
+  /** Asks again whenever this changes. */
+  revision?: unknown;
+}
+
+/** A null path asks for nothing. */
+export function useApi<T>(path: string | null, parameters: Parameters, options: Options = {}): Answer<T> {
+  const { period, everyMs, revision } = options;
+  const key = JSON.stringify([path, parameters, period]);
+  const [state, setState] = useState<Answer<T> & { key?: string }>({});
+  useLayoutEffect(() => {
+    if (path === null) return;
+    return poll(
+      (signal) => request<T>(apiUrl(path, { ...parameters, ...(period && periodQuery(period)) }), { signal }),
+      ({ data, error }) =>
+        setState((old) => ({ key, error, data: error && old.key === key ? old.data : data })),
+      () => everyMs ?? (period && isOpen(period) ? refreshMs(period) : undefined),
+    );
+  }, [key, everyMs, revision, live.epoch]);
+  return state.key === key ? state : {};
+}

@@ -1,0 +1,133 @@
+// The websocket, and the live state that its frames keep current.
+
+import { Topic } from "../state/topic";
+import type { Alert, Frame, Series, ServerView } from "./types";
+
+const RETRY_MS = { first: 500, most: 10_000 };
+/** Polls that fail still give frames, so a longer silence means that the connection is dead. */
+const SILENCE_MS = 15_000;
+const KEPT_RESOLVED_ALERTS = 1000;
+
+export const live = {
+  link: "connecting" as "connecting" | "open" | "lost",
+  /** Counts snapshots: what was fetched before one may have missed frames. */
+  epoch: 0,
+  lastFrame: 0,
+  version: "",
+  thresholdMs: 0,
+  intervalMs: 1000,
+  catalog: new Map<string, Series>(),
+  servers: new Map<string, ServerView>(),
+  alerts: new Map<string, Alert>(),
+};
+
+/** The connection, the servers' states or the alerts have changed. */
+export const stateChanges = new Topic(500);
+/** About once a second: new samples, and the passing of time. */
+export const ticks = new Topic(900);
+
+const frameListeners = new Set<(frame: Frame) => void>();
+let clockOffset = 0;
+
+/** By leafwatch's clock, so that a viewer's wrong clock moves no chart. */
+export function now(): number {
+  return Date.now() + clockOffset;
+}
+
+export function onFrame(listener: (frame: Frame) => void): () => void {
+  frameListeners.add(listener);
+  return () => frameListeners.delete(listener);
+}
+
+/** Whether a figure sampled at this time still stands for the present. */
+export function isFresh(sampled: number | null | undefined): boolean {
+  return live.link === "open" && sampled != null && now() - sampled < 3 * live.intervalMs + 3000;
+}
+
+export function latest(server: ServerView, series: string): number | null {
+  return isFresh(server.sampled) ? (server.latest[series] ?? null) : null;
+}
+
+function apply(frame: Frame): void {
+  switch (frame.type) {
+    case "snapshot":
+      if (live.version && live.version !== frame.version) location.reload();
+      clockOffset = frame.time - Date.now();
+      live.link = "open";
+      live.epoch += 1;
+      live.version = frame.version;
+      live.thresholdMs = frame.threshold_ms;
+      live.intervalMs = frame.interval_ms;
+      live.catalog = new Map(frame.series.map((series) => [series.id, series]));
+      live.servers = new Map(frame.servers.map((server) => [server.name, server]));
+      live.alerts = new Map(frame.alerts.toReversed().map((alert) => [alert.id, alert]));
+      break;
+    case "sample": {
+      const server = live.servers.get(frame.server);
+      if (!server) return;
+      server.latest = frame.values;
+      server.replication = frame.replication;
+      if (Object.values(frame.values).some((value) => value !== null)) server.sampled = frame.time;
+      ticks.changed();
+      return;
+    }
+    case "server": {
+      const known = live.servers.get(frame.server.name) ?? { sampled: null, latest: {}, replication: null };
+      live.servers.set(frame.server.name, { ...known, ...frame.server });
+      break;
+    }
+    case "server_removed":
+      live.servers.delete(frame.name);
+      break;
+    case "alert":
+      live.alerts.set(frame.alert.id, frame.alert);
+      break;
+    default:
+      return;
+  }
+  stateChanges.changed();
+}
+
+function forgetOldAlerts(): void {
+  const resolved = [...live.alerts.values()].filter((alert) => alert.state === "resolved");
+  resolved.sort((a, b) => (b.resolved ?? 0) - (a.resolved ?? 0));
+  for (const alert of resolved.slice(KEPT_RESOLVED_ALERTS)) live.alerts.delete(alert.id);
+}
+
+export function connect(retryMs = RETRY_MS.first): void {
+  const address = new URL("ws", location.href);
+  address.protocol = address.protocol.replace("http", "ws");
+  const socket = new WebSocket(address);
+  // Counted in our own ticks, so that a laptop's sleep is not taken for silence.
+  let silentMs = 0;
+
+  const lose = () => {
+    clearInterval(watchdog);
+    socket.onclose = socket.onmessage = null;
+    socket.close();
+    live.link = "lost";
+    stateChanges.changed();
+    // A refused websocket does not say why. If the login has run out, the page's address shows the form.
+    fetch("./", { method: "HEAD" }).then(
+      (answer) => answer.status === 401 && location.reload(),
+      () => {},
+    );
+    setTimeout(() => connect(Math.min(retryMs * 2, RETRY_MS.most)), retryMs * (0.5 + Math.random() / 2));
+  };
+  const watchdog = setInterval(() => {
+    silentMs += 1000;
+    const expectsFrames = live.link !== "open" || [...live.servers.values()].some((server) => server.up);
+    if (expectsFrames && silentMs > SILENCE_MS + 2 * live.intervalMs) lose();
+  }, 1000);
+
+  socket.onclose = lose;
+  socket.onmessage = (message: MessageEvent<string>) => {
+    const frame: Frame = JSON.parse(message.data);
+    apply(frame);
+    [live.lastFrame, silentMs, retryMs] = [now(), 0, RETRY_MS.first];
+    for (const listener of frameListeners) listener(frame);
+  };
+}
+
+setInterval(() => now() - live.lastFrame > 1000 && ticks.changed(), 1000);
+setInterval(forgetOldAlerts, 60_000);

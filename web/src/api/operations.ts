@@ -1,0 +1,114 @@
+// The newest slow operations of some servers: fetched once, then joined by the websocket's.
+
+import { useLayoutEffect, useMemo } from "preact/hooks";
+import { bounds, isLive, isOpen, type Period, periodQuery, refreshMs } from "../state/period";
+import { includes, type Scope } from "../state/scope";
+import { Topic, useTopic } from "../state/topic";
+import { type Answer, apiUrl, poll, request } from "./http";
+import { live, onFrame } from "./live";
+import type { OperationView } from "./types";
+
+export const KEPT_OPERATIONS = 1000;
+/** For this long after an answer, a frame may still bring an operation that was in it. */
+const OVERLAP_MS = 2000;
+
+export interface OperationFilter {
+  scope: Scope;
+  period: Period;
+  internal: boolean;
+  shape?: string | undefined;
+}
+
+interface Operations extends Answer<OperationView[]> {
+  /** How many came too fast to be sent to the page. */
+  omitted: number;
+}
+
+/** Newest first. */
+export function useOperations(filter: OperationFilter): Operations {
+  const key = JSON.stringify(filter);
+  const feed = useMemo(() => new Feed(filter), [key]);
+  useTopic(feed.changes);
+  useLayoutEffect(() => feed.start(), [feed, live.epoch]);
+  return feed.current();
+}
+
+const identity = (operation: OperationView) =>
+  [operation.server, operation.time, operation.shape_id, operation.duration_ms, operation.client].join();
+
+class Feed {
+  readonly changes = new Topic(250);
+  private shown: Operations = { omitted: 0 };
+  private arrived: OperationView[] = [];
+  private fetched = new Map<string, number>();
+
+  constructor(private readonly filter: OperationFilter) {}
+
+  start(): () => void {
+    const { scope, period, internal, shape } = this.filter;
+    const stopFrames = onFrame((frame) => {
+      if (frame.type !== "slow_operations" || !isLive(period)) return;
+      const wanted = frame.operations.filter((operation) => this.wants(operation) && this.isNew(operation));
+      if (wanted.length + frame.omitted === 0) return;
+      this.shown.omitted += frame.omitted;
+      this.arrived.push(...wanted);
+      if (this.arrived.length > 2 * KEPT_OPERATIONS) this.arrived.splice(0, KEPT_OPERATIONS);
+      this.changes.changed();
+    });
+    const parameters = { ...scope, internal, shape, limit: KEPT_OPERATIONS };
+    const stopPolling = poll(
+      (signal) =>
+        request<OperationView[]>(apiUrl("slow-operations", { ...parameters, ...periodQuery(period) }), {
+          signal,
+        }),
+      (answer) => this.take(answer),
+      () => (isOpen(period) && !isLive(period) ? refreshMs(period) : undefined),
+    );
+    return () => {
+      stopFrames();
+      stopPolling();
+    };
+  }
+
+  current(): Operations {
+    const { data } = this.shown;
+    const [from] = bounds(this.filter.period);
+    if (data && (this.arrived.length > 0 || (data.at(-1)?.time ?? from) < from)) {
+      const all = [...this.arrived.splice(0).reverse(), ...data].filter(
+        (operation) => operation.time >= from,
+      );
+      this.shown.data = all.sort((a, b) => b.time - a.time).slice(0, KEPT_OPERATIONS);
+    }
+    return this.shown;
+  }
+
+  private take({ data, error }: Answer<OperationView[]>): void {
+    this.shown = {
+      ...this.shown,
+      error,
+      data: data?.filter((operation) => this.wants(operation)) ?? this.shown.data,
+    };
+    const fetched = new Map<string, number>();
+    for (const key of data?.map(identity) ?? []) fetched.set(key, (fetched.get(key) ?? 0) + 1);
+    this.fetched = fetched;
+    setTimeout(() => fetched.clear(), OVERLAP_MS);
+    this.arrived = this.arrived.filter((operation) => this.isNew(operation));
+    this.changes.changed();
+  }
+
+  private wants(operation: OperationView): boolean {
+    const { scope, internal, shape } = this.filter;
+    return (
+      (internal || !operation.internal) &&
+      (!shape || shape === operation.shape_id) &&
+      (scope.server === operation.server || includes(scope, live.servers.get(operation.server)))
+    );
+  }
+
+  /** Each fetched operation cancels one arrival like it. */
+  private isNew(operation: OperationView): boolean {
+    const left = this.fetched.size > 0 && this.fetched.get(identity(operation));
+    if (left) this.fetched.set(identity(operation), left - 1);
+    return !left;
+  }
+}

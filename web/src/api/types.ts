@@ -1,0 +1,273 @@
+// Generated from the Rust types by src/http/typescript.rs. Do not edit.
+
+/**
+ * Time spent in a collection, in milliseconds a second. Concurrent operations add up.
+ */
+export type Activity = { namespace: string, total_ms_per_second: number, read_ms_per_second: number, write_ms_per_second: number, operations_per_second: number, };
+
+/**
+ * An index to build.
+ */
+export type Advice = { namespace: string,
+/**
+ * Fields and their directions, in index order.
+ */
+key: Array<[string, number]>,
+/**
+ * The options of `createIndex`.
+ */
+options: Record<string, unknown>, command: string, };
+
+export type Alert = {
+/**
+ * The same for every alert of one rule, server and subject.
+ */
+id: string, rule: string, state: AlertState, severity: Severity, server: string, summary: string, started: number, resolved: number | null, shape_id: string | null, };
+
+export type AlertState = "firing" | "resolved";
+
+/**
+ * The busiest collections between the last two readings of `top`.
+ */
+export type Busiest = { measured: number, over_ms: number, collections: Array<Activity>, };
+
+export type CappedLimits = { max_bytes: number | null, max_documents: number | null, };
+
+export type Cause = "collection_scan" | "poor_index" | "in_memory_sort" | "large_skip" | "large_result" | "lock_wait" | "ticket_wait" | "write_concern" | "write_conflict" | "flow_control" | "disk_read" | "planning" | "javascript" | "waiting" | "unknown";
+
+/**
+ * A server's part in a sharded cluster.
+ */
+export type ClusterRole = "router" | "shard" | "config";
+
+export type CollectionStats = { namespace: string, measured: number, capped: CappedLimits | null, indexes: Array<IndexStats>, documents: number | null, average_document_bytes: number | null, data_bytes: number | null, storage_bytes: number | null, index_bytes: number | null,
+/**
+ * Null until it has been measured twice.
+ */
+growth: Growth | null, };
+
+/**
+ * One server's answer in `/api/v1/collections`.
+ */
+export type CollectionsView = { server: string, busiest: Busiest | null, databases: Array<DatabaseStats>,
+/**
+ * Largest first, up to the request's limit.
+ */
+collections: Array<CollectionStats>,
+/**
+ * How many collections have been measured so far, and how many the server has.
+ */
+measured_collections: number, listed_collections: number | null, };
+
+export type Coverage = { source: LogSource,
+/**
+ * The threshold really in force: the higher of ours and slowms. Null where slowms is unknown.
+ */
+effective_threshold_ms: number | null,
+/**
+ * About how many operations over our threshold the log lacks, in the last 15 minutes. Null without a latency histogram.
+ */
+unlogged_operations: number | null,
+/**
+ * Lines that left the getLog ring before they were read.
+ */
+missed_lines: number,
+/**
+ * Slow lines that could not be read.
+ */
+unreadable_lines: number,
+/**
+ * Why some slow operations are not seen, most important first.
+ */
+blind_spots: Array<Problem>, };
+
+export type DatabaseStats = { name: string, measured: number, collections: number | null, indexes: number | null, filesystem_used_bytes: number | null, filesystem_total_bytes: number | null,
+/**
+ * Through a router: the same figures for each shard, under the shard's name.
+ */
+shards: Array<DatabaseStats>, documents: number | null, average_document_bytes: number | null, data_bytes: number | null, storage_bytes: number | null, index_bytes: number | null,
+/**
+ * Null until it has been measured twice.
+ */
+growth: Growth | null, };
+
+/**
+ * Something that leafwatch asks of a server, and can do without.
+ */
+export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use";
+
+export type FeatureOff = { feature: Feature, title: string, reason: string, fix: string | null, };
+
+export type Frame = { "type": "snapshot", time: number, version: string, threshold_ms: number, interval_ms: number, series: Array<Series>, servers: Array<ServerView>,
+/**
+ * Newest first.
+ */
+slow_operations: Array<OperationView>, alerts: Array<Alert>, } | { "type": "sample", server: string, time: number, values: Record<string, number | null>, replication: ReplicaSet | null, } | { "type": "server", server: ServerState, } | { "type": "server_removed", name: string, } | { "type": "slow_operations", operations: Array<OperationView>, omitted: number, } | { "type": "alert", alert: Alert, };
+
+/**
+ * The change since an earlier measurement. Negative where it shrank.
+ */
+export type Growth = { since: number, documents: number, data_bytes: number, };
+
+export type Health = "connecting" | "up" | "locked" | "denied" | "down" | "unreachable";
+
+export type IndexStats = { name: string, bytes: number | null,
+/**
+ * Uses on this server since `counted_since`. Null before 3.2.
+ */
+uses: number | null, counted_since: number | null, };
+
+export type LogSource = { "kind": "none" } | { "kind": "file", path: string, } | { "kind": "stdin" } | { "kind": "getlog" };
+
+export type Member = {
+/**
+ * The name that the set advertises.
+ */
+name: string, is_self: boolean, healthy: boolean,
+/**
+ * MongoDB's state number.
+ */
+state: number,
+/**
+ * MongoDB's word for it, such as `PRIMARY`.
+ */
+state_name: string,
+/**
+ * Null for a member that is down, for an arbiter, and while the set has no primary.
+ */
+lag_seconds: number | null, last_applied: number | null, sync_source: string | null,
+/**
+ * When a primary was elected.
+ */
+elected: number | null, last_heartbeat: number | null, ping_ms: number | null, config_version: number | null, };
+
+/**
+ * A slow operation as the API and the frames give it.
+ */
+export type OperationView = {
+/**
+ * When it ended, by the server's clock.
+ */
+time: number, server: string, namespace: string, operation: string, duration_ms: number, shape_id: string, shape: string, internal: boolean, application: string | null, client: string | null, plan: string | null, keys_examined: number | null, docs_examined: number | null, returned: number | null, error: string | null, };
+
+/**
+ * Why something does not work, and the command that mends it, if one does.
+ */
+export type Problem = { reason: string, fix: string | null, };
+
+export type ReplicaSet = { set: string,
+/**
+ * Rises with each election. Null before 3.2.
+ */
+term: number | null, members: Array<Member>, };
+
+export type Role = "standalone" | "primary" | "secondary" | "arbiter" | "router" | "other";
+
+export type Series = {
+/**
+ * Permanent: users script against it.
+ */
+id: string, title: string, unit: Unit, help: string, };
+
+/**
+ * Series on one time axis, with null for a gap.
+ */
+export type SeriesColumns = { server: string, t: Array<number>, values: Record<string, (number | null)[]>, };
+
+/**
+ * Everything about a server but its samples. While it is down, version and role are the last ones seen.
+ */
+export type ServerState = { name: string,
+/**
+ * True while `health` is `up` or `locked`.
+ */
+up: boolean, health: Health,
+/**
+ * When `health` last changed.
+ */
+since: number, problem: Problem | null, version: string | null, role: Role | null, storage_engine: string | null, started: number | null,
+/**
+ * How far the server's clock is ahead of ours, to the nearest second.
+ */
+clock_skew_seconds: number | null,
+/**
+ * The replica set's name.
+ */
+set: string | null,
+/**
+ * The sharded cluster, named after its config servers' set.
+ */
+cluster: string | null, cluster_role: ClusterRole | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
+
+/**
+ * A server with its newest sample, as the API and the snapshot frame give it.
+ */
+export type ServerView = {
+/**
+ * When the last successful sample was taken.
+ */
+sampled: number | null, latest: Record<string, number | null>, replication: ReplicaSet | null, name: string,
+/**
+ * True while `health` is `up` or `locked`.
+ */
+up: boolean, health: Health,
+/**
+ * When `health` last changed.
+ */
+since: number, problem: Problem | null, version: string | null, role: Role | null, storage_engine: string | null, started: number | null,
+/**
+ * How far the server's clock is ahead of ours, to the nearest second.
+ */
+clock_skew_seconds: number | null,
+/**
+ * The replica set's name.
+ */
+set: string | null,
+/**
+ * The sharded cluster, named after its config servers' set.
+ */
+cluster: string | null, cluster_role: ClusterRole | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
+
+export type Severity = "warning";
+
+/**
+ * A hash of a shape that is the same on every run and every machine.
+ */
+export type ShapeId = string;
+
+/**
+ * One row of a table of shapes.
+ */
+export type ShapeSummary = { id: ShapeId, namespace: string, operation: string, shape: string, tier: Tier, internal: boolean, count: number, total_ms: number, max_ms: number, p50_ms: number, p95_ms: number, p99_ms: number, cause: Cause, advice: Array<Advice>, partial: boolean,
+/**
+ * This row stands for every shape past the table's limit.
+ */
+other: boolean, docs_examined: number | null, keys_examined: number | null, returned: number | null,
+/**
+ * Documents read for each one returned or written. If none was, for each operation.
+ */
+docs_per_returned: number | null,
+/**
+ * How many of the operations failed.
+ */
+errors: number,
+/**
+ * Largest total time first.
+ */
+plans: Array<Share>, applications: Array<Share>, first_seen: number, last_seen: number,
+/**
+ * The slowest operation's command with its literals, if the user asked to see them.
+ */
+example?: string, };
+
+/**
+ * The part of a shape's operations that had one plan, or came from one application.
+ */
+export type Share = { name: string, count: number, total_ms: number, first_seen: number, last_seen: number, };
+
+/**
+ * Who logged an operation. A router and a shard each log the same query, so tiers are never added.
+ */
+export type Tier = "server" | "router";
+
+export type Unit = "count" | "bytes" | "per_second" | "bytes_per_second" | "percent" | "milliseconds" | "seconds";

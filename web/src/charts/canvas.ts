@@ -1,0 +1,113 @@
+// Axes, scales and colours for uPlot. The cursor and the legend are ours, so that every chart shares them.
+
+import type { RefObject } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import type { Unit } from "../api/types";
+import * as format from "../format";
+import { DAY, MINUTE } from "../state/period";
+import { isDark, preferences } from "../state/preferences";
+
+/** The room around the plot, in pixels. `.surface` in the stylesheet covers what is inside it. */
+const [TOP, RIGHT, BOTTOM, LEFT] = [8, 12, 22, 54];
+const FONT = "11px Inter, system-ui, sans-serif";
+
+/** Hues after Okabe and Ito, which stay apart under the common kinds of colour blindness. */
+const LIGHT = ["#0072b2", "#d98200", "#009e73", "#c4569a", "#56a8e0", "#b8430a", "#76828b"];
+const DARK = ["#56b4e9", "#f0a830", "#2fc79b", "#e08fbd", "#8b93ff", "#ff7f50", "#93a0a9"];
+export const GREY = 6;
+
+export function color(index: number): string {
+  const palette = isDark() ? DARK : LIGHT;
+  return palette[index % palette.length] as string;
+}
+
+const BINARY_STEPS = Array.from({ length: 52 }, (_, power) => 2 ** power);
+const SECOND_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600].concat(
+  [2, 4, 6, 12, 24, 48, 120, 240, 480, 1200, 2400, 4800, 24_000].map((hours) => hours * 3600),
+);
+const STEPS: Partial<Record<Unit, number[]>> = {
+  bytes: BINARY_STEPS,
+  bytes_per_second: BINARY_STEPS,
+  seconds: SECOND_STEPS,
+};
+
+function axisLook(): uPlot.Axis {
+  return {
+    font: FONT,
+    stroke: isDark() ? "#9ba8b1" : "#57636c",
+    grid: { stroke: isDark() ? "#232a30" : "#eceff1", width: 1 },
+    ticks: { show: false },
+  };
+}
+
+function timeLabel(time: number, step: number): string {
+  if (step >= 28 * DAY) return format.month(time);
+  if (step >= DAY || format.clock(time) === "00:00:00") return format.day(time);
+  return step >= MINUTE ? format.clockMinutes(time) : format.clock(time);
+}
+
+export function valueAxis(unit: Unit): uPlot.Axis {
+  const label =
+    unit === "per_second" ? format.number : format.BY_UNIT[unit === "bytes_per_second" ? "bytes" : unit];
+  return {
+    ...axisLook(),
+    size: LEFT,
+    gap: 4,
+    space: 26,
+    ...(STEPS[unit] && { incrs: STEPS[unit] }),
+    values: (_, splits) => splits.map((value) => (value === 0 ? "0" : value == null ? null : label(value))),
+  };
+}
+
+type Look = Pick<uPlot.Options, "series" | "bands" | "hooks"> & { y: uPlot.Scale; axis: uPlot.Axis };
+
+/** Keeps a plot in `holder` while `look` is given. It is made again when `lookKey` changes, and drawn on each render. */
+export function usePlot(
+  holder: RefObject<HTMLElement | null>,
+  lookKey: string | null,
+  look: () => Look,
+  [from, to]: [number, number],
+  data: () => uPlot.AlignedData,
+): void {
+  const plot = useRef<uPlot | undefined>(undefined);
+  const range = useRef<uPlot.Range.MinMax>([from, to]);
+  range.current = [from, to];
+
+  useLayoutEffect(() => {
+    const element = holder.current;
+    if (lookKey === null || !element) return;
+    const size = () => ({ width: element.clientWidth, height: element.clientHeight });
+    const { y, axis, ...rest } = look();
+    const timeAxis: uPlot.Axis = {
+      ...axisLook(),
+      size: BOTTOM,
+      gap: 4,
+      space: 64,
+      grid: { show: false },
+      values: (_, splits, _axis, _space, step) => splits.map((time) => timeLabel(time, step)),
+    };
+    const options: uPlot.Options = {
+      ...size(),
+      ...rest,
+      ms: 1,
+      ...(preferences.utc && { tzDate: (time) => uPlot.tzDate(new Date(time), "Etc/UTC") }),
+      padding: [TOP, RIGHT, 0, 0],
+      cursor: { show: false },
+      legend: { show: false },
+      scales: { x: { range: () => range.current }, y },
+      axes: [timeAxis, axis],
+    };
+    const made = new uPlot(options, [[]], element);
+    plot.current = made;
+    const resizes = new ResizeObserver(() => size().width !== made.width && made.setSize(size()));
+    resizes.observe(element);
+    return () => {
+      resizes.disconnect();
+      made.destroy();
+      plot.current = undefined;
+    };
+  }, [lookKey, isDark(), preferences.utc]);
+
+  useLayoutEffect(() => plot.current?.setData(data()));
+}

@@ -1,0 +1,118 @@
+// Which series share a chart. Their titles, units and help come from the catalog.
+
+import { live } from "../api/live";
+
+export interface ChartPlan {
+  title: string;
+  /** All of one unit. */
+  series: string[];
+}
+
+export interface Section {
+  title: string;
+  charts: ChartPlan[];
+}
+
+const chart = (title: string, ...series: string[]): ChartPlan => ({ title, series });
+const perSecond = (...names: string[]) => names.map((name) => `${name}_per_second`);
+
+/** Drawn dashed. */
+export const LIMITS = new Set(["cache_max_bytes", "read_tickets_total", "write_tickets_total"]);
+
+export const CHARTS = {
+  memory: chart("Memory", "memory_resident_bytes"),
+  connections: chart("Connections", "connections_current", "connections_active"),
+  queries: chart("Queries a second", "queries_per_second"),
+  // One chart for both measures, so that it runs on across an upgrade to 3.0.
+  locks: chart("Lock pressure", "lock_wait_percent", "lock_percent"),
+  operations: chart(
+    "Operations",
+    ...perSecond("queries", "inserts", "updates", "deletes", "getmores", "commands"),
+  ),
+  latency: chart("Mean latency", "read_latency_ms", "write_latency_ms", "command_latency_ms"),
+  scanned: chart(
+    "Scanned and returned",
+    ...perSecond("documents_scanned", "keys_scanned", "documents_returned"),
+  ),
+  queues: chart("Queues", "queued_operations", "queued_readers", "queued_writers"),
+  tickets: chart(
+    "Tickets",
+    "read_tickets_used",
+    "write_tickets_used",
+    "read_tickets_total",
+    "write_tickets_total",
+  ),
+  cache: chart("Cache", "cache_used_bytes", "cache_dirty_bytes", "cache_max_bytes"),
+  lag: chart("Replication lag", "replication_lag_seconds"),
+  oplog: chart("Oplog window", "oplog_window_seconds"),
+};
+
+export const HEADLINES = [CHARTS.memory, CHARTS.connections, CHARTS.queries, CHARTS.locks];
+
+const SECTIONS: Section[] = [
+  {
+    title: "Work",
+    charts: [
+      CHARTS.operations,
+      CHARTS.latency,
+      CHARTS.scanned,
+      chart(
+        "Documents written",
+        ...perSecond("documents_inserted", "documents_updated", "documents_deleted"),
+      ),
+      chart("Requests", "requests_per_second"),
+      chart("Network", ...perSecond("network_in_bytes", "network_out_bytes")),
+    ],
+  },
+  {
+    title: "Contention",
+    charts: [
+      CHARTS.queues,
+      chart("In progress", "active_readers", "active_writers"),
+      CHARTS.tickets,
+      chart("Waiting for tickets", "read_tickets_queued", "write_tickets_queued"),
+    ],
+  },
+  {
+    title: "Memory and disk",
+    charts: [
+      CHARTS.cache,
+      chart("Cache traffic", ...perSecond("cache_read_bytes", "cache_written_bytes")),
+      chart("Page faults", "page_faults_per_second"),
+      chart("Address space", "memory_virtual_bytes", "memory_mapped_bytes"),
+      chart("Flushes", "flushes_per_second"),
+      chart("Flush time", "flush_duration_ms"),
+      chart("Index misses", "index_miss_percent"),
+    ],
+  },
+  {
+    title: "Replication",
+    charts: [
+      CHARTS.lag,
+      CHARTS.oplog,
+      chart(
+        "Applied from the oplog",
+        ...perSecond("replicated_inserts", "replicated_updates", "replicated_deletes"),
+      ),
+    ],
+  },
+  {
+    title: "Clients",
+    charts: [
+      chart("New connections", "connections_created_per_second"),
+      chart("Connections to spare", "connections_available"),
+      chart("Cursors", "cursors_open"),
+      chart("Cursor timeouts", "cursors_timed_out_per_second"),
+      chart("Asserts", ...perSecond("asserts", "user_asserts")),
+    ],
+  },
+];
+
+/** A series that the catalog has and no chart names gets a chart of its own. */
+export function sections(): Section[] {
+  const placed = new Set(
+    [...HEADLINES, ...SECTIONS.flatMap(({ charts }) => charts)].flatMap(({ series }) => series),
+  );
+  const rest = [...live.catalog.values()].filter(({ id }) => !placed.has(id));
+  return [...SECTIONS, { title: "More", charts: rest.map(({ id, title }) => chart(title, id)) }];
+}

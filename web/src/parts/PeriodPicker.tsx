@@ -1,0 +1,95 @@
+// Chooses the period: a range up to now, or a fixed one that can be paused on, moved and widened.
+
+import { useState } from "preact/hooks";
+import { now } from "../api/live";
+import * as format from "../format";
+import { between, bounds, chosenPeriod, chosenRange, isLive, RANGES } from "../state/period";
+import { preferences } from "../state/preferences";
+import { go } from "../state/route";
+import { Icon, IconButton } from "../ui/Icon";
+
+const FOLLOW = { from: null, to: null, at: null };
+
+export function PeriodPicker() {
+  const [asking, setAsking] = useState(false);
+  const period = chosenPeriod();
+  const [from, to] = bounds(period);
+  /** Moves each end by a part of the span, but not into the future. */
+  const move = (start: number, end: number) => {
+    const [from, to] = bounds(period);
+    const ahead = Math.max(0, to + end * period.span - now());
+    go(between(from + start * period.span - ahead, to + end * period.span - ahead));
+  };
+  const choose = (select: HTMLSelectElement) => {
+    setAsking(select.value === "ask");
+    if (select.value !== "ask") go({ ...FOLLOW, range: select.value });
+  };
+  return (
+    <div class="period">
+      <div class="joined">
+        <IconButton icon="left" label="Earlier" onClick={() => move(-0.5, -0.5)} />
+        <select
+          aria-label="Period"
+          value={isLive(period) ? chosenRange().id : "fixed"}
+          onChange={(event) => choose(event.currentTarget)}
+        >
+          {!isLive(period) && (
+            <option value="fixed" disabled>
+              {format.time(from)} to{" "}
+              {format.day(from) === format.day(to) && period.span < 864e5
+                ? format.clock(to)
+                : format.time(to)}
+            </option>
+          )}
+          {RANGES.map(({ id, title }) => (
+            <option key={id} value={id}>
+              Last {title}
+            </option>
+          ))}
+          <option value="ask">Go to a time…</option>
+        </select>
+        <IconButton icon="right" label="Later" disabled={isLive(period)} onClick={() => move(0.5, 0.5)} />
+        <IconButton icon="zoomOut" label="Zoom out" onClick={() => move(-0.5, 0.5)} />
+      </div>
+      <button
+        type="button"
+        class={isLive(period) ? "" : "primary"}
+        onClick={() => go(isLive(period) ? between(...bounds(period)) : FOLLOW)}
+      >
+        <Icon name={isLive(period) ? "pause" : "play"} />
+        {isLive(period) ? "Pause" : "Go live"}
+      </button>
+      {asking && <TimeForm around={to} close={() => setAsking(false)} />}
+    </div>
+  );
+}
+
+/** Asks for a time, and shows the minutes around it. */
+function TimeForm({ around, close }: { around: number; close: () => void }) {
+  const offset = preferences.utc ? 0 : new Date(around).getTimezoneOffset() * 60_000;
+  const [text, setText] = useState(new Date(around - offset).toISOString().slice(0, 16));
+  const submit = (event: Event) => {
+    event.preventDefault();
+    const at = Date.parse(preferences.utc ? `${text}Z` : text);
+    const half = RANGES[1].span / 2;
+    go({ ...between(at - half, at + half), at });
+    close();
+  };
+  return (
+    <form class="inline" onSubmit={submit}>
+      <label>
+        Time in {format.zone(around)}{" "}
+        <input
+          type="datetime-local"
+          required
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+      </label>
+      <button type="submit" class="primary">
+        Go
+      </button>
+      <IconButton icon="close" label="Cancel" onClick={close} />
+    </form>
+  );
+}

@@ -1,0 +1,118 @@
+// The table of slow operations, as they happen.
+
+import { useRef, useState } from "preact/hooks";
+import { KEPT_OPERATIONS, type OperationFilter, useOperations } from "../api/operations";
+import type { OperationView } from "../api/types";
+import * as format from "../format";
+import { isLive } from "../state/period";
+import { serversIn } from "../state/scope";
+import { Loaded, Panel, Tag } from "../ui/blocks";
+import { matches } from "../ui/Search";
+import { type Column, figure, moment, Table } from "../ui/Table";
+import { ShapeName } from "./shapes";
+
+interface Props extends OperationFilter {
+  title?: string;
+  brief?: boolean;
+  search?: string;
+  sort?: string;
+}
+
+export function SlowOperations({
+  title = "Slow operations",
+  brief,
+  search,
+  sort = "-Ended",
+  ...filter
+}: Props) {
+  const answer = useOperations(filter);
+  // Rows that move cannot be read or clicked, so they stand still under the pointer and the keyboard's focus.
+  const [held, setHeld] = useState(false);
+  const shown = useRef(answer.data);
+  if (!held || !shown.current?.length) shown.current = answer.data;
+  const isBehind = shown.current !== answer.data;
+
+  const detail = brief ? "saved" : "extra";
+  const detailFigure = brief ? "saved" : "figure extra";
+  const columns: Column<OperationView>[] = [
+    moment("Ended", (row) => row.time),
+    {
+      title: "Server",
+      kind: serversIn(filter.scope).length > 1 ? "extra" : "saved",
+      value: (row) => row.server,
+    },
+    { title: "Operation", kind: "saved", value: (row) => row.operation },
+    {
+      title: "Shape",
+      kind: filter.shape ? "saved" : "main",
+      value: (row) => `${row.namespace} ${row.shape}`,
+      cell: (row) => <ShapeName of={row} id={row.shape_id} link={filter.scope} />,
+    },
+    {
+      title: "Application",
+      kind: detail,
+      value: (row) => row.application,
+      cell: (row) => <span class="clipped">{row.application ?? format.UNKNOWN}</span>,
+    },
+    { title: "Client", kind: filter.shape ? "extra" : "saved", value: (row) => row.client },
+    {
+      title: "Plan",
+      kind: filter.shape ? "main" : detail,
+      value: (row) => row.plan,
+      cell: (row) => (
+        <code class="clipped" title={row.plan ?? ""}>
+          {row.plan ?? format.UNKNOWN}
+        </code>
+      ),
+    },
+    figure("Keys read", (row) => row.keys_examined, format.count, filter.shape ? detailFigure : "saved"),
+    figure("Documents read", (row) => row.docs_examined, format.count, detailFigure),
+    figure("Returned", (row) => row.returned, format.count, detailFigure),
+    {
+      ...figure("Took", (row) => row.duration_ms, format.millis),
+      cell: (row) => (
+        <>
+          {row.error && <Tag tone="critical">{row.error}</Tag>} <b>{format.millis(row.duration_ms)}</b>
+        </>
+      ),
+    },
+    { title: "Error", kind: "saved", value: (row) => row.error },
+  ];
+  const rows = (shown.current ?? []).filter(
+    (row) =>
+      !search ||
+      matches(search, row.operation, row.namespace, row.shape, row.application, row.plan, row.shape_id),
+  );
+  const notes = [
+    answer.data?.length === KEPT_OPERATIONS && `only the newest ${format.count(KEPT_OPERATIONS)} are listed`,
+    answer.omitted > 0 && `${format.count(answer.omitted)} came too fast to list, and count in the shapes`,
+  ];
+  const none = isLive(filter.period)
+    ? "None so far. Each one appears here as it is logged."
+    : "None in this period.";
+  return (
+    <Panel title={title} note={isBehind ? "Held while you point at it" : isLive(filter.period) && "Live"}>
+      <div
+        class="fill"
+        onPointerMove={(event) => setHeld(event.pointerType === "mouse")}
+        onPointerLeave={() => setHeld(false)}
+        onFocusIn={(event) => (event.target as Element).matches("td :focus-visible") && setHeld(true)}
+        onFocusOut={() => setHeld(false)}
+      >
+        <Loaded answer={answer}>
+          {() => (
+            <Table
+              name={title}
+              columns={columns}
+              rows={rows}
+              sort={sort}
+              page={brief ? 5 : 15}
+              empty={search ? "None matches the search." : none}
+              note={notes.filter(Boolean).join(" · ")}
+            />
+          )}
+        </Loaded>
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,104 @@
+// The bar on top: which servers, which view, and whether the page is live.
+
+import { Fragment } from "preact";
+import { live, now } from "../api/live";
+import * as format from "../format";
+import { isDark, prefer, preferences } from "../state/preferences";
+import { linkTo, queryString, route } from "../state/route";
+import { chosenScope, EVERYTHING, groups, only, type Scope, serversIn } from "../state/scope";
+import { IconButton } from "../ui/Icon";
+import { firingAlerts } from "./AlertList";
+
+const LINK_WORDS = { connecting: "Connecting", open: "Connected", lost: "Disconnected" };
+
+export function TopBar({
+  tabs,
+  current,
+}: {
+  tabs: { id: string; title: string }[];
+  current: string | undefined;
+}) {
+  const firing = firingAlerts(chosenScope());
+  return (
+    <header class="top">
+      <a class="brand" href="#/">
+        <img
+          src={document.querySelector<HTMLLinkElement>("link[rel=icon]")?.href}
+          alt=""
+          width={22}
+          height={22}
+        />
+        <span>leafwatch</span>
+      </a>
+      {live.servers.size > 1 && <ScopePicker current={current} />}
+      <nav aria-label="Views">
+        {tabs.map(({ id, title }) => (
+          <a key={id} href={linkTo(id)} aria-current={id === current ? "page" : undefined}>
+            {title}
+            {id === "alerts" && firing.length > 0 && (
+              <span class={`count ${firing[0]?.severity}`}>
+                {firing.length}
+                <span class="unseen"> firing</span>
+              </span>
+            )}
+          </a>
+        ))}
+      </nav>
+      <div class="tools">
+        <span class={`link ${live.link}`}>
+          <span>{LINK_WORDS[live.link]}</span>
+        </span>
+        <button
+          type="button"
+          class="plain"
+          title="The time zone of every time shown. Switches between local time and UTC."
+          onClick={() => prefer({ utc: !preferences.utc })}
+        >
+          {format.zone(now())}
+        </button>
+        <IconButton
+          icon={isDark() ? "sun" : "moon"}
+          label={isDark() ? "Use the light theme" : "Use the dark theme"}
+          onClick={() => prefer({ dark: !isDark() })}
+        />
+      </div>
+    </header>
+  );
+}
+
+function ScopePicker({ current }: { current: string | undefined }) {
+  const scopes = new Map<string, Scope>();
+  const option = (scope: Scope, title: string) => {
+    const value = queryString(scope);
+    if (scopes.has(value)) return null;
+    scopes.set(value, scope);
+    return (
+      <option key={value} value={value}>
+        {title}
+      </option>
+    );
+  };
+  const choose = (scope: Scope | undefined) => {
+    const view = scope?.server && current === "overview" ? "server" : current;
+    location.hash = view === "queries" ? linkTo(view, scope, route.id) : linkTo(view ?? "", scope);
+  };
+  return (
+    <select
+      aria-label="Servers in view"
+      value={queryString(chosenScope())}
+      onChange={(event) => choose(scopes.get(event.currentTarget.value))}
+    >
+      {option(EVERYTHING, `All ${live.servers.size} servers`)}
+      {groups(serversIn(EVERYTHING)).map(({ title, scope, servers }) => (
+        <Fragment key={queryString(scope)}>
+          {option({ ...EVERYTHING, cluster: scope.cluster }, `Cluster ${scope.cluster}`)}
+          <optgroup label={title}>
+            {scope.set && option(scope, `Set ${scope.set}`)}
+            {servers.map(({ name }) => option(only(name), name))}
+          </optgroup>
+        </Fragment>
+      ))}
+      {option(chosenScope(), Object.values(chosenScope()).filter(Boolean).join(" "))}
+    </select>
+  );
+}

@@ -1,0 +1,68 @@
+// The stretch of time in view: one that follows the present, or a fixed one.
+
+import { now } from "../api/live";
+import { numberParameter, type Parameters, route } from "./route";
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+export const RANGES = [
+  { id: "5m", title: "5 minutes", span: 5 * MINUTE },
+  { id: "15m", title: "15 minutes", span: 15 * MINUTE },
+  { id: "1h", title: "hour", span: HOUR },
+  { id: "6h", title: "6 hours", span: 6 * HOUR },
+  { id: "24h", title: "24 hours", span: DAY },
+  { id: "7d", title: "7 days", span: 7 * DAY },
+  { id: "30d", title: "30 days", span: 30 * DAY },
+  { id: "1y", title: "year", span: 365 * DAY },
+] as const;
+
+export interface Period {
+  span: number;
+  /** Undefined while it follows the present. */
+  end?: number;
+}
+
+export function chosenRange(): (typeof RANGES)[number] {
+  return RANGES.find((range) => range.id === route.parameters.range) ?? RANGES[1];
+}
+
+/** The period that the address fixes, if it does. */
+export function fixedPeriod(): Period | undefined {
+  const [from, to] = [numberParameter("from"), numberParameter("to")];
+  return from !== undefined && to !== undefined && from < to ? { span: to - from, end: to } : undefined;
+}
+
+export function chosenPeriod(): Period {
+  return fixedPeriod() ?? { span: chosenRange().span };
+}
+
+export function isLive(period: Period): boolean {
+  return period.end === undefined;
+}
+
+/** Whether more can still happen in it. */
+export function isOpen(period: Period): boolean {
+  return period.end === undefined || period.end > now() - 5 * SECOND;
+}
+
+export function bounds(period: Period): [from: number, to: number] {
+  const to = period.end ?? now();
+  return [to - period.span, to];
+}
+
+/** A live period is asked for without an end, since a server's clock may be ahead. */
+export function periodQuery(period: Period): Parameters {
+  return { from: bounds(period)[0], to: period.end };
+}
+
+export function between(from: number, to: number): Parameters {
+  return { from: Math.max(0, Math.round(from)), to: Math.round(to) };
+}
+
+/** The longer the period, the less a moment changes it. */
+export function refreshMs(period: Period): number {
+  return Math.min(Math.max(period.span / 450, 2 * SECOND), MINUTE);
+}

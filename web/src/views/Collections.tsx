@@ -1,0 +1,205 @@
+// One server's collections: the busiest, their sizes and their indexes, each figure with its age.
+
+import { useApi } from "../api/http";
+import { now } from "../api/live";
+import type {
+  Activity,
+  Busiest,
+  CollectionStats,
+  CollectionsView,
+  DatabaseStats,
+  IndexStats,
+} from "../api/types";
+import * as format from "../format";
+import { FeaturesOff, HealthNotice } from "../parts/health";
+import { SECOND } from "../state/period";
+import { route } from "../state/route";
+import { chosenScope, leadServer } from "../state/scope";
+import { Heading, Loaded, Meter, Panel, Tag } from "../ui/blocks";
+import { matches, Search } from "../ui/Search";
+import { type Column, figure, moment, Table } from "../ui/Table";
+
+const LISTED = 2000;
+const NOT_YET = "None has been measured yet. Sizes are read slowly, to spare the server.";
+
+const age = (time: number) => `${format.roughly(now() - time)} ago`;
+
+function measured<Row extends { measured: number }>(): Column<Row> {
+  return {
+    ...moment("Measured", (row) => row.measured, "figure"),
+    cell: (row) => <span class="muted">{age(row.measured)}</span>,
+  };
+}
+
+function sizes<Row extends CollectionStats | DatabaseStats>(): Column<Row>[] {
+  return [
+    figure("Documents", (row) => row.documents, format.count, "figure extra"),
+    figure("Average", (row) => row.average_document_bytes, format.bytes, "figure extra"),
+    figure("Data", (row) => row.data_bytes, format.bytes),
+    figure("On disk", (row) => row.storage_bytes, format.bytes, "figure extra"),
+    figure("Index size", (row) => row.index_bytes, format.bytes, "figure extra"),
+    {
+      ...figure("Growth", (row) => row.growth?.data_bytes, format.bytes, "figure extra"),
+      cell: ({ growth, measured }) =>
+        growth ? (
+          <span title={`${format.signed(growth.documents, format.count)} documents`}>
+            {format.signed(growth.data_bytes, format.bytes)}{" "}
+            <span class="muted">in {format.roughly(measured - growth.since)}</span>
+          </span>
+        ) : (
+          format.UNKNOWN
+        ),
+    },
+    measured(),
+  ];
+}
+
+export function Collections() {
+  const server = leadServer(chosenScope());
+  const parameters = { server: server?.name, limit: LISTED };
+  const answer = useApi<CollectionsView[]>("collections", parameters, { everyMs: 2 * SECOND });
+  if (!server) return null;
+  return (
+    <>
+      <Heading title="Collections" about={`${server.name} · as last measured`}>
+        <Search label="Search collections" />
+      </Heading>
+      <HealthNotice server={server} />
+      <FeaturesOff
+        server={server}
+        features={["busiest_collections", "database_sizes", "collection_sizes", "index_use"]}
+      />
+      <Loaded answer={answer}>
+        {([view]) => view && <Tables view={view} isRouter={server.role === "router"} />}
+      </Loaded>
+    </>
+  );
+}
+
+function Tables({ view, isRouter }: { view: CollectionsView; isRouter: boolean }) {
+  const { search = "" } = route.parameters;
+  const collections = view.collections.filter(({ namespace }) => matches(search, namespace));
+  const empty = search
+    ? "None matches the search."
+    : view.listed_collections === 0
+      ? "The server has no collection of an application's."
+      : NOT_YET;
+  const notes = [
+    view.measured_collections < (view.listed_collections ?? 0) &&
+      `${format.count(view.measured_collections)} of ${format.count(view.listed_collections)} measured so far`,
+    view.collections.length < view.measured_collections && `the largest ${format.count(LISTED)} are listed`,
+  ];
+  const name = (row: CollectionStats) => (
+    <span class="wrapped">
+      {row.namespace}{" "}
+      {row.capped && (
+        <Tag>
+          capped at {format.bytes(row.capped.max_bytes)}
+          {row.capped.max_documents ? ` or ${format.plural(row.capped.max_documents, "document")}` : ""}
+        </Tag>
+      )}
+    </span>
+  );
+  return (
+    <>
+      {!isRouter && <BusiestPanel busiest={view.busiest} search={search} />}
+      <Panel title="Sizes" note={notes.filter(Boolean).join(" · ")}>
+        <Table<CollectionStats>
+          name="Collections"
+          rows={collections}
+          empty={empty}
+          sort="-Data"
+          page={15}
+          columns={[
+            { title: "Collection", kind: "main", value: (row) => row.namespace, cell: name },
+            figure("Capped at", (row) => row.capped?.max_bytes, format.bytes, "saved"),
+            ...sizes(),
+          ]}
+        />
+      </Panel>
+      <IndexUse collections={collections} empty={empty} />
+      <Panel title="Databases" note={disk(view.databases[0])}>
+        <Table<DatabaseStats>
+          name="Databases"
+          rows={view.databases}
+          empty={NOT_YET}
+          sort="-Data"
+          page={15}
+          columns={[
+            { title: "Database", kind: "main", value: (row) => row.name },
+            figure("Collections", (row) => row.collections, format.count, "figure extra"),
+            ...sizes(),
+          ]}
+        />
+      </Panel>
+    </>
+  );
+}
+
+function disk(database: DatabaseStats | undefined): string {
+  const { filesystem_used_bytes: used, filesystem_total_bytes: total } = database ?? {};
+  return used != null && total ? `Disk: ${format.bytes(used)} of ${format.bytes(total)} used` : "";
+}
+
+function BusiestPanel({ busiest, search }: { busiest: Busiest | null; search: string }) {
+  const rows = busiest?.collections ?? [];
+  const whole = rows.reduce((total, row) => total + row.total_ms_per_second, 0);
+  const note =
+    busiest && `Time spent in each second, over ${format.millis(busiest.over_ms)}, ${age(busiest.measured)}`;
+  return (
+    <Panel title="Busiest" note={note}>
+      <Table<Activity>
+        name="Busiest collections"
+        rows={rows.filter(({ namespace }) => matches(search, namespace))}
+        empty={busiest ? "No collection was in use." : "Not measured."}
+        sort="-Total"
+        page={8}
+        columns={[
+          { title: "Collection", kind: "main", value: (row) => row.namespace },
+          figure("Operations", (row) => row.operations_per_second, format.BY_UNIT.per_second),
+          figure("Reading", (row) => row.read_ms_per_second, format.millis, "figure extra"),
+          figure("Writing", (row) => row.write_ms_per_second, format.millis, "figure extra"),
+          {
+            ...figure("Total", (row) => row.total_ms_per_second, format.millis),
+            cell: (row) => (
+              <Meter part={row.total_ms_per_second / whole}>{format.millis(row.total_ms_per_second)}</Meter>
+            ),
+          },
+        ]}
+      />
+    </Panel>
+  );
+}
+
+function IndexUse({ collections, empty }: { collections: CollectionStats[]; empty: string }) {
+  const rows: (IndexStats & { namespace: string; measured: number })[] = collections.flatMap(
+    ({ namespace, measured, indexes }) => indexes.map((index) => ({ ...index, namespace, measured })),
+  );
+  return (
+    <Panel title="Index use" note="On this server alone">
+      <Table<(typeof rows)[number]>
+        name="Index use"
+        rows={rows}
+        empty={empty}
+        sort="-Size"
+        page={15}
+        columns={[
+          {
+            title: "Index",
+            kind: "main",
+            value: (row) => `${row.namespace} ${row.name}`,
+            cell: (row) => (
+              <span class="wrapped">
+                {row.namespace} <code>{row.name}</code>
+              </span>
+            ),
+          },
+          figure("Size", (row) => row.bytes, format.bytes),
+          figure("Uses", (row) => row.uses),
+          moment("Counted since", (row) => row.counted_since, "figure extra"),
+          { ...measured(), kind: "figure extra" },
+        ]}
+      />
+    </Panel>
+  );
+}

@@ -1,0 +1,75 @@
+// Slow queries of the servers in view: their shapes by total time, and each operation.
+
+import { useApi } from "../api/http";
+import type { ShapeSummary } from "../api/types";
+import { Coverage } from "../parts/Coverage";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { SlowOperations } from "../parts/SlowOperations";
+import { byTier, ShapeTable, totals } from "../parts/shapes";
+import { chosenPeriod } from "../state/period";
+import { amend, route } from "../state/route";
+import { chosenScope, describe } from "../state/scope";
+import { Heading, Loaded, Panel } from "../ui/blocks";
+import { matches, Search } from "../ui/Search";
+
+export function Queries() {
+  const [scope, period] = [chosenScope(), chosenPeriod()];
+  const { search = "", sort } = route.parameters;
+  const internal = route.parameters.internal === "true";
+  const answer = useApi<ShapeSummary[]>("shapes", { ...scope, internal }, { period });
+  const wanted = ({ operation, namespace, shape, cause, id, applications, plans }: ShapeSummary) =>
+    matches(
+      search,
+      operation,
+      namespace,
+      shape,
+      cause,
+      id,
+      ...[...applications, ...plans].map(({ name }) => name),
+    );
+  const [shapes = [], routers = []] = byTier(answer.data ?? []).map((tier) => tier.filter(wanted));
+  const empty = search ? "No shape matches the search." : "No slow operation was logged in this period.";
+  const tools = (
+    <>
+      <label class="check">
+        <input
+          type="checkbox"
+          checked={internal}
+          onChange={() => amend({ internal: internal ? null : true })}
+        />
+        Internal traffic
+      </label>
+      <Search label="Search queries" />
+    </>
+  );
+  return (
+    <>
+      <Heading title="Queries" about={describe(scope)}>
+        <PeriodPicker />
+      </Heading>
+      <Coverage scope={scope} />
+      <Panel title="Shapes by total time" note={totals(shapes)} tools={tools}>
+        <Loaded answer={answer}>
+          {() => (
+            <ShapeTable
+              name="Shapes"
+              shapes={shapes}
+              empty={empty}
+              sort={sort}
+              onSort={(sort) => amend({ sort })}
+            />
+          )}
+        </Loaded>
+      </Panel>
+      {routers.length > 0 && (
+        <Panel
+          title="As the routers saw them"
+          note={`${totals(routers)}. The shards log these too, so the two are not added.`}
+        >
+          <ShapeTable name="Shapes on routers" shapes={routers} empty={empty} />
+        </Panel>
+      )}
+      <SlowOperations scope={scope} period={period} internal={internal} search={search} />
+    </>
+  );
+}

@@ -1,0 +1,114 @@
+// Replica sets: each member's role, lag, sync source and oplog window, and the elections.
+
+import { isFresh, latest, live, ticks } from "../api/live";
+import type { Member, ServerView } from "../api/types";
+import { CHARTS } from "../charts/layout";
+import * as format from "../format";
+import { FeaturesOff, ServerLink } from "../parts/health";
+import { MemberCharts } from "../parts/MemberCharts";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { chosenPeriod } from "../state/period";
+import { linkTo, queryString } from "../state/route";
+import { chosenScope, EVERYTHING, type Group, groups, includes, serversIn } from "../state/scope";
+import { useTopic } from "../state/topic";
+import { Empty, Heading, Notice, Panel, Status, Tag } from "../ui/blocks";
+import { figure, moment, Table } from "../ui/Table";
+
+const [PRIMARY, SECONDARY, ARBITER] = [1, 2, 7];
+
+export function Replication() {
+  const inView = ({ scope, servers }: Group) =>
+    scope.set && servers.some((server) => includes(chosenScope(), server));
+  const sets = groups(serversIn(EVERYTHING)).filter(inView);
+  const [single] = sets.length === 1 ? sets : [];
+  return (
+    <>
+      <Heading
+        title="Replication"
+        about={single ? `Replica set ${single.title}` : format.plural(sets.length, "replica set")}
+      >
+        {single && <PeriodPicker />}
+      </Heading>
+      {sets.length === 0 && <Empty>No server in view is in a replica set.</Empty>}
+      {sets.map((group) => (
+        <Members key={queryString(group.scope)} group={group} linked={!single} />
+      ))}
+      {single && (
+        <MemberCharts servers={single.servers} plans={[CHARTS.lag, CHARTS.oplog]} period={chosenPeriod()} />
+      )}
+      {single?.servers.map((server) => (
+        <FeaturesOff key={server.name} server={server} features={["replication", "oplog_window"]} />
+      ))}
+    </>
+  );
+}
+
+export function Members({ group: { title, scope, servers }, linked }: { group: Group; linked: boolean }) {
+  useTopic(ticks);
+  const reporting = servers.filter((server) => server.replication && isFresh(server.sampled));
+  // A member that is cut off may still believe in an older term.
+  const rank = (server: ServerView) =>
+    2 * (server.replication?.term ?? 0) + Number(server.role === "primary");
+  const [witness] = reporting.sort((a, b) => rank(b) - rank(a));
+  const { members = [], term } = witness?.replication ?? {};
+  const primary = members.find(({ state }) => state === PRIMARY);
+  // A set may know a member by another name than ours.
+  const watched = (member: Member) =>
+    servers.find(({ replication }) =>
+      replication?.members.some(({ name, is_self }) => is_self && name === member.name),
+    ) ?? live.servers.get(member.name);
+  const oplogWindow = (server: ServerView | undefined) => server && latest(server, "oplog_window_seconds");
+  const notes = [
+    primary?.elected && `${primary.name} was elected at ${format.time(primary.elected)}`,
+    term != null && `term ${term}`,
+    witness && `as ${witness.name} sees it now`,
+  ];
+  return (
+    <Panel
+      title={title}
+      note={notes.filter(Boolean).join(" · ")}
+      tools={linked && <a href={linkTo("replication", scope)}>Charts</a>}
+    >
+      {witness && !primary && (
+        <div class="body">
+          <Notice tone="critical" title="The set has no primary, so it takes no writes">
+            <p>An election needs a majority of the voting members. Bring back those that are down.</p>
+          </Notice>
+        </div>
+      )}
+      <Table<Member>
+        name={`Members of ${title}`}
+        rows={members}
+        rowKey={(row) => row.name}
+        page={50}
+        empty="No member gives its replication status now."
+        columns={[
+          {
+            title: "Member",
+            value: (row) => row.name,
+            cell: (row) => {
+              const server = watched(row);
+              return server ? <ServerLink name={server.name} /> : row.name;
+            },
+          },
+          { title: "Role", value: (row) => row.state_name, cell: (row) => <MemberState member={row} /> },
+          {
+            ...figure("Lag", (row) => row.lag_seconds, format.seconds),
+            cell: (row) => row.state !== ARBITER && format.seconds(row.lag_seconds),
+          },
+          { title: "Syncs from", kind: "extra", value: (row) => row.sync_source },
+          figure("Oplog window", (row) => oplogWindow(watched(row)), format.seconds, "figure extra"),
+          moment("Last applied", (row) => row.last_applied, "figure extra"),
+          figure("Ping", (row) => row.ping_ms, format.millis, "figure extra"),
+        ]}
+      />
+    </Panel>
+  );
+}
+
+function MemberState({ member: { healthy, state, state_name } }: { member: Member }) {
+  const name = format.words(state_name.toLowerCase());
+  if (!healthy) return <Status tone="critical">Not reachable</Status>;
+  if (state === PRIMARY) return <Tag tone="info">{name}</Tag>;
+  return state === SECONDARY || state === ARBITER ? name : <Status tone="warning">{name}</Status>;
+}
