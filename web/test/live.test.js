@@ -1,0 +1,114 @@
+// The live page of one real server.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { after, before, test } from "node:test";
+import { assertAccessible, chart, panel, startBrowser, visit } from "./support/browser.js";
+import { eventually, startLeafwatch, startMongod, stopAll } from "./support/servers.js";
+
+const MARKUP = "<img src=x onerror=alert(1)>";
+let browser, mongod, monitor;
+
+before(async () => {
+  [browser, mongod] = await Promise.all([startBrowser(), startMongod("8.0")]);
+  monitor = await startLeafwatch([mongod.uri]);
+});
+after(stopAll);
+
+/** Takes longer than a stock server's slowms. */
+async function slowFind(collection, { application = "website", field = "email" } = {}) {
+  const documents = (await mongod.connect(application)).db("shop").collection(collection);
+  await documents.insertOne({ [field]: "CANARY" });
+  await documents.find({ [field]: "CANARY", $where: "sleep(150) || true" }).toArray();
+}
+
+test("a slow query arrives without a reload, and its literals do not", () =>
+  visit(browser, monitor.url, async (page) => {
+    const operations = panel(page, "Slow operations");
+    await operations.getByText(/None so far|\d rows?/).waitFor();
+    let loads = 0;
+    page.on("request", (request) => {
+      loads += Number(request.isNavigationRequest() || request.url().includes("slow-operations"));
+    });
+    await slowFind("orders");
+    await operations.getByRole("link", { name: /find shop\.orders/ }).waitFor();
+    await panel(page, "Shapes by total time")
+      .getByRole("link", { name: /find shop\.orders/ })
+      .waitFor();
+    assert.equal(loads, 0);
+    assert.equal(await operations.getByRole("link", { name: /find shop\.orders/ }).count(), 1);
+    assert.doesNotMatch(await page.content(), /CANARY/);
+  }));
+
+test("the headlines are drawn, and what this version lacks is left out", () =>
+  visit(browser, monitor.url, async (page) => {
+    await chart(page, "Memory")
+      .getByText(/^\d+ MiB$/)
+      .first()
+      .waitFor();
+    for (const name of ["Connections", "Queries a second", "Lock pressure"])
+      await chart(page, name).locator("canvas").waitFor();
+    await chart(page, "Cache").waitFor();
+    assert.doesNotMatch(
+      await page.locator("main").innerText(),
+      /Write lock held|Index misses|Flushes|Replication lag/,
+    );
+  }));
+
+test("names that hold markup or a formula stay text, on the page and in a file", () =>
+  visit(browser, `${monitor.url}#/queries`, async (page) => {
+    await slowFind(MARKUP, { application: `=1+1,${MARKUP}`, field: "<b>bold</b>" });
+    const operations = panel(page, "Slow operations");
+    const row = operations.getByRole("row").filter({ hasText: `find shop.${MARKUP}` });
+    assert.match(await row.innerText(), /<b>bold<\/b>.*=1\+1,<img/s);
+
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      operations.getByRole("button", { name: /CSV/ }).click(),
+    ]);
+    const csv = readFileSync(await download.path(), "utf8");
+    assert.match(csv, /^\ufeff"Ended",.*"Took \(ms\)"/);
+    assert(csv.includes(`,"'=1+1,${MARKUP}",`), csv);
+
+    await row.getByRole("link").click();
+    await page.getByRole("heading", { name: `find on shop.${MARKUP}` }).waitFor();
+    assert.equal(await page.locator("img[src=x], code b").count(), 0);
+  }));
+
+test("the threshold in force is shown, with a command that mends it", () =>
+  visit(
+    browser,
+    `${monitor.url}#/queries`,
+    async (page) => {
+      await page.getByText("Threshold in force: 100 ms, not the 30 ms asked for").waitFor();
+      await page.locator(".coverage").getByRole("button", { name: "Copy" }).click();
+      assert.equal(
+        await page.evaluate(() => navigator.clipboard.readText()),
+        "db.adminCommand({ profile: -1, slowms: 30 })",
+      );
+      await assertAccessible(page);
+    },
+    { permissions: ["clipboard-read", "clipboard-write"] },
+  ));
+
+test("stale figures are shown as stale, and the page reconnects", () =>
+  visit(browser, monitor.url, async (page) => {
+    const memory = chart(page, "Memory").locator(".big");
+    await memory.getByText("MiB").waitFor();
+    await monitor.stop();
+    await page.getByText("What you see is stale").waitFor();
+    await memory.getByText("–").waitFor();
+    monitor.start();
+    await memory.getByText("MiB").waitFor();
+    assert.equal(await page.getByText("What you see is stale").count(), 0);
+  }));
+
+test("a server that is down says so, and its figures are unknown, not zero", () =>
+  visit(browser, monitor.url, async (page) => {
+    const connections = chart(page, "Connections").locator(".big");
+    await connections.getByText(/\d/).waitFor();
+    await mongod.stop();
+    await page.getByText(`${mongod.name} is down`, { exact: true }).waitFor();
+    await eventually("an unknown figure", async () => (await connections.innerText()) === "–");
+    await assertAccessible(page);
+  }));
