@@ -8,15 +8,15 @@ export type Activity = { namespace: string, total_ms_per_second: number, read_ms
 /**
  * An index to build.
  */
-export type Advice = { namespace: string,
-/**
- * Fields and their directions, in index order.
- */
-key: Array<[string, number]>,
+export type Advice = { namespace: string, key: Array<[string, number]>,
 /**
  * The options of `createIndex`.
  */
-options: Record<string, unknown>, command: string, };
+options: Record<string, unknown>, command: string,
+/**
+ * About how much of the time seen so far it would have saved.
+ */
+saves_ms: number, };
 
 export type Alert = {
 /**
@@ -92,11 +92,39 @@ shards: Array<DatabaseStats>, documents: number | null, average_document_bytes: 
 growth: Growth | null, };
 
 /**
+ * A figure for one operation, on average. Waits overlap, so they must not be added.
+ */
+export type Fact = { label: string, value: number, unit: FactUnit, };
+
+export type FactUnit = "count" | "milliseconds" | "bytes";
+
+/**
  * Something that leafwatch asks of a server, and can do without.
  */
 export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use";
 
 export type FeatureOff = { feature: Feature, title: string, reason: string, fix: string | null, };
+
+/**
+ * The index that a shape lacked has appeared.
+ */
+export type Fix = {
+/**
+ * The index's name. An `$or` may have needed several, which are joined with commas.
+ */
+index: string, at: number,
+/**
+ * All of this in a sentence or two.
+ */
+summary: string, before: Period,
+/**
+ * Null if no operation has been slow since.
+ */
+after: Period | null,
+/**
+ * Null offline, and until the server has been sampled on both sides of `at`.
+ */
+rate: RateChange | null, };
 
 export type Frame = { "type": "snapshot", time: number, version: string, threshold_ms: number, interval_ms: number, series: Array<Series>, servers: Array<ServerView>,
 /**
@@ -105,11 +133,35 @@ export type Frame = { "type": "snapshot", time: number, version: string, thresho
 slow_operations: Array<OperationView>, alerts: Array<Alert>, } | { "type": "sample", server: string, time: number, values: Record<string, number | null>, replication: ReplicaSet | null, } | { "type": "server", server: ServerState, } | { "type": "server_removed", name: string, } | { "type": "slow_operations", operations: Array<OperationView>, omitted: number, } | { "type": "alert", alert: Alert, };
 
 /**
+ * The documents that the first and the latest operation read.
+ */
+export type GrowingReads = { from: number, to: number, };
+
+/**
  * The change since an earlier measurement. Negative where it shrank.
  */
 export type Growth = { since: number, documents: number, data_bytes: number, };
 
 export type Health = "connecting" | "up" | "locked" | "denied" | "down" | "unreachable";
+
+/**
+ * An index that exists on one server.
+ */
+export type Index = { name: string, key: Array<[string, number]>,
+/**
+ * Null where the server, or our role on it, does not show them.
+ */
+options: IndexOptions | null, building: boolean,
+/**
+ * Uses on this server since `counted_since`. Null before 3.2.
+ */
+uses: number | null, counted_since: number | null, };
+
+export type IndexOptions = { unique: boolean, ttl: boolean, sparse: boolean,
+/**
+ * Its filter is not kept, since it holds literals.
+ */
+partial: boolean, hidden: boolean, collation: Record<string, unknown> | null, };
 
 export type IndexStats = { name: string, bytes: number | null,
 /**
@@ -148,12 +200,32 @@ export type OperationView = {
 /**
  * When it ended, by the server's clock.
  */
-time: number, server: string, namespace: string, operation: string, duration_ms: number, shape_id: string, shape: string, internal: boolean, application: string | null, client: string | null, plan: string | null, keys_examined: number | null, docs_examined: number | null, returned: number | null, error: string | null, };
+time: number, server: string, namespace: string, operation: string, duration_ms: number, shape_id: string, shape: string, internal: boolean, cause: Cause, application: string | null, client: string | null, plan: string | null, keys_examined: number | null, docs_examined: number | null, returned: number | null, error: string | null, };
+
+/**
+ * A shape's slow operations on one side of a fix.
+ */
+export type Period = { count: number, mean_ms: number, docs_examined: number | null, cause: Cause, };
+
+export type PlanChange = { from: string, to: string, at: number,
+/**
+ * The earlier plan was seen again after the later one first was.
+ */
+alternates: boolean, };
 
 /**
  * Why something does not work, and the command that mends it, if one does.
  */
 export type Problem = { reason: string, fix: string | null, };
+
+/**
+ * How many operations of the shape's kind the whole server ran each second, quick ones included.
+ */
+export type RateChange = {
+/**
+ * Such as `updates_per_second`.
+ */
+series: string, before: number, after: number, };
 
 export type ReplicaSet = { set: string,
 /**
@@ -258,7 +330,31 @@ plans: Array<Share>, applications: Array<Share>, first_seen: number, last_seen: 
 /**
  * The slowest operation's command with its literals, if the user asked to see them.
  */
-example?: string, };
+example?: string,
+/**
+ * The cause, in one sentence.
+ */
+explanation: string,
+/**
+ * What the cause rests on.
+ */
+evidence: Array<Fact>,
+/**
+ * Null where the cause is unknown.
+ */
+time_spent: TimeSpent | null,
+/**
+ * What would help where no index does, or why advice is withheld or only tentative.
+ */
+instead: string | null,
+/**
+ * Indexes that may help, where the log does not say enough to be sure.
+ */
+tentative_advice: Array<Advice>, plan_change: PlanChange | null, growing_reads: GrowingReads | null,
+/**
+ * The collection's indexes today. Null offline, and until the server has been asked.
+ */
+indexes: Array<Index> | null, fixed_by: Fix | null, };
 
 /**
  * The part of a shape's operations that had one plan, or came from one application.
@@ -269,5 +365,7 @@ export type Share = { name: string, count: number, total_ms: number, first_seen:
  * Who logged an operation. A router and a shard each log the same query, so tiers are never added.
  */
 export type Tier = "server" | "router";
+
+export type TimeSpent = "working" | "waiting";
 
 export type Unit = "count" | "bytes" | "per_second" | "bytes_per_second" | "percent" | "milliseconds" | "seconds";
