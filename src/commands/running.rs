@@ -13,6 +13,7 @@ use crate::collect;
 use crate::config::Fleet;
 use crate::hub::Hub;
 use crate::store::Store;
+use crate::store::history::{History, Retention};
 
 /// Samples and viewers need few threads, and each one costs memory.
 const MAX_THREADS: usize = 4;
@@ -28,7 +29,7 @@ pub(super) fn log_to_stderr(level: Level) {
 /// Collects into a hub until `work` ends or the user stops us, then waits for the collectors to undo their changes.
 pub(super) fn with_fleet(
     fleet: Fleet,
-    store: Option<Store>,
+    store: Option<(Store, Retention)>,
     work: impl AsyncFnOnce(Arc<Hub>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     // The usual soft limit of 1,024 is less than a fleet's connections, or its viewers.
@@ -37,7 +38,12 @@ pub(super) fn with_fleet(
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(async {
         let asked_to_stop = stop_signal()?;
-        let (hub, stop) = (Hub::new(fleet.settings), CancellationToken::new());
+        let history = match store.clone() {
+            Some((store, retention)) => History::open(store, retention, fleet.settings.interval),
+            None => History::in_memory(fleet.settings.interval),
+        };
+        let (hub, stop) = (Hub::with_history(fleet.settings, history.clone()), CancellationToken::new());
+        let saving = tokio::spawn(history.save_until(stop.clone().cancelled_owned()));
         let collecting = tokio::spawn(collect::run(hub.clone(), fleet.seeds, fleet.options, stop.clone()));
         let outcome = tokio::select! {
             outcome = work(hub.clone()) => outcome,
@@ -46,9 +52,13 @@ pub(super) fn with_fleet(
         };
         stop.cancel();
         collecting.await?;
-        if let Some(store) = store {
-            _ = tokio::time::timeout(CLOSE_STORE_WITHIN, store.close()).await;
-        }
+        let closing = async {
+            _ = saving.await;
+            if let Some((store, _)) = store {
+                store.close().await;
+            }
+        };
+        _ = tokio::time::timeout(CLOSE_STORE_WITHIN, closing).await;
         outcome
     });
     // A blocked name lookup or terminal must not hold up the exit.

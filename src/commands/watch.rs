@@ -34,7 +34,7 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     let gate = gate(&config, tokens.as_ref());
     greet(listener.local_addr()?, &gate, tokens.as_ref());
 
-    with_fleet(config.fleet, Some(store.clone()), async |hub| {
+    with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub| {
         let alerts = hub.alert_changes();
         std::thread::spawn(move || print_alerts(alerts));
         let app = Arc::new(App::new(hub, gate, config.export));

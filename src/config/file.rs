@@ -10,6 +10,7 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Invalid;
+use super::retention::RetentionTable;
 use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
 use crate::collect::Split;
 use crate::http::PublicUrl;
@@ -37,6 +38,7 @@ pub(super) struct File {
     pub export_all_fields: Option<bool>,
     #[serde(deserialize_with = "from_text")]
     pub split: Option<Split>,
+    pub retention: RetentionTable,
     #[serde(deserialize_with = "servers")]
     pub servers: Vec<ServerEntry>,
 }
@@ -88,7 +90,7 @@ impl File {
 }
 
 /// Gives a string, or a number as if it were one, to the parser that the flag uses.
-fn parsed<'de, D: Deserializer<'de>, T>(
+pub(super) fn parsed<'de, D: Deserializer<'de>, T>(
     input: D,
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, D::Error> {

@@ -76,6 +76,10 @@ pub struct WatchFlags {
     #[arg(long, env = "LEAFWATCH_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
 
+    /// The most that the history may take on disk. The oldest goes first [default: 2GB]
+    #[arg(long, env = "LEAFWATCH_MAX_SIZE", value_name = "SIZE", value_parser = super::retention::parse_max_size)]
+    pub max_size: Option<u64>,
+
     /// How many collections and databases of each server get Prometheus series [default: 200]
     #[arg(long, env = "LEAFWATCH_EXPORT_COLLECTIONS", value_name = "COUNT")]
     pub export_collections: Option<usize>,

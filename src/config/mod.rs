@@ -2,6 +2,7 @@
 
 mod file;
 mod flags;
+mod retention;
 mod token;
 mod values;
 
@@ -18,6 +19,7 @@ pub use values::parse_threshold;
 use crate::collect::{self, Seed};
 use crate::http::{PublicUrl, tls_acceptor};
 use crate::mongo::Target;
+use crate::store::history::Retention;
 use crate::{export, hub};
 use file::{File, ServerEntry};
 use values::LogSource;
@@ -47,6 +49,7 @@ pub struct Watch {
     pub tls: Option<TlsAcceptor>,
     pub data_dir: PathBuf,
     pub export: export::Options,
+    pub retention: Retention,
 }
 
 impl Fleet {
@@ -125,6 +128,7 @@ impl Watch {
             tls,
             data_dir,
             export: export::Options { collections },
+            retention: file.retention.resolve(flags.max_size)?,
         })
     }
 }

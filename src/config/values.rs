@@ -29,7 +29,11 @@ pub(super) fn parse_interval(text: &str) -> Result<Duration, String> {
     parse_within(text, INTERVALS, "1s or 500ms")
 }
 
-fn parse_within(text: &str, allowed: RangeInclusive<Duration>, examples: &str) -> Result<Duration, String> {
+pub(super) fn parse_within(
+    text: &str,
+    allowed: RangeInclusive<Duration>,
+    examples: &str,
+) -> Result<Duration, String> {
     let duration =
         humantime::parse_duration(text).map_err(|_| format!("expected a duration such as {examples}"))?;
     let [least, most] = [allowed.start(), allowed.end()].map(|bound| humantime::format_duration(*bound));

@@ -1,6 +1,7 @@
 //! Prometheus's view of the hub. A scrape reads what was last sampled, and sends the servers nothing.
 
 mod collections;
+mod history;
 mod own;
 mod replication;
 mod server;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use crate::hub::Server;
 use crate::model::Millis;
+use crate::store::history::HistoryStatus;
 use sheet::{Sheet, Text};
 
 pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
@@ -34,5 +36,11 @@ pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now
         }
         text.append(sheet);
     }
+    text.finish()
+}
+
+pub fn render_history(status: &HistoryStatus) -> String {
+    let mut text = Text::default();
+    text.append(history::sheet(status));
     text.finish()
 }

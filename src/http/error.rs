@@ -33,6 +33,12 @@ impl ApiError {
     }
 }
 
+impl From<crate::store::Error> for ApiError {
+    fn from(error: crate::store::Error) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, format!("the history cannot be read: {error}"))
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(serde_json::json!({ "error": self.1 }))).into_response()

@@ -19,7 +19,12 @@ pub(super) struct Scrape {
 
 pub(super) async fn all(app: State) -> Result<impl IntoResponse, ApiError> {
     let options = *app.export.read();
-    let text = app.build(move |hub| export::render(&hub.servers(), true, options, now())).await?;
+    let text = app
+        .build(move |hub| {
+            export::render(&hub.servers(), true, options, now())
+                + &export::render_history(&hub.history.status())
+        })
+        .await?;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))
 }
 

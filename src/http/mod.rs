@@ -1,8 +1,10 @@
 //! The listener: the page, the websocket, the API and the Prometheus endpoints.
 
 mod api;
+mod chart;
 mod error;
 mod guard;
+mod history;
 mod listener;
 mod login;
 mod login_form;
@@ -88,6 +90,12 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/series", get(api::series))
         .route("/api/v1/slow-operations", get(api::slow_operations))
         .route("/api/v1/shapes", get(api::shapes))
+        .route("/api/v1/shapes/{id}", get(history::shape))
+        .route("/api/v1/scatter", get(history::scatter))
+        .route("/api/v1/events", get(history::events))
+        .route("/api/v1/history", get(history::status))
+        .route("/chart.png", get(chart::png))
+        .route("/chart.svg", get(chart::svg))
         .route("/api/v1/advice", get(api::advice))
         .route("/api/v1/indexes", get(api::indexes))
         .route("/api/v1/collections", get(api::collections))

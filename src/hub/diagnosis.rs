@@ -21,14 +21,10 @@ const RATE_SPAN_MS: Millis = 10_000;
 pub type ShapesByServer = BTreeMap<ServerName, ShapeTable>;
 
 impl Hub {
-    /// The full diagnosis of one shape on one server, from its operations since `from`.
+    /// The full diagnosis of one shape on one server, from its operations since `from`. It may read the disk.
     pub fn diagnosis(&self, server: &Server, shape: ShapeId, from: Millis) -> Option<ShapeSummary> {
-        let stats = self.slow.lock().operations.stats(&server.name, shape, from)?;
-        Some(server.diagnose(&stats))
-    }
-
-    pub fn shapes_by_server(&self, selection: &Selection) -> ShapesByServer {
-        self.slow.lock().operations.shapes(selection)
+        let selection = Selection { shape: Some(shape), ..Selection::of(&server.name, from, Millis::MAX) };
+        Some(server.diagnose(self.history.shapes(&selection).ok()?.get(&server.name)?.get(shape)?))
     }
 
     /// A row for each shape. One that several servers have is judged by the indexes of the last to log it.
@@ -84,6 +80,8 @@ impl Server {
     fn busy_rate(&self, series: &str, from: Millis) -> Option<f64> {
         let from = from.saturating_sub(self.clock() - now());
         let columns = self.series(&[series_index(series)?], from, from.saturating_add(RATE_SPAN_MS));
+        // Of a moment that is only left as means, the two sides cannot be told apart.
+        let columns = columns.ok().filter(|columns| columns.step_ms.is_none())?;
         let mut rates: Vec<_> =
             columns.values.into_values().flatten().flatten().filter(|rate| *rate > 0.0).collect();
         rates.sort_by(f64::total_cmp);

@@ -8,12 +8,11 @@ mod coverage;
 mod diagnosis;
 mod frames;
 mod indexes;
-mod operations;
 mod server;
 mod spare;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,28 +24,23 @@ pub use coverage::unlogged_waits;
 pub use diagnosis::ShapesByServer;
 pub use frames::{Frame, FrameText, OperationView};
 pub use indexes::{Indexes, ShardKeys};
-pub use operations::Selection;
-pub use server::{SeriesColumns, Server, Status};
+pub use server::{Server, Status};
 pub use tally::{DURATION_BOUNDS_MS, LogBatch, Tally, Total, WAITS};
 
 use crate::alert::SlowQueryAlerts;
-use crate::model::Millis;
 use crate::model::alert::Alert;
+use crate::model::operation::SlowOperation;
 use crate::model::server::{ServerName, ServerView};
 use crate::model::shape::ShapeSummary;
 use crate::status::catalog::SERIES;
+use crate::store::Error;
+use crate::store::history::History;
+pub use crate::store::history::{Selection, SeriesColumns, WINDOW_MS, now};
 use frames::{Frames, OperationBudget};
-use operations::Operations;
 
-/// How far back samples are kept, and the default range of every view.
-pub const WINDOW_MS: Millis = 15 * 60_000;
 const SNAPSHOT_OPERATIONS: usize = 50;
 /// How far a terminal may fall behind before it is told how many lines it lost.
 const TERMINAL_QUEUE: usize = 1024;
-
-pub fn now() -> Millis {
-    jiff::Timestamp::now().as_millisecond()
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -56,6 +50,7 @@ pub struct Settings {
 
 pub struct Hub {
     pub settings: Settings,
+    pub history: Arc<History>,
     servers: RwLock<BTreeMap<ServerName, Arc<Server>>>,
     slow: Mutex<Slow>,
     frames: Frames,
@@ -65,15 +60,22 @@ pub struct Hub {
 
 #[derive(Default)]
 struct Slow {
-    operations: Operations,
+    /// The last few to arrive, for a snapshot.
+    newest: VecDeque<(ServerName, SlowOperation)>,
     alerts: SlowQueryAlerts,
     budget: OperationBudget,
 }
 
 impl Hub {
+    /// One that saves nothing.
     pub fn new(settings: Settings) -> Arc<Self> {
+        Self::with_history(settings, History::in_memory(settings.interval))
+    }
+
+    pub fn with_history(settings: Settings, history: Arc<History>) -> Arc<Self> {
         Arc::new(Self {
             settings,
+            history,
             servers: RwLock::default(),
             slow: Mutex::default(),
             frames: Frames::new(),
@@ -84,7 +86,8 @@ impl Hub {
 
     /// The server is shown until the handle is dropped.
     pub fn add(self: &Arc<Self>, name: ServerName) -> Listed {
-        let server = Arc::new(Server::new(name.clone(), self.settings, self.frames.clone()));
+        let server =
+            Arc::new(Server::new(name.clone(), self.settings, self.frames.clone(), self.history.clone()));
         self.servers.write().insert(name, server.clone());
         self.frames.publish(&Frame::Server { server: Box::new(server.state()) });
         Listed { hub: self.clone(), server }
@@ -104,8 +107,10 @@ impl Hub {
     }
 
     /// Takes in what a log reader found. Viewers get it now, not on the next tick.
-    pub fn record(&self, server: &Server, batch: LogBatch) {
+    pub fn record(&self, server: &Server, mut batch: LogBatch) {
         server.count(&batch);
+        // Before any frame, so that whatever a viewer has been sent is in the API's answers.
+        server.recorder.add_operations(batch.backfill.iter().chain(&batch.live), batch.place.take());
         if batch.is_empty() {
             return;
         }
@@ -124,18 +129,20 @@ impl Hub {
                 self.announce(alert);
             }
         }
-        for operation in batch.backfill.into_iter().chain(batch.live) {
-            slow.operations.add(&server.name, operation, now);
+        let earlier = (batch.backfill.len() + batch.live.len()).saturating_sub(SNAPSHOT_OPERATIONS);
+        for operation in batch.backfill.into_iter().chain(batch.live).skip(earlier) {
+            slow.newest.truncate(SNAPSHOT_OPERATIONS - 1);
+            slow.newest.push_front((server.name.clone(), operation));
         }
     }
 
-    /// Newest first.
-    pub fn operations(&self, selection: &Selection, limit: usize) -> Vec<OperationView> {
-        self.slow.lock().operations.newest(selection, limit)
+    /// Newest first. Like every question about the past, it may read the disk.
+    pub fn operations(&self, selection: &Selection, limit: usize) -> Result<Vec<OperationView>, Error> {
+        Ok(views(&self.history.operations(selection, limit)?))
     }
 
-    pub fn shapes(&self, selection: &Selection) -> Vec<ShapeSummary> {
-        self.summaries(&self.shapes_by_server(selection))
+    pub fn shapes(&self, selection: &Selection) -> Result<Vec<ShapeSummary>, Error> {
+        Ok(self.summaries(&self.history.shapes(selection)?))
     }
 
     pub fn alerts(&self) -> Vec<Alert> {
@@ -156,11 +163,7 @@ impl Hub {
     pub fn subscribe(&self) -> (FrameText, broadcast::Receiver<FrameText>) {
         let (frames, slow_operations, alerts) = {
             let slow = self.slow.lock();
-            (
-                self.frames.subscribe(),
-                slow.operations.newest(&Selection::default(), SNAPSHOT_OPERATIONS),
-                slow.alerts.all(),
-            )
+            (self.frames.subscribe(), views(&slow.newest), slow.alerts.all())
         };
         let snapshot = Frame::Snapshot {
             time: now(),
@@ -175,14 +178,13 @@ impl Hub {
         (snapshot.text(), frames)
     }
 
-    /// Lets time pass for alerts and for what is kept.
+    /// Lets time pass for alerts.
     pub async fn keep_time(&self) -> std::convert::Infallible {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let now = now();
             let in_sight = |name: &ServerName| self.server(name).is_some_and(|server| server.log_in_sight());
             let mut slow = self.slow.lock();
-            slow.operations.expire(now);
             if let Some(frame) = slow.budget.omitted_frame() {
                 self.frames.publish(&frame);
             }
@@ -199,6 +201,14 @@ impl Hub {
         _ = self.alert_changes.send(alert.clone());
         self.frames.publish(&Frame::Alert { alert });
     }
+}
+
+/// Newest first: servers' logs arrive in bursts, so arrival is not quite time order.
+fn views<'a>(operations: impl IntoIterator<Item = &'a (ServerName, SlowOperation)>) -> Vec<OperationView> {
+    let mut views: Vec<_> =
+        operations.into_iter().map(|(server, operation)| OperationView::new(server, operation)).collect();
+    views.sort_by_key(|view| std::cmp::Reverse(view.time));
+    views
 }
 
 /// A server's place in the hub.
@@ -220,7 +230,6 @@ impl Drop for Listed {
         }
         let mut slow = self.hub.slow.lock();
         slow.alerts.forget(name);
-        slow.operations.forget(name);
         self.hub.frames.publish(&Frame::ServerRemoved { name: name.clone() });
     }
 }

@@ -4,26 +4,30 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use serde::Serialize;
-use ts_rs::TS;
 
 use super::collections::Collections;
 use super::coverage::Sight;
 use super::frames::{Frame, Frames};
 use super::indexes::Indexes;
 use super::tally::{LogBatch, Tally};
-use super::{Settings, WINDOW_MS, now};
+use super::{SeriesColumns, Settings, now};
 use crate::model::Millis;
 use crate::model::coverage::{LogSettings, LogSource};
 use crate::model::replication::{Oplog, ReplicaSet, Sharding};
 use crate::model::server::{Feature, FeatureOff, Health, Problem, ServerName, ServerState, ServerView};
 use crate::model::text::printable;
-use crate::status::catalog::SERIES;
 use crate::status::latency::SlowCount;
 use crate::status::{FieldValues, Sample};
+use crate::store::Error;
+use crate::store::history::{DEFAULT_POINTS, History, Recorder};
+
+/// How far back samples are at hand without asking the history.
+const RECENT_MS: Millis = 60_000;
 
 pub struct Server {
     pub name: ServerName,
+    pub recorder: Arc<Recorder>,
+    history: Arc<History>,
     pub(super) settings: Settings,
     frames: Frames,
     live: Mutex<Live>,
@@ -59,20 +63,13 @@ pub struct Status {
     pub samples_missed: u64,
 }
 
-/// Series on one time axis, with null for a gap.
-#[derive(Serialize, TS)]
-pub struct SeriesColumns {
-    pub server: ServerName,
-    pub t: Vec<Millis>,
-    #[ts(type = "Record<string, (number | null)[]>")]
-    pub values: BTreeMap<&'static str, Vec<Option<f64>>>,
-}
-
 impl Server {
-    pub(super) fn new(name: ServerName, settings: Settings, frames: Frames) -> Self {
+    pub(super) fn new(name: ServerName, settings: Settings, frames: Frames, history: Arc<History>) -> Self {
         let mut live = Live::default();
         live.status.state = ServerState { name: name.clone(), since: now(), ..ServerState::default() };
         Self {
+            recorder: history.recorder(&name),
+            history,
             name,
             settings,
             frames,
@@ -116,17 +113,9 @@ impl Server {
         ServerView { state, sampled, latest: serde_json::json!(self.latest()), replication }
     }
 
-    /// `series` are positions in the catalog.
-    pub fn series(&self, series: &[usize], from: Millis, to: Millis) -> SeriesColumns {
-        let live = self.live.lock();
-        let rows = || live.samples.iter().filter(|(time, _)| (from..=to).contains(time));
-        let column =
-            |index: &usize| (SERIES[*index].id, rows().map(|(_, sample)| sample.at(*index)).collect());
-        SeriesColumns {
-            server: self.name.clone(),
-            t: rows().map(|(time, _)| *time).collect(),
-            values: series.iter().map(column).collect(),
-        }
+    /// `series` are positions in the catalog. It may read the disk.
+    pub fn series(&self, series: &[usize], from: Millis, to: Millis) -> Result<SeriesColumns, Error> {
+        self.history.series(&self.name, series, from, to, DEFAULT_POINTS)
     }
 
     /// Changes the status, and tells viewers if its state changed.
@@ -204,10 +193,13 @@ impl Server {
                 live.status.samples_missed += 1;
             }
             live.sight.tick(time, slow, self.settings.threshold_ms);
+            let Status { state, replication, .. } = &live.status;
+            self.recorder.observe(time, sample.as_ref().map(|_| state), replication.as_ref());
             let values = sample.unwrap_or_else(Sample::gap);
+            self.recorder.add_sample(time, &values);
             // Our own clock may have been set back.
             while live.samples.pop_back_if(|(newer, _)| *newer >= time).is_some() {}
-            while live.samples.pop_front_if(|(older, _)| *older < time - WINDOW_MS).is_some() {}
+            while live.samples.pop_front_if(|(older, _)| *older < time - RECENT_MS).is_some() {}
             live.samples.push_back((time, values.clone()));
             let replication = live.status.replication.clone();
             self.frames.publish(&Frame::Sample { server: self.name.clone(), time, values, replication });

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::diagnose::cause_of;
-use crate::model::Millis;
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
+use crate::model::position::Place;
 use crate::model::shape::{Shape, ShapeId};
 
 pub const DURATION_BOUNDS_MS: [u64; 10] = [50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000];
@@ -33,6 +33,8 @@ pub struct LogBatch {
     pub live: Vec<SlowOperation>,
     pub unreadable_lines: u64,
     pub missed_lines: u64,
+    /// Where the log stands after it.
+    pub place: Option<Place>,
 }
 
 impl LogBatch {
@@ -57,8 +59,6 @@ impl Total {
 /// Internal traffic counts only in `by_namespace`, so that rules on the rest never alert on it.
 #[derive(Default)]
 pub struct Tally {
-    /// The time of the latest operation.
-    pub newest: Option<Millis>,
     /// By namespace, then operation.
     pub by_namespace: BTreeMap<String, BTreeMap<String, Total>>,
     label_pairs: usize,
@@ -74,8 +74,6 @@ pub struct Tally {
 
 impl Tally {
     pub(super) fn add(&mut self, batch: &LogBatch) {
-        self.newest =
-            batch.backfill.iter().chain(&batch.live).map(|operation| operation.time).chain(self.newest).max();
         for operation in &batch.live {
             self.add_by_namespace(operation);
             if !operation.shape.internal {

@@ -1,9 +1,11 @@
 //! A histogram of durations that merges exactly and stays small for a rare shape.
 
+use serde::{Deserialize, Serialize};
+
 /// Durations keep this many leading bits: exact up to 255 ms, and within 0.4% above.
 const PRECISION_BITS: u32 = 8;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Durations {
     /// Each bucket's middle and its count, in order. Empty buckets are left out.
     buckets: Vec<(u64, u64)>,

@@ -1,6 +1,8 @@
 //! The figures that a log line gives about where an operation's time went.
 
 /// One figure of a slow line. The waits overlap, so they must never be added together.
+///
+/// The history stores measures by position: a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     ReplyBytes,
@@ -63,6 +65,16 @@ impl Evidence {
     /// Sets a measure, unless it is already larger.
     pub fn raise(&mut self, measure: Measure, value: u64) {
         self.set(measure, value.max(self.values[measure as usize]));
+    }
+
+    /// The reverse of [`Self::known`].
+    pub fn from_known(known: impl Iterator<Item = (usize, u64)>) -> Self {
+        let mut evidence = Self::default();
+        for (index, value) in known.filter(|(index, _)| *index < Measure::COUNT) {
+            evidence.known |= 1 << index;
+            evidence.values[index] = value;
+        }
+        evidence
     }
 
     /// The known measures, each as `Measure as usize` and its value.

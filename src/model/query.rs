@@ -1,9 +1,12 @@
 //! The structure of a query, with no literal in it.
 
+use serde::{Deserialize, Serialize};
+
 /// What an operation asked for. A getMore has the query of the command that opened its cursor.
 ///
 /// `limit`, `upsert`, `multi`, `hint`, `tailable` and `view` do not split a shape.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Query {
     /// `None` if the operation has no filter of its own (a pipeline, an insert) or the log left it out.
     pub filter: Option<Filter>,
@@ -28,7 +31,7 @@ pub struct Query {
 }
 
 /// What a view stands for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct View {
     /// The collection underneath, as `db.collection`.
     pub namespace: String,
@@ -37,7 +40,7 @@ pub struct View {
 }
 
 /// A dotted field path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Path {
     pub name: String,
     /// A segment was data and now reads `?`, so no index can be built on `name`.
@@ -47,7 +50,7 @@ pub struct Path {
 /// Clauses that must all hold, in a fixed order. Empty matches everything.
 pub type Filter = Vec<Clause>;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Clause {
     Field(Path, Vec<Test>),
     /// Branches are sorted, and those of the same shape are kept once.
@@ -63,7 +66,7 @@ pub enum Clause {
 }
 
 /// A condition on one field.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Test {
     /// A plain value, or `$eq`.
     Equals,
@@ -81,20 +84,20 @@ pub enum Test {
     Cut,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Regex {
     /// It opens with `^` or `\A` and a fixed prefix, so an index can narrow it.
     pub anchored: bool,
     pub ignore_case: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SortKey {
     pub path: Path,
     pub direction: Direction,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Direction {
     Ascending,
     Descending,
@@ -102,7 +105,7 @@ pub enum Direction {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     Match(Filter),
     Sort(Vec<SortKey>),

@@ -1,12 +1,14 @@
 //! How much a shape's operations read, and how that moves over time. Both merge exactly.
 
+use serde::{Deserialize, Serialize};
+
 use super::Millis;
 use super::evidence::Measure;
 use super::operation::SlowOperation;
 use super::stats::Sum;
 
 /// What the operations of one plan read, and what came of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reads {
     pub documents: Sum,
     pub keys: Sum,
@@ -33,7 +35,7 @@ impl Reads {
 }
 
 /// The first, last, least and greatest value of a figure. Meaningless until one is added.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trend {
     pub first: (Millis, u64),
     pub last: (Millis, u64),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use ts_rs::TS;
 
 use super::Millis;
@@ -10,7 +10,7 @@ use super::diagnosis::{Advice, Cause, Findings};
 use super::query::Query;
 
 /// A hash of a shape that is the same on every run and every machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Default, TS)]
 #[ts(type = "string")]
 pub struct ShapeId(pub u64);
 
@@ -26,8 +26,22 @@ impl Serialize for ShapeId {
     }
 }
 
+impl std::str::FromStr for ShapeId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        u64::from_str_radix(text, 16).map(Self).map_err(|_| "a shape's id is 16 hexadecimal digits")
+    }
+}
+
+impl<'de> Deserialize<'de> for ShapeId {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 /// Who logged an operation. A router and a shard each log the same query, so tiers are never added.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Tier {
     #[default]
@@ -45,7 +59,7 @@ impl Tier {
 }
 
 /// Made by `shape::build`, which derives `id` and `text` from the rest.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
     pub id: ShapeId,
     pub namespace: String,
@@ -59,6 +73,14 @@ pub struct Shape {
     /// The log cut the command, so predicates or a sort may be missing.
     pub partial: bool,
     pub query: Query,
+}
+
+impl Shape {
+    /// Of two descriptions of one shape, whether this is the one to keep.
+    pub fn says_more_than(&self, other: &Shape) -> bool {
+        let detail = |shape: &Shape| (shape.query.view.is_some(), shape.query.upsert);
+        self.id == other.id && detail(self) > detail(other)
+    }
 }
 
 /// One row of a table of shapes.

@@ -1,6 +1,8 @@
 //! The statistics of one shape. Every figure can be merged, so windows of time can be added up.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use serde::{Deserialize, Serialize};
 
 use super::Millis;
 use super::durations::Durations;
@@ -13,7 +15,7 @@ use super::shape::{Shape, Share};
 const MAX_TALLIES: usize = 16;
 
 /// A figure added up over the operations that reported it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sum {
     pub total: u64,
     pub operations: u64,
@@ -41,7 +43,7 @@ impl Sum {
 }
 
 /// The operations of a shape that had one plan, application or error.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub name: Arc<str>,
     pub count: u64,
@@ -52,8 +54,10 @@ pub struct Tally {
     pub reads: Reads,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// The history stores these fields, and those of their types, by position: a new one goes last, with a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShapeStats {
+    #[serde(skip, default = "no_shape")]
     pub shape: Arc<Shape>,
     pub count: u64,
     pub total_ms: u64,
@@ -73,7 +77,9 @@ pub struct ShapeStats {
     pub applications: Vec<Tally>,
     pub errors: Vec<Tally>,
     /// The slowest operation's command, if literals were kept.
+    #[serde(skip)]
     pub example: Option<Arc<str>>,
+    #[serde(with = "known_measures")]
     measures: [Sum; Measure::COUNT],
     durations: Durations,
 }
@@ -180,10 +186,8 @@ impl ShapeStats {
         }
     }
 
-    /// Of two descriptions of one shape, keeps the one that says more.
     fn prefer(&mut self, shape: &Arc<Shape>) {
-        let detail = |shape: &Shape| (shape.query.view.is_some(), shape.query.upsert);
-        if shape.id == self.shape.id && detail(shape) > detail(&self.shape) {
+        if shape.says_more_than(&self.shape) {
             self.shape = shape.clone();
         }
     }
@@ -249,4 +253,30 @@ pub fn shares(tallies: &[Tally]) -> Vec<Share> {
     let mut shares: Vec<_> = tallies.iter().map(share).collect();
     shares.sort_by(|a, b| b.total_ms.cmp(&a.total_ms).then_with(|| a.name.cmp(&b.name)));
     shares
+}
+
+/// Stands in until the store, which keeps each shape once, puts the real one back.
+fn no_shape() -> Arc<Shape> {
+    static NONE: LazyLock<Arc<Shape>> = LazyLock::new(Arc::default);
+    NONE.clone()
+}
+
+/// Only the measures that are known, each with its position, so that more can be added.
+mod known_measures {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{Measure, Sum};
+
+    pub fn serialize<S: Serializer>(measures: &[Sum; Measure::COUNT], output: S) -> Result<S::Ok, S::Error> {
+        let known: Vec<_> = measures.iter().enumerate().filter(|(_, sum)| sum.operations > 0).collect();
+        output.collect_seq(known.into_iter().map(|(index, sum)| (index, sum.total, sum.operations)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<[Sum; Measure::COUNT], D::Error> {
+        let mut measures = [Sum::default(); Measure::COUNT];
+        for (index, total, operations) in Vec::<(usize, u64, u64)>::deserialize(input)? {
+            measures.get_mut(index).into_iter().for_each(|sum| *sum = Sum { total, operations });
+        }
+        Ok(measures)
+    }
 }

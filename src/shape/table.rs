@@ -41,9 +41,13 @@ impl ShapeTable {
         self.row(&operation.shape).add(operation);
     }
 
+    pub fn add_stats(&mut self, stats: &ShapeStats) {
+        self.row(&stats.shape).merge(stats);
+    }
+
     pub fn merge(&mut self, other: &ShapeTable) {
         for stats in &other.rows {
-            self.row(&stats.shape).merge(stats);
+            self.add_stats(stats);
         }
         for stats in &other.others {
             self.other_row(stats.shape.tier).merge(stats);

@@ -14,4 +14,4 @@ pub mod usage;
 
 pub use extract::{FieldValues, family_slots};
 pub use reading::{Process, Reading, status_command};
-pub use sample::{Sample, Supplied};
+pub use sample::{Sample, Supplied, rounded};

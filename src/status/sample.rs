@@ -54,13 +54,28 @@ impl Sample {
 
     /// The value of the series at `index`, to three decimals.
     pub fn at(&self, index: usize) -> Option<f64> {
-        Some(f64::from(self.0[index]))
-            .filter(|value| value.is_finite())
-            .map(|value| (value * 1000.0).round() / 1000.0)
+        rounded(self.0[index])
+    }
+
+    /// As they are held: NaN is unknown.
+    pub fn values(&self) -> &[f32] {
+        &self.0
     }
 
     pub fn get(&self, id: &str) -> Option<f64> {
         self.at(series_index(id)?)
+    }
+}
+
+/// A value as it is shown: to three decimals, or None if it is unknown.
+pub fn rounded(value: f32) -> Option<f64> {
+    value.is_finite().then(|| (f64::from(value) * 1000.0).round() / 1000.0)
+}
+
+impl From<Box<[f32]>> for Sample {
+    fn from(values: Box<[f32]>) -> Self {
+        assert_eq!(values.len(), SERIES.len());
+        Self(values)
     }
 }
 

@@ -6,6 +6,7 @@ use jiff::tz::{Offset, TimeZone};
 
 use crate::hub::{Hub, LogBatch, Server, now};
 use crate::model::Millis;
+use crate::model::position::Place;
 use crate::slowlog::{self, LogEvent, LogReader};
 
 const QUARTER_HOUR_MS: Millis = 15 * 60_000;
@@ -25,54 +26,86 @@ pub(super) struct Intake {
     reader: LogReader,
     zone: TimeZone,
     /// Until the source has been read to its end once.
-    past: Option<Past>,
-}
-
-#[derive(Clone, Copy)]
-struct Past {
-    /// An earlier source has delivered everything up to here.
-    delivered_until: Option<Millis>,
+    is_past: bool,
+    /// While it is unknown where an earlier source or run stopped: the time up to which that has delivered
+    /// everything, and how many operations of exactly that time.
+    delivered: Option<(Millis, u64)>,
 }
 
 impl Intake {
     pub fn new(destination: Destination) -> Self {
-        let past = Some(Past { delivered_until: destination.server.tally().newest });
+        // One line with a stamp in the future must not hide all that come before then.
+        let latest = (destination.server.clock(), 0);
+        let delivered = destination.server.recorder.log_position().newest.map(|newest| newest.min(latest));
         let zone = TimeZone::system();
-        Self { reader: LogReader::new(settings(&destination, zone.clone())), destination, zone, past }
+        let reader = LogReader::new(settings(&destination, zone.clone()));
+        Self { reader, destination, zone, is_past: true, delivered }
     }
 
-    pub fn take_bytes(&mut self, bytes: &[u8]) {
-        self.deliver(0, |reader, mut emit| reader.push_bytes(bytes, &mut emit));
+    /// Waits while the history is far behind, so only a thread of its own may call it.
+    pub fn take_bytes(&mut self, bytes: &[u8], place: Place) {
+        self.deliver(0, Some(place), |reader, mut emit| reader.push_bytes(bytes, &mut emit));
+        self.destination.server.recorder.wait_for_room();
     }
 
-    pub fn take_entries(&mut self, entries: &[String], missed_lines: u64) {
+    /// Reads again what was delivered last, so as to go on as if nothing had stopped.
+    pub fn replay_bytes(&mut self, bytes: &[u8]) {
+        self.delivered = None;
+        self.reader.push_bytes(bytes, &mut drop);
+    }
+
+    /// `replayed` is for entries what `replay_bytes` is for bytes.
+    pub fn take_entries(
+        &mut self,
+        replayed: Option<&[String]>,
+        entries: &[String],
+        missed_lines: u64,
+        place: Place,
+    ) {
         if let Some(zone) =
             entries.last().and_then(|newest| self.zone_of(newest)).filter(|zone| *zone != self.zone)
         {
             self.reader = LogReader::new(settings(&self.destination, zone.clone()));
             self.zone = zone;
         }
-        self.deliver(missed_lines, |reader, mut emit| {
+        if let Some(replayed) = replayed {
+            self.delivered = None;
+            replayed.iter().for_each(|entry| self.reader.push_entry(entry.as_bytes(), &mut drop));
+        }
+        self.deliver(missed_lines, Some(place), |reader, mut emit| {
             entries.iter().for_each(|entry| reader.push_entry(entry.as_bytes(), &mut emit));
         });
     }
 
+    /// A gap of unknown size counts as one line.
+    pub fn note_gap(&mut self) {
+        self.deliver(1, None, |_, _| {});
+    }
+
     pub fn end_stream(&mut self) {
-        self.deliver(0, |reader, mut emit| reader.finish(&mut emit));
+        self.deliver(0, None, |reader, mut emit| reader.finish(&mut emit));
     }
 
     pub fn caught_up(&mut self) {
-        self.past = None;
+        (self.is_past, self.delivered) = (false, None);
     }
 
-    fn deliver(&mut self, missed_lines: u64, read: impl FnOnce(&mut LogReader, &mut dyn FnMut(LogEvent))) {
+    fn deliver(
+        &mut self,
+        missed_lines: u64,
+        place: Option<Place>,
+        read: impl FnOnce(&mut LogReader, &mut dyn FnMut(LogEvent)),
+    ) {
         let skew = self.skew();
-        let (watched_since, past) = (self.destination.watched_since.saturating_add(skew), self.past);
-        let mut batch = LogBatch { missed_lines, ..LogBatch::default() };
+        let watched_since = self.destination.watched_since.saturating_add(skew);
+        let mut batch = LogBatch { missed_lines, place, ..LogBatch::default() };
         self.reader.set_now(now().saturating_add(skew));
-        read(&mut self.reader, &mut |event| match (event, past) {
-            (LogEvent::Operation(operation), Some(past)) if Some(operation.time) <= past.delivered_until => {}
-            (LogEvent::Operation(operation), Some(_)) if operation.time < watched_since => {
+        read(&mut self.reader, &mut |event| match (event, &mut self.delivered) {
+            (LogEvent::Operation(operation), Some((until, _))) if operation.time < *until => {}
+            (LogEvent::Operation(operation), Some((until, left @ 1..))) if operation.time == *until => {
+                *left -= 1
+            }
+            (LogEvent::Operation(operation), _) if self.is_past && operation.time < watched_since => {
                 batch.backfill.push(operation)
             }
             (LogEvent::Operation(operation), _) => batch.live.push(operation),

@@ -18,6 +18,7 @@ use super::watcher::Job;
 use crate::hub::{Server, now};
 use crate::input::follow::Follower;
 use crate::model::coverage::LogSource;
+use crate::model::position::{Place, START_WOBBLE_MS};
 use crate::model::server::Feature;
 use intake::{Destination, Intake};
 use ring::{Ring, RingCursor};
@@ -87,16 +88,27 @@ impl LogWatch {
     }
 
     /// Reads the lines that are new, and gives the share of the ring that they are.
-    fn take_ring(&mut self, reply: &RawDocument, same_run: bool) -> f64 {
-        let Source::GetLog(cursor, intake) = &mut self.source else {
-            self.source =
-                Source::GetLog(RingCursor::default(), Box::new(Intake::new(self.destination.clone())));
-            return self.take_ring(reply, same_run);
-        };
-        self.destination.server.set_log_source(LogSource::GetLog);
+    fn take_ring(&mut self, reply: &RawDocument, mut same_run: bool) -> f64 {
+        let (server, mut resumed) = (&self.destination.server, false);
+        let started = server.state().started;
+        if !matches!(self.source, Source::GetLog(..)) {
+            let mut cursor = RingCursor::default();
+            if let Place::Ring(mark) = server.recorder.log_position().place {
+                same_run = mark
+                    .started
+                    .zip(started)
+                    .is_some_and(|(then, now)| then.abs_diff(now) <= START_WOBBLE_MS);
+                (cursor, resumed) = (RingCursor::at(mark), true);
+            }
+            self.source = Source::GetLog(cursor, Box::new(Intake::new(self.destination.clone())));
+        }
+        let Source::GetLog(cursor, intake) = &mut self.source else { return 0.0 };
+        server.set_log_source(LogSource::GetLog);
         let ring = Ring::read(reply);
         let news = cursor.advance(&ring, same_run);
-        intake.take_entries(&ring.lines_from(news.first).collect::<Vec<_>>(), news.missed);
+        let replayed: Option<Vec<_>> = resumed.then(|| ring.lines_from(0).take(news.first).collect());
+        let entries: Vec<_> = ring.lines_from(news.first).collect();
+        intake.take_entries(replayed.as_deref(), &entries, news.missed, Place::Ring(cursor.mark(started)));
         intake.caught_up();
         (ring.len() - news.first) as f64 / ring.len().max(1) as f64
     }

@@ -4,6 +4,8 @@ use bson::raw::RawElement;
 use bson::{RawBson, RawBsonRef, RawDocument};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::model::Millis;
+use crate::model::position::RingMark;
 use crate::model::reply::Reply;
 
 pub(super) struct Ring<'a> {
@@ -52,6 +54,14 @@ pub(super) struct RingCursor {
 }
 
 impl RingCursor {
+    pub fn at(mark: RingMark) -> Self {
+        Self { total: mark.total, seen: mark.seen }
+    }
+
+    pub fn mark(&self, started: Option<Millis>) -> RingMark {
+        RingMark { total: self.total, seen: self.seen.clone(), started }
+    }
+
     pub fn advance(&mut self, ring: &Ring<'_>, same_run: bool) -> News {
         let hashes: Vec<u64> =
             ring.hashes_from(ring.total.map_or(0, |_| ring.len().saturating_sub(1))).collect();

@@ -7,6 +7,7 @@ use super::intake::{Destination, Intake};
 use crate::hub::Server;
 use crate::input::follow::{Followed, Follower, Piece};
 use crate::model::coverage::LogSource;
+use crate::model::position::Place;
 use crate::model::server::{Feature, Problem};
 
 const PIPE_BUFFER_BYTES: usize = 64 << 10;
@@ -32,8 +33,14 @@ fn follow(path: &Path, destination: &Destination) -> io::Result<Follower> {
     let (mut intake, server) = (Intake::new(destination.clone()), destination.server.clone());
     let shown = path.display().to_string();
     let mut was_readable = None;
-    Follower::start(path.to_owned(), move |followed| match followed {
-        Followed::Piece(Piece::Text(text)) => intake.take_bytes(text),
+    let mark = match server.recorder.log_position().place {
+        Place::File(mark) => Some(mark),
+        _ => None,
+    };
+    Follower::start(path.to_owned(), mark, move |followed| match followed {
+        Followed::Piece(Piece::Text(text, mark)) => intake.take_bytes(text, Place::File(mark)),
+        Followed::Piece(Piece::Replayed(text)) => intake.replay_bytes(text),
+        Followed::Piece(Piece::Gap) => intake.note_gap(),
         Followed::Piece(Piece::Break) => intake.end_stream(),
         Followed::CaughtUp(outcome) => {
             if was_readable.replace(outcome.is_ok()) == Some(outcome.is_ok()) {
@@ -65,7 +72,7 @@ fn read_pipe(path: &Path, destination: &Destination) {
         loop {
             match input.read(&mut buffer)? {
                 0 => return Ok(()),
-                length => intake.take_bytes(&buffer[..length]),
+                length => intake.take_bytes(&buffer[..length], Place::Unknown),
             }
         }
     };

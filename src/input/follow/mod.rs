@@ -1,5 +1,7 @@
 //! Follows a growing log file through rotation and truncation, on a thread of its own.
 
+mod file;
+mod rotated;
 mod tail;
 
 use std::io;
@@ -10,11 +12,14 @@ use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-pub use tail::{Piece, Tail};
+pub use file::Piece;
+use tail::{Start, Tail};
+
+use crate::model::position::FileMark;
 
 /// Change events only wake the follower early: NFS and some container mounts send none.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// How much of an existing file is read at the start.
+/// How much of an existing file is read at the start, unless an earlier run left a mark.
 const BACKFILL_BYTES: u64 = 8 << 20;
 
 pub enum Followed<'a> {
@@ -30,24 +35,32 @@ pub struct Follower {
 
 impl Follower {
     /// While `deliver` runs nothing more is read: the file is the buffer.
-    pub fn start(path: PathBuf, deliver: impl FnMut(Followed<'_>) + Send + 'static) -> io::Result<Self> {
+    pub fn start(
+        path: PathBuf,
+        mark: Option<FileMark>,
+        deliver: impl FnMut(Followed<'_>) + Send + 'static,
+    ) -> io::Result<Self> {
         let (wake, woken) = mpsc::sync_channel(1);
         let wake = Arc::new(wake);
         let waker = Arc::downgrade(&wake);
-        std::thread::Builder::new()
-            .name("follow".to_owned())
-            .spawn(move || follow(&path, &waker, &woken, deliver))?;
+        std::thread::Builder::new().name("follow".to_owned()).spawn(move || {
+            follow(
+                Tail::new(path, mark.map_or(Start::NearEnd(BACKFILL_BYTES), Start::At)),
+                &waker,
+                &woken,
+                deliver,
+            )
+        })?;
         Ok(Self { _wake: wake })
     }
 }
 
 fn follow(
-    path: &Path,
+    mut tail: Tail,
     waker: &Weak<SyncSender<()>>,
     woken: &Receiver<()>,
     mut deliver: impl FnMut(Followed<'_>),
 ) {
-    let mut tail = Tail::new(path.to_owned(), BACKFILL_BYTES);
     let mut watched: Option<(PathBuf, Option<RecommendedWatcher>)> = None;
     loop {
         // Events come from where the file really is, which changes when a symlink is repointed.

@@ -1,54 +1,60 @@
-//! Reads what a log file has gained, and notices when it has become another file.
+//! Reads what a log has gained, and moves on when another file has taken its place.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::collections::VecDeque;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Decoder, Encoding, UTF_8};
 use same_file::Handle;
 
-const CHUNK_BYTES: u64 = 256 << 10;
-/// A file is known by this many bytes before the offset: size and inode miss a rewrite in place.
-const REMEMBERED_BYTES: usize = 4096;
+use super::file::{OpenFile, Piece};
+use super::rotated;
+use crate::model::Millis;
+use crate::model::position::FileMark;
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Piece<'a> {
-    /// The next bytes, which may end within a line.
-    Text(&'a [u8]),
-    /// What follows comes from a new or rewritten file, and starts a line.
-    Break,
+/// Compressing a copy may round its time down.
+const TIME_SLACK_MS: Millis = 2000;
+
+#[derive(Clone, Copy)]
+pub enum Start {
+    /// This many bytes before the end. Only a file that exists at the first read is entered midway.
+    NearEnd(u64),
+    /// Where an earlier run stopped: in the file, or in what rotation has made of it since.
+    At(FileMark),
 }
 
 pub struct Tail {
     path: PathBuf,
-    /// How far from its end to enter the file. Only a file that exists at the first read is entered midway.
-    backfill_bytes: Option<u64>,
-    open: Option<OpenFile>,
+    start: Option<Start>,
+    /// The file that is being read, and the later ones that a resumed log still has to go through.
+    files: VecDeque<OpenFile>,
 }
 
 impl Tail {
-    pub fn new(path: PathBuf, backfill_bytes: u64) -> Self {
-        Self { path, backfill_bytes: Some(backfill_bytes), open: None }
+    pub fn new(path: PathBuf, start: Start) -> Self {
+        Self { path, start: Some(start), files: VecDeque::new() }
     }
 
-    /// The open file's path with symlinks resolved.
+    /// The newest open file's path with symlinks resolved.
     pub fn real_path(&self) -> Option<&Path> {
-        self.open.as_ref().map(|open| open.real_path.as_path())
+        self.files.back().map(|open| open.real_path.as_path())
     }
 
     /// Delivers one chunk at most. True if there may be more to read right away.
     pub fn read(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<bool> {
-        let Some(open) = &mut self.open else {
-            let opened = OpenFile::new(&self.path, self.backfill_bytes);
-            if opened.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::NotFound) {
-                self.backfill_bytes = None;
+        let has_later = self.files.len() > 1;
+        let Some(open) = self.files.front_mut() else { return self.open(deliver).map(|()| true) };
+        match open.read(deliver) {
+            Ok(true) => return Ok(true),
+            outcome if has_later => {
+                deliver(Piece::Break);
+                if outcome.is_err() {
+                    deliver(Piece::Gap);
+                }
+                self.files.pop_front();
+                return Ok(true);
             }
-            self.open = Some(opened?);
-            return Ok(true);
+            outcome => outcome?,
         };
-        if open.read(deliver)? {
-            return Ok(true);
-        }
         // After an outside rename the server writes to the old file until it is told to reopen,
         // so the old file is left only when the new one has content, and after one last read.
         let successor = match Handle::from_path(&self.path) {
@@ -58,84 +64,61 @@ impl Tail {
         if successor == open.handle || successor.as_file().metadata()?.len() == 0 {
             return Ok(false);
         }
-        if !open.read(deliver)? {
-            deliver(Piece::Break);
-            self.open = Some(OpenFile::new(&self.path, None)?);
-        }
+        self.files.push_back(OpenFile::new(&self.path, None)?);
         Ok(true)
     }
-}
 
-struct OpenFile {
-    handle: Handle,
-    real_path: PathBuf,
-    offset: u64,
-    /// The bytes just before `offset`.
-    remembered: Vec<u8>,
-    /// Set when a byte-order mark says UTF-16.
-    decoder: Option<Decoder>,
-    within_first_line: bool,
-}
-
-impl OpenFile {
-    fn new(path: &Path, backfill_bytes: Option<u64>) -> io::Result<Self> {
-        let handle = Handle::from_path(path)?;
-        let size = handle.as_file().metadata()?.len();
-        // An even offset is the start of a UTF-16 unit too.
-        let offset = backfill_bytes.map_or(0, |bytes| size.saturating_sub(bytes) & !1);
-        let decoder = decoder_for(&read_at(handle.as_file(), 0, 3)?);
-        let real_path = path.canonicalize()?;
-        Ok(Self { handle, real_path, offset, remembered: Vec::new(), decoder, within_first_line: offset > 0 })
-    }
-
-    fn read(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<bool> {
-        // One read covers the old bytes and the new, so a truncation cannot slip between check and use.
-        let known = self.remembered.len() as u64;
-        let bytes = read_at(self.handle.as_file(), self.offset - known, known + CHUNK_BYTES)?;
-        let Some(new) = bytes.strip_prefix(self.remembered.as_slice()) else {
-            deliver(Piece::Break);
-            (self.offset, self.within_first_line) = (0, false);
-            self.remembered.clear();
-            return Ok(true);
+    fn open(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<()> {
+        let backfill_bytes = match self.start {
+            Some(Start::At(mark)) => return self.resume(&mark, deliver),
+            Some(Start::NearEnd(bytes)) => Some(bytes),
+            None => None,
         };
-        if new.is_empty() {
-            return Ok(false);
+        let opened = OpenFile::new(&self.path, backfill_bytes);
+        if opened.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::NotFound) {
+            self.start = None;
         }
-        if self.offset == 0 {
-            self.decoder = decoder_for(new);
-        }
-        self.offset += new.len() as u64;
-        self.remembered = bytes[bytes.len().saturating_sub(REMEMBERED_BYTES)..].to_vec();
-
-        let decoded = self.decoder.as_mut().map(|decoder| {
-            let mut text =
-                String::with_capacity(decoder.max_utf8_buffer_length(new.len()).unwrap_or_default());
-            _ = decoder.decode_to_string(new, &mut text, false);
-            text
-        });
-        let mut text = decoded.as_ref().map_or(new, String::as_bytes);
-        if self.within_first_line {
-            let line_end = memchr::memchr(b'\n', text);
-            self.within_first_line = line_end.is_none();
-            text = line_end.map_or(&[], |end| &text[end + 1..]);
-        }
-        deliver(Piece::Text(text));
-        Ok(true)
+        self.files.push_back_mut(opened?).mark_start(deliver)
     }
-}
 
-fn decoder_for(head: &[u8]) -> Option<Decoder> {
-    Encoding::for_bom(head)
-        .filter(|(encoding, _)| *encoding != UTF_8)
-        .map(|(encoding, _)| encoding.new_decoder_with_bom_removal())
-}
-
-fn read_at(mut file: &File, offset: u64, limit: u64) -> io::Result<Vec<u8>> {
-    let available = file.metadata()?.len().saturating_sub(offset).min(limit);
-    let mut bytes = Vec::with_capacity(available as usize);
-    file.seek(SeekFrom::Start(offset))?;
-    file.take(available).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    fn resume(&mut self, mark: &FileMark, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<()> {
+        // The start of an empty file fits any file. Only the time tells which are newer.
+        let is_start = mark.offset == 0;
+        let mut copies =
+            rotated::copies(&self.path, mark.modified - if is_start { -1 } else { TIME_SLACK_MS });
+        let current = match OpenFile::new(&self.path, None) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !copies.is_empty() => None,
+            current => Some(current?),
+        };
+        if !is_start {
+            if let Some(open) = current.map(|current| current.resume(mark, deliver)).transpose()?.flatten() {
+                (self.start, self.files) = (None, [open].into());
+                return Ok(());
+            }
+            let resumed = |(index, path): (usize, &PathBuf)| {
+                Some((index, OpenFile::rotated(path).ok()?.resume(mark, deliver).ok()??))
+            };
+            match copies.iter().enumerate().find_map(resumed) {
+                Some((index, open)) => {
+                    copies.drain(..=index);
+                    self.files.push_back(open);
+                }
+                None => deliver(Piece::Gap),
+            }
+        }
+        // All are opened now, since the next rotation may rename them.
+        for path in copies {
+            OpenFile::rotated(&path).map_or_else(|_| deliver(Piece::Gap), |open| self.files.push_back(open));
+        }
+        let has_content = |open: &OpenFile| open.handle.as_file().metadata().is_ok_and(|own| own.len() > 0);
+        let is_written_elsewhere =
+            self.files.back().is_some_and(|last| !rotated::is_compressed(&last.real_path));
+        self.files.extend(
+            OpenFile::new(&self.path, None).ok().filter(|open| !is_written_elsewhere || has_content(open)),
+        );
+        self.start = None;
+        Ok(())
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-use std::io::Write;
+use std::fs::File;
+use std::io::{Seek, Write};
 
 use proptest::prelude::*;
 
@@ -9,6 +10,8 @@ use super::*;
 struct Lines {
     whole: Vec<String>,
     partial: Vec<u8>,
+    mark: Option<FileMark>,
+    gaps: usize,
 }
 
 impl Lines {
@@ -16,8 +19,22 @@ impl Lines {
         while tail.read(&mut |piece| self.take(&piece)).unwrap() {}
     }
 
+    /// As after a kill: only the mark is left.
+    fn restart(&mut self, path: &Path) -> Tail {
+        self.partial.clear();
+        Tail::new(path.to_owned(), Start::At(self.mark.unwrap()))
+    }
+
     fn take(&mut self, piece: &Piece<'_>) {
-        let Piece::Text(text) = piece else { return self.partial.clear() };
+        let text = match *piece {
+            Piece::Text(text, mark) => {
+                self.mark = Some(mark);
+                text
+            }
+            Piece::Replayed(text) => text.rsplit(|byte| *byte == b'\n').next().unwrap(),
+            Piece::Break => return self.partial.clear(),
+            Piece::Gap => return self.gaps += 1,
+        };
         for byte in text.iter().filter(|byte| **byte != 0) {
             match byte {
                 b'\n' => self.whole.push(String::from_utf8(std::mem::take(&mut self.partial)).unwrap()),
@@ -57,7 +74,7 @@ proptest! {
         let path = folder.path().join("mongod.log");
         let mut server = File::create(&path).unwrap();
         let mut writes_to_path = true;
-        let mut tail = Tail::new(path.clone(), 1 << 20);
+        let mut tail = Tail::new(path.clone(), Start::NearEnd(1 << 20));
         let (mut seen, mut written) = (Lines::default(), Vec::new());
         for (number, step) in steps.into_iter().enumerate() {
             // The model assumes one look between two rotations, and that truncation destroys nothing unread.
@@ -116,7 +133,89 @@ fn a_long_file_is_entered_at_a_line_near_its_end() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &bytes).unwrap();
         let mut seen = Lines::default();
-        seen.drain(&mut Tail::new(file.path().to_owned(), bytes.len() as u64 / 40));
+        seen.drain(&mut Tail::new(file.path().to_owned(), Start::NearEnd(bytes.len() as u64 / 40)));
         assert_eq!(seen.whole, ["上 098", "上 099"]);
     }
+}
+
+/// How a log is rotated while nobody follows it.
+#[derive(Clone, Copy, Debug)]
+enum Rotation {
+    Rename,
+    CopyAndTruncate,
+    Compress,
+}
+
+fn rotate(path: &Path, rotation: Rotation, number: usize, time: std::time::SystemTime) {
+    let mut copy = path.with_added_extension(number.to_string());
+    match rotation {
+        Rotation::Rename => std::fs::rename(path, &copy).unwrap(),
+        Rotation::CopyAndTruncate => _ = std::fs::copy(path, &copy).unwrap(),
+        Rotation::Compress => {
+            copy.add_extension("gz");
+            let mut packer = flate2::write::GzEncoder::new(File::create(&copy).unwrap(), Default::default());
+            packer.write_all(&std::fs::read(path).unwrap()).unwrap();
+            packer.finish().unwrap();
+            std::fs::remove_file(path).unwrap();
+        }
+    }
+    File::open(copy).unwrap().set_modified(time).unwrap();
+    File::create(path).unwrap();
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 32, ..ProptestConfig::default() })]
+
+    /// Each round writes, may rotate, and then runs a new follower that is killed after so many reads.
+    #[test]
+    fn every_line_arrives_once_across_restarts(
+        rounds in prop::collection::vec((
+            1..300_usize,
+            prop::option::of(prop::sample::select(&[Rotation::Rename, Rotation::CopyAndTruncate, Rotation::Compress][..])),
+            0..6_usize,
+        ), 1..12),
+    ) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("mongod.log");
+        File::create(&path).unwrap();
+        let (mut seen, mut written) = (Lines::default(), Vec::new());
+        seen.drain(&mut Tail::new(path.clone(), Start::NearEnd(1 << 20)));
+        let start = std::time::SystemTime::now();
+        for (round, (lines, rotation, reads)) in rounds.into_iter().enumerate() {
+            let mut server = File::options().append(true).open(&path).unwrap();
+            for line in 0..lines {
+                written.push(format!("{round}.{line} {}", "x".repeat(line % 40 * 100)));
+                writeln!(server, "{}", written.last().unwrap()).unwrap();
+            }
+            let time = start + std::time::Duration::from_secs(round as u64 + 1);
+            server.set_modified(time).unwrap();
+            rotation.into_iter().for_each(|rotation| rotate(&path, rotation, 99 - round, time));
+            let mut tail = seen.restart(&path);
+            (0..reads).for_each(|_| _ = tail.read(&mut |piece| seen.take(&piece)).unwrap());
+        }
+        let mut tail = seen.restart(&path);
+        seen.drain(&mut tail);
+        prop_assert!(seen.whole == written && seen.gaps == 0, "{} of {} lines, {} gaps", seen.whole.len(), written.len(), seen.gaps);
+    }
+}
+
+#[test]
+fn a_renamed_file_that_is_still_written_to_is_followed_and_a_destroyed_one_is_a_gap() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("mongod.log");
+    let (mut server, mut seen) = (File::create(&path).unwrap(), Lines::default());
+    write!(server, "one\ntw").unwrap();
+    seen.drain(&mut Tail::new(path.clone(), Start::NearEnd(100)));
+    rotate(&path, Rotation::Rename, 1, std::time::SystemTime::now());
+    let mut tail = seen.restart(&path);
+    seen.drain(&mut tail);
+    writeln!(server, "o").unwrap();
+    seen.drain(&mut tail);
+    assert_eq!((seen.whole.join(" "), seen.gaps), ("one two".to_owned(), 0));
+
+    std::fs::remove_file(folder.path().join("mongod.log.1")).unwrap();
+    std::fs::write(&path, "the fourth\n").unwrap();
+    let mut tail = seen.restart(&path);
+    seen.drain(&mut tail);
+    assert_eq!((seen.whole.join(" "), seen.gaps), ("one two the fourth".to_owned(), 1));
 }

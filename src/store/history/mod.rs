@@ -1,0 +1,127 @@
+//! The past of every server: samples, slow operations, shape statistics and events.
+//!
+//! What is recorded goes through three stages:
+//!
+//! 1. A [`Recorder`] holds it in memory, in numbered slices.
+//! 2. Each second the new slices of all servers are appended to the journal, which is read only after a restart.
+//! 3. About once a minute a server's slices settle: they move into compressed tables, and leave memory.
+//!
+//! Every question is answered from the tables plus the slices that have not settled. So an answer is never
+//! behind, and with a full disk, or no store at all, it still covers the last [`WINDOW_MS`].
+
+mod block;
+mod chunk;
+mod codec;
+mod events;
+mod journal;
+mod operations;
+mod recorder;
+mod retention;
+mod saver;
+mod scatter;
+mod series;
+mod shapes;
+mod space;
+mod status;
+mod time;
+mod view;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+
+pub use recorder::{Memo, Recorder};
+pub use retention::{Kind, Retention};
+pub use scatter::{Dot, Scatter};
+pub use series::{DEFAULT_POINTS, SeriesColumns};
+pub use shapes::ShapeTrend;
+pub use status::{HistoryServer, HistoryState, HistoryStatus};
+pub use time::now;
+
+use super::Store;
+use crate::model::Millis;
+use crate::model::server::ServerName;
+use crate::model::shape::{Shape, ShapeId};
+use recorder::Backlog;
+use space::Space;
+
+/// How far back memory reaches while nothing can be saved, and the default range of every view.
+pub const WINDOW_MS: Millis = 15 * time::MINUTE;
+
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// None is every server, those that are no longer watched too.
+    pub servers: Option<HashSet<ServerName>>,
+    pub from: Millis,
+    pub to: Millis,
+    pub with_internal: bool,
+    pub shape: Option<ShapeId>,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self { servers: None, from: Millis::MIN, to: Millis::MAX, with_internal: true, shape: None }
+    }
+}
+
+impl Selection {
+    pub fn of(server: &ServerName, from: Millis, to: Millis) -> Self {
+        Self { servers: Some([server.clone()].into()), from, to, ..Self::default() }
+    }
+
+    fn has_shape(&self, shape: &Shape) -> bool {
+        (self.with_internal || !shape.internal) && self.shape.is_none_or(|wanted| wanted == shape.id)
+    }
+}
+
+/// Its questions read the disk, so ask them off the runtime's threads.
+pub struct History {
+    store: Option<Store>,
+    retention: Retention,
+    /// The time between samples.
+    interval: Millis,
+    recorders: RwLock<BTreeMap<ServerName, Arc<Recorder>>>,
+    backlog: Arc<Backlog>,
+    space: Mutex<Option<Space>>,
+}
+
+impl History {
+    /// Takes up where the last run stopped. Nothing is written until [`Self::save_until`] runs.
+    pub fn open(store: Store, retention: Retention, interval: Duration) -> Arc<Self> {
+        let history = Self::new(Some(store.clone()), retention, interval);
+        // If it cannot be read now, the saver tries again.
+        _ = store.read_blocking(|db| history.recover(db));
+        history
+    }
+
+    /// Keeps the last [`WINDOW_MS`], and touches no file.
+    pub fn in_memory(interval: Duration) -> Arc<Self> {
+        Self::new(None, Retention::default(), interval)
+    }
+
+    fn new(store: Option<Store>, retention: Retention, interval: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            backlog: Arc::new(Backlog::new(store.is_none())),
+            store,
+            retention,
+            interval: interval.as_millis() as Millis,
+            recorders: RwLock::default(),
+            space: Mutex::default(),
+        })
+    }
+
+    pub fn recorder(&self, name: &ServerName) -> Arc<Recorder> {
+        let new = || Arc::new(Recorder::new(name.clone(), self.backlog.clone()));
+        self.recorders.write().entry(name.clone()).or_insert_with(new).clone()
+    }
+
+    /// One for each server that is watched or has a past, in the order of their names.
+    pub fn recorders(&self) -> Vec<Arc<Recorder>> {
+        self.recorders.read().values().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,289 @@
+//! What one server has given that has not yet settled. Recording never waits for the disk.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use super::block::{self, Block};
+use super::events::{self, Run};
+use super::{WINDOW_MS, now};
+use crate::model::Millis;
+use crate::model::event::Event;
+use crate::model::operation::SlowOperation;
+use crate::model::position::{LogPosition, Place};
+use crate::model::replication::ReplicaSet;
+use crate::model::server::{ServerName, ServerState};
+use crate::model::shape::{Shape, ShapeId};
+use crate::status::Sample;
+
+/// Of all servers' compressed operations, at about 25 bytes each. From here on servers settle early,
+pub(super) const SETTLE_BYTES: usize = 4 << 20;
+/// a file's reader waits,
+const WAIT_BYTES: usize = 12 << 20;
+/// and the oldest are given up.
+const MAX_BYTES: usize = 32 << 20;
+/// A server that holds no more than this is not to blame.
+pub(super) const MODEST_BYTES: usize = 32 << 10;
+/// Roughly what a shape takes in memory beside its text.
+const SHAPE_BYTES: usize = 256;
+/// The saver seals a slice each second. These are for when it is stuck, or there is none.
+const SLICE_SAMPLES: usize = 30;
+const SLICE_BYTES: usize = 1 << 20;
+/// Waiting for a disk that has taken nothing for this long would only stop the monitoring too.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) type TimedSample = (Millis, Box<[f32]>);
+pub(super) type Shapes = HashMap<ShapeId, Arc<Shape>>;
+
+/// What is remembered about a server from one run of leafwatch to the next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memo {
+    pub run: Option<Run>,
+    pub log: LogPosition,
+}
+
+/// All that a server gave in a short while. It is saved whole or not at all.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Slice {
+    /// Rises with each slice, also from one run to the next.
+    pub number: u64,
+    pub sealed: Millis,
+    pub samples: Vec<TimedSample>,
+    pub blocks: Vec<Block>,
+    pub shapes: Shapes,
+    pub events: Vec<Event>,
+    /// If it has changed.
+    pub memo: Option<Box<Memo>>,
+    /// The memory that all but the samples take.
+    pub bytes: usize,
+    #[serde(skip)]
+    pub journaled: AtomicBool,
+}
+
+/// What all recorders share with the saver.
+pub(super) struct Backlog {
+    pub bytes: AtomicUsize,
+    pub last_number: AtomicU64,
+    /// Whether what the last run left has been read.
+    pub recovered: AtomicBool,
+    pub grown: Notify,
+    pub last_save: Mutex<Option<Instant>>,
+    pub saved: AtomicI64,
+    pub dropped_samples: AtomicU64,
+    pub dropped_operations: AtomicU64,
+}
+
+impl Backlog {
+    pub fn new(recovered: bool) -> Self {
+        Self {
+            bytes: 0.into(),
+            // Above the last run's numbers, even if the store cannot be read yet.
+            last_number: (now() as u64 * 1000).into(),
+            recovered: recovered.into(),
+            grown: Notify::new(),
+            last_save: Mutex::default(),
+            saved: 0.into(),
+            dropped_samples: 0.into(),
+            dropped_operations: 0.into(),
+        }
+    }
+
+    pub fn next_number(&self) -> u64 {
+        self.last_number.fetch_add(1, Relaxed) + 1
+    }
+}
+
+pub struct Recorder {
+    pub name: ServerName,
+    backlog: Arc<Backlog>,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    memo: Memo,
+    memo_changed: bool,
+    /// Whether the last poll worked.
+    in_touch: bool,
+    /// Not yet in a block.
+    loose: Vec<SlowOperation>,
+    open: Slice,
+    sealed: VecDeque<Arc<Slice>>,
+    sealed_bytes: usize,
+}
+
+impl Recorder {
+    pub(super) fn new(name: ServerName, backlog: Arc<Backlog>) -> Self {
+        Self { name, backlog, held: Mutex::default() }
+    }
+
+    pub fn memo(&self) -> Memo {
+        self.held.lock().memo.clone()
+    }
+
+    /// Where to go on reading the server's log.
+    pub fn log_position(&self) -> LogPosition {
+        let mut position = self.held.lock().memo.log.clone();
+        if !self.backlog.recovered.load(Relaxed) {
+            // Any line from before now may be in the store that we cannot read.
+            position.newest.get_or_insert((now(), 0));
+        }
+        position
+    }
+
+    pub fn add_sample(&self, time: Millis, sample: &Sample) {
+        let mut held = self.held.lock();
+        held.open.samples.push((time, sample.values().into()));
+        if held.open.samples.len() >= SLICE_SAMPLES {
+            self.seal(&mut held);
+        }
+    }
+
+    /// Notes a restart, an upgrade or a change of role. `state` is None for a poll that failed.
+    pub fn observe(&self, time: Millis, state: Option<&ServerState>, set: Option<&ReplicaSet>) {
+        let held = &mut *self.held.lock();
+        let was_in_touch = std::mem::replace(&mut held.in_touch, state.is_some());
+        let Some(run) = state.map(Run::of).filter(|run| held.memo.run.as_ref() != Some(run)) else { return };
+        if let Some(before) = &held.memo.run {
+            held.open.events.extend(events::between(&self.name, before, &run, was_in_touch, time, set));
+        }
+        (held.memo.run, held.memo_changed) = (Some(run), true);
+    }
+
+    /// `place` is where the log stands after these operations. The two are saved together.
+    pub fn add_operations<'a>(
+        &self,
+        operations: impl IntoIterator<Item = &'a SlowOperation>,
+        place: Option<Place>,
+    ) {
+        let held = &mut *self.held.lock();
+        for operation in operations {
+            held.memo.log.pass(operation.time);
+            held.memo_changed = true;
+            held.open.events.extend(events::of_operation(&self.name, operation));
+            if keep_fuller(&mut held.open.shapes, &operation.shape) {
+                held.open.bytes += SHAPE_BYTES + operation.shape.text.len();
+            }
+            held.loose.push(operation.clone());
+            if held.loose.len() == block::MAX_OPERATIONS {
+                held.cut();
+            }
+        }
+        if let Some(place) = place.filter(|place| held.memo.log.place != *place) {
+            (held.memo.log.place, held.memo_changed) = (place, true);
+        }
+        if held.open.bytes >= SLICE_BYTES {
+            self.seal(held);
+        }
+    }
+
+    /// Blocks a reader that is far ahead of the disk: its file is the better buffer.
+    pub fn wait_for_room(&self) {
+        while self.backlog.bytes.load(Relaxed) > WAIT_BYTES
+            && self.bytes() > MODEST_BYTES
+            && self.backlog.last_save.lock().is_some_and(|last| last.elapsed() < PATIENCE)
+        {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.held.lock().sealed_bytes
+    }
+
+    /// Everything that has not settled, oldest first.
+    pub(super) fn slices(&self) -> Vec<Arc<Slice>> {
+        let mut held = self.held.lock();
+        self.seal(&mut held);
+        held.sealed.iter().cloned().collect()
+    }
+
+    pub(super) fn forget_up_to(&self, number: u64) {
+        let mut held = self.held.lock();
+        while held.sealed.front().is_some_and(|slice| slice.number <= number) {
+            self.pop(&mut held);
+        }
+    }
+
+    /// Puts what the last run left before what this one has recorded.
+    pub(super) fn restore(&self, settled: Option<Memo>, slices: Vec<Slice>) {
+        let held = &mut *self.held.lock();
+        let newest = slices.iter().rev().find_map(|slice| slice.memo.as_deref().cloned()).or(settled);
+        if let Some(Memo { run, log }) = newest {
+            held.memo.run = held.memo.run.take().or(run);
+            if held.memo.log == LogPosition::default() {
+                held.memo.log = log;
+            }
+        }
+        for slice in slices.into_iter().rev() {
+            self.count(held, slice.bytes);
+            // However old it is, it has not had its chance to settle.
+            held.sealed.push_front(Arc::new(Slice { sealed: now(), ..slice }));
+        }
+    }
+
+    fn seal(&self, held: &mut Held) {
+        let now = now();
+        while let Some(oldest) = held.sealed.front()
+            && (oldest.sealed < now - WINDOW_MS
+                || self.backlog.bytes.load(Relaxed) > MAX_BYTES && held.sealed_bytes > MODEST_BYTES)
+        {
+            let operations: usize = oldest.blocks.iter().map(|block| block.count).sum();
+            self.backlog.dropped_samples.fetch_add(oldest.samples.len() as u64, Relaxed);
+            self.backlog.dropped_operations.fetch_add(operations as u64, Relaxed);
+            held.memo_changed |= oldest.memo.is_some();
+            self.pop(held);
+        }
+        held.cut();
+        held.loose = Vec::new();
+        held.open.memo = std::mem::take(&mut held.memo_changed).then(|| Box::new(held.memo.clone()));
+        if !held.open.samples.is_empty() || held.open.bytes > 0 || held.open.memo.is_some() {
+            let slice =
+                Slice { number: self.backlog.next_number(), sealed: now, ..std::mem::take(&mut held.open) };
+            self.count(held, slice.bytes);
+            held.sealed.push_back(Arc::new(slice));
+        }
+    }
+
+    fn count(&self, held: &mut Held, bytes: usize) {
+        held.sealed_bytes += bytes;
+        let before = self.backlog.bytes.fetch_add(bytes, Relaxed);
+        if before + bytes > SETTLE_BYTES && bytes >= SLICE_BYTES {
+            self.backlog.grown.notify_one();
+        }
+    }
+
+    fn pop(&self, held: &mut Held) {
+        let bytes = held.sealed.pop_front().map_or(0, |slice| slice.bytes);
+        held.sealed_bytes -= bytes;
+        self.backlog.bytes.fetch_sub(bytes, Relaxed);
+    }
+}
+
+impl Held {
+    fn cut(&mut self) {
+        for block in Block::cut(&mut self.loose) {
+            self.open.bytes += block.bytes();
+            self.open.blocks.push(block);
+        }
+        self.loose.clear();
+    }
+}
+
+/// True if the shape is new there, or says more than the one that was.
+pub(super) fn keep_fuller(shapes: &mut Shapes, shape: &Arc<Shape>) -> bool {
+    let is_news = shapes.get(&shape.id).is_none_or(|known| shape.says_more_than(known));
+    if is_news {
+        shapes.insert(shape.id, shape.clone());
+    }
+    is_news
+}

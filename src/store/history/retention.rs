@@ -1,0 +1,237 @@
+//! Deletes what is too old, and the oldest of whatever is largest when space runs short.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use rusqlite::{Connection, Result};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+use ts_rs::TS;
+
+use super::chunk::EXACT;
+use super::shapes::WIDTHS;
+use super::time::{DAY, HOUR, MINUTE, SECOND, ceil, floor};
+use super::{History, now};
+use crate::model::Millis;
+use crate::store::{Error, Store};
+
+const EXPIRE_EVERY: Duration = Duration::from_mins(10);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// After finding nothing that may go.
+const LOOK_AGAIN: Duration = Duration::from_secs(30);
+/// For one transaction, so that no other write waits for long.
+const ROWS_AT_ONCE: usize = 1000;
+const PAGES_AT_ONCE: usize = 512;
+/// Roughly what a row takes beside its blobs, with its index entries.
+const ROW_BYTES: u64 = 60;
+
+/// The kinds of history, each with a retention of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "HistoryKind")]
+pub enum Kind {
+    Seconds,
+    Minutes,
+    QuarterHours,
+    Operations,
+    Shapes,
+    Events,
+}
+
+#[derive(Clone, Debug)]
+pub struct Retention {
+    pub keep: BTreeMap<Kind, Millis>,
+    pub max_bytes: u64,
+    /// None is a tenth of the disk, or 1 GB if that is less.
+    pub min_free_bytes: Option<u64>,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let keep = [
+            (Kind::Seconds, DAY),
+            (Kind::Minutes, 30 * DAY),
+            (Kind::QuarterHours, 366 * DAY),
+            (Kind::Operations, 30 * DAY),
+            (Kind::Shapes, 366 * DAY),
+            (Kind::Events, 366 * DAY),
+        ];
+        Self { keep: keep.into(), max_bytes: 2_000_000_000, min_free_bytes: None }
+    }
+}
+
+/// Some rows of a table, as pieces of SQL.
+struct Rows {
+    table: &'static str,
+    only: String,
+    /// The time that the index has, and the time by which all of the row has passed.
+    indexed: &'static str,
+    end: &'static str,
+    bytes: &'static str,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Seconds => "seconds",
+            Self::Minutes => "minutes",
+            Self::QuarterHours => "quarter_hours",
+            Self::Operations => "operations",
+            Self::Shapes => "shapes",
+            Self::Events => "events",
+        }
+    }
+
+    fn rows(self) -> Vec<Rows> {
+        let rows = |table, only: String, indexed, end, bytes| Rows { table, only, indexed, end, bytes };
+        let samples = |only| rows("samples", only, "start", "last + 1", "length(data)");
+        let stats = |narrow: bool| {
+            let widths: Vec<_> =
+                WIDTHS.iter().filter(|width| (**width < HOUR) == narrow).map(Millis::to_string).collect();
+            rows(
+                "shape_stats",
+                format!("width IN ({})", widths.join(",")),
+                "start",
+                "start + width",
+                "length(data)",
+            )
+        };
+        match self {
+            Self::Seconds => vec![samples(format!("step = {EXACT}"))],
+            Self::Minutes => vec![samples(format!("step = {MINUTE}"))],
+            Self::QuarterHours => vec![samples(format!("step > {MINUTE}"))],
+            Self::Operations => {
+                let bytes = "length(shapes) + length(points) + length(details)";
+                vec![rows("operations", "true".into(), "last", "last + 1", bytes), stats(true)]
+            }
+            Self::Shapes => vec![stats(false)],
+            Self::Events => vec![rows("events", "true".into(), "time", "time + 1", "octet_length(data)")],
+        }
+    }
+}
+
+impl History {
+    pub(super) async fn keep_tidy(&self) -> Infallible {
+        let mut next_expiry = Instant::now();
+        loop {
+            sleep(LOOK_EVERY).await;
+            let Some(store) = &self.store else { continue };
+            if next_expiry <= Instant::now() {
+                next_expiry = Instant::now() + EXPIRE_EVERY;
+                _ = self.expire(now()).await;
+            }
+            if self.make_room(store).await != Ok(true) {
+                sleep(LOOK_AGAIN).await;
+            }
+        }
+    }
+
+    /// Deletes what is past its retention at this time.
+    pub async fn expire(&self, now: Millis) -> std::result::Result<(), Error> {
+        let Some(store) = &self.store else { return Ok(()) };
+        for (kind, keep) in &self.retention.keep {
+            delete(store, *kind, now.saturating_sub(*keep)).await?;
+        }
+        store.write(delete_unused).await
+    }
+
+    /// False if there is too much, and none of it can go.
+    pub(super) async fn make_room(&self, store: &Store) -> std::result::Result<bool, Error> {
+        let Some(space) = self.space.lock().filter(|space| space.excess() > 0 || space.file > space.cap)
+        else {
+            return Ok(true);
+        };
+        let (excess, kinds) = (space.excess(), Vec::from_iter(self.retention.keep.keys().copied()));
+        if excess > 0 {
+            let Some((kind, before)) = store.read(move |db| choose(db, &kinds, excess)).await? else {
+                return Ok(false);
+            };
+            delete(store, kind, before).await?;
+            store.write(delete_unused).await?;
+        }
+        // The file is over its cap only if that was lowered, or one save was very large.
+        loop {
+            let (retention, path) = (self.retention.clone(), store.path().to_owned());
+            let (space, shrunk) = store
+                .write(move |db| {
+                    let space = super::Space::measure(db, &path, &retention)?;
+                    let shrinks = space.file > space.cap.max(space.used);
+                    if shrinks {
+                        db.pragma(None, "incremental_vacuum", PAGES_AT_ONCE as i64, |_| Ok(()))?;
+                    }
+                    Ok((space, shrinks))
+                })
+                .await?;
+            self.note_space(space);
+            if !shrunk {
+                return Ok(true);
+            }
+        }
+    }
+}
+
+/// The largest kind, and the time before which it must go to free `excess`, or to be no longer the largest.
+fn choose(db: &Connection, kinds: &[Kind], excess: u64) -> Result<Option<(Kind, Millis)>> {
+    let (now, mut sizes) = (now(), Vec::new());
+    for kind in kinds {
+        let mut by_end = BTreeMap::<Millis, u64>::new();
+        for Rows { table, only, end, bytes, .. } in kind.rows() {
+            let mut query =
+                db.prepare(&format!("SELECT {end}, {bytes} FROM {table} WHERE {only} AND {end} <= ?"))?;
+            for row in query.query_map([now], |row| <(Millis, u32)>::try_from(row))? {
+                let (end, bytes) = row?;
+                let end = ceil(end, if now - end > HOUR { MINUTE } else { SECOND });
+                *by_end.entry(end).or_default() += u64::from(bytes) + ROW_BYTES;
+            }
+        }
+        sizes.push((by_end.values().sum::<u64>(), *kind, by_end));
+    }
+    sizes.sort_by_key(|(total, ..)| *total);
+    let Some((total, kind, by_end)) = sizes.pop() else { return Ok(None) };
+    let lead = total - sizes.last().map_or(0, |(next, ..)| *next);
+    let (wanted, mut freed) = (excess.min(lead.max(total / 4)), 0);
+    let enough = by_end.into_iter().find(|(_, bytes)| {
+        freed += bytes;
+        freed >= wanted
+    });
+    Ok(enough.map(|(before, _)| (kind, before)))
+}
+
+async fn delete(store: &Store, kind: Kind, before: Millis) -> std::result::Result<(), Error> {
+    // A range that starts within an hour would need that hour's operations.
+    let before = if kind == Kind::Shapes { floor(before, HOUR) } else { before };
+    let step = move |db: &Connection| {
+        let mut deleted = 0;
+        for Rows { table, only, indexed, end, .. } in kind.rows() {
+            let old =
+                format!("server IN (SELECT id FROM servers) AND {only} AND {indexed} < ?1 AND {end} <= ?1");
+            let sql = format!(
+                "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE {old} LIMIT {ROWS_AT_ONCE})"
+            );
+            deleted += db.execute(&sql, [before])?;
+        }
+        if deleted > 0 {
+            db.execute(
+                "INSERT INTO horizons VALUES (?1, ?2) ON CONFLICT DO UPDATE SET time = max(time, ?2)",
+                (kind.name(), before),
+            )?;
+        }
+        Ok(deleted)
+    };
+    while store.write(step).await? >= ROWS_AT_ONCE {}
+    Ok(())
+}
+
+/// Shapes and servers that nothing refers to any more.
+fn delete_unused(db: &Connection) -> Result<()> {
+    db.execute_batch(
+        "DELETE FROM shapes WHERE needed_until <= (
+             SELECT iif(count(*) = 2, min(time), NULL) FROM horizons WHERE kind IN ('operations', 'shapes')
+         );
+         DELETE FROM servers WHERE NOT EXISTS (SELECT 1 FROM samples WHERE server = servers.id)
+             AND NOT EXISTS (SELECT 1 FROM operations WHERE server = servers.id)
+             AND NOT EXISTS (SELECT 1 FROM shape_stats WHERE server = servers.id)
+             AND NOT EXISTS (SELECT 1 FROM events WHERE server = servers.id)",
+    )
+}

@@ -1,0 +1,133 @@
+//! Moves what was recorded to the disk, once a second, in one transaction.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, Result};
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::codec::pack_named;
+use super::recorder::{MODEST_BYTES, Recorder, SETTLE_BYTES, Slice};
+use super::space::Space;
+use super::time::MINUTE;
+use super::{History, events, journal, now, operations, series};
+use crate::model::Millis;
+use crate::store::Error;
+
+/// With the time that a commit takes, this bounds what a kill can lose.
+const SAVE_EVERY: Duration = Duration::from_millis(1000);
+const SETTLE_AFTER: Millis = MINUTE;
+/// At most one server in this many settles in one save, which spreads a fleet over the minute.
+const SETTLING_SHARE: usize = 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Settle {
+    None,
+    Due,
+    All,
+}
+
+type Held = (Arc<Recorder>, Vec<Arc<Slice>>);
+
+impl History {
+    /// Saves and tidies until `stop`, and then saves what is left.
+    pub async fn save_until(self: Arc<Self>, stop: impl Future<Output = ()>) {
+        if self.store.is_none() {
+            return;
+        }
+        let saving = async {
+            let mut stop = std::pin::pin!(stop);
+            let mut ticks = interval(SAVE_EVERY);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            loop {
+                // A failure is the store's state to show, and the slices stay for the next try.
+                tokio::select! {
+                    biased;
+                    () = &mut stop => break,
+                    _ = ticks.tick() => {}
+                    () = self.backlog.grown.notified() => {}
+                }
+                _ = self.save(Settle::Due).await;
+            }
+            _ = self.save(Settle::None).await;
+        };
+        tokio::select! {
+            () = saving => {}
+            never = self.keep_tidy() => match never {},
+        }
+    }
+
+    /// Settles everything now, in place of [`Self::save_until`]: for filling a store.
+    pub async fn settle(self: &Arc<Self>) -> std::result::Result<(), Error> {
+        self.save(Settle::All).await
+    }
+
+    pub(super) async fn save(self: &Arc<Self>, settle: Settle) -> std::result::Result<(), Error> {
+        let Some(store) = &self.store else { return Ok(()) };
+        let (history, path) = (self.clone(), store.path().to_owned());
+        let saving = store.write(move |db| {
+            if !history.backlog.recovered.load(Relaxed) {
+                history.recover(db)?;
+            }
+            let space = Space::measure(db, &path, &history.retention)?;
+            history.note_space(space);
+            if space.has_room() { history.write(db, settle).map(Some) } else { Ok(None) }
+        });
+        let Some((journaled, settled)) = saving.await? else { return Ok(()) };
+        journaled.iter().for_each(|slice| slice.journaled.store(true, Relaxed));
+        for (recorder, slices) in settled {
+            slices.last().into_iter().for_each(|last| recorder.forget_up_to(last.number));
+        }
+        *self.backlog.last_save.lock() = Some(Instant::now());
+        self.backlog.saved.store(now(), Relaxed);
+        Ok(())
+    }
+
+    /// Gives the slices that it put in the journal, and the servers that it settled.
+    fn write(&self, db: &Connection, settle: Settle) -> Result<(Vec<Arc<Slice>>, Vec<Held>)> {
+        let recorders = self.recorders().into_iter();
+        let mut held: Vec<Held> = recorders.map(|recorder| (recorder.clone(), recorder.slices())).collect();
+        held.retain(|(_, slices)| !slices.is_empty());
+        held.sort_by_key(|(_, slices)| slices[0].number);
+
+        let (mut turns, now) = (held.len().div_ceil(SETTLING_SHARE), now());
+        let is_crowded = self.backlog.bytes.load(Relaxed) > SETTLE_BYTES;
+        let (settling, waiting): (Vec<_>, Vec<_>) =
+            held.into_iter().partition(|(recorder, slices)| match settle {
+                // Our clock may have been set back.
+                Settle::Due if turns > 0 && (now - slices[0].sealed).abs() >= SETTLE_AFTER => {
+                    turns -= 1;
+                    true
+                }
+                Settle::Due => is_crowded && recorder.bytes() > MODEST_BYTES,
+                other => other == Settle::All,
+            });
+        for (recorder, slices) in &settling {
+            settle_server(db, &recorder.name, slices)?;
+        }
+
+        let all = waiting
+            .iter()
+            .flat_map(|(recorder, slices)| slices.iter().map(move |slice| (&recorder.name, slice)));
+        let new = all.filter(|(_, slice)| !slice.journaled.load(Relaxed));
+        let new: Vec<_> = new.map(|(name, slice)| (name.clone(), slice.clone())).collect();
+        let number = self.backlog.next_number();
+        journal::append(db, number, &new)?;
+        journal::forget_before(db, waiting.first().map_or(number, |(_, slices)| slices[0].number))?;
+        Ok((new.into_iter().map(|(_, slice)| slice).collect(), settling))
+    }
+}
+
+fn settle_server(db: &Connection, name: &str, slices: &[Arc<Slice>]) -> Result<()> {
+    let memo = slices.iter().rev().find_map(|slice| slice.memo.as_ref()).map(pack_named);
+    let server = db
+        .prepare_cached(
+            "INSERT INTO servers (name, settled, memo) VALUES (?1, ?2, ?3)
+             ON CONFLICT DO UPDATE SET settled = ?2, memo = coalesce(?3, memo) RETURNING id",
+        )?
+        .query_row((name, slices[slices.len() - 1].number as i64, memo), |row| row.get(0))?;
+    series::settle(db, server, slices.iter().flat_map(|slice| &slice.samples).collect())?;
+    operations::settle(db, server, slices)?;
+    events::settle(db, server, slices.iter().flat_map(|slice| &slice.events))
+}

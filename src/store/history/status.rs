@@ -1,0 +1,127 @@
+//! Whether history is being saved, and if not, why.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytesize::ByteSize;
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::space::Space;
+use super::{History, Kind};
+use crate::model::Millis;
+use crate::model::server::{Role, ServerName};
+use crate::store::{Error, Store};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum HistoryState {
+    Saving,
+    /// It waits, so as to leave the disk's last free space to others.
+    LowSpace,
+    /// It waits until old history has been deleted.
+    AtCap,
+    DiskFull,
+    Damaged,
+    Failing,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct HistoryStatus {
+    pub state: HistoryState,
+    /// Unless it is saving: what is wrong and what to do, in words.
+    pub problem: Option<String>,
+    /// When this run last saved.
+    pub saved: Option<Millis>,
+    pub bytes: Option<u64>,
+    pub max_bytes: u64,
+    pub disk_free_bytes: Option<u64>,
+    /// Given up since the start, because they could not be saved in time.
+    pub dropped_samples: u64,
+    pub dropped_operations: u64,
+    pub retention_ms: BTreeMap<Kind, Millis>,
+    /// Every server that is watched or has a past.
+    pub servers: Vec<HistoryServer>,
+}
+
+/// A server as it was last seen.
+#[derive(Debug, Serialize, TS)]
+pub struct HistoryServer {
+    pub name: ServerName,
+    pub version: Option<String>,
+    pub role: Option<Role>,
+    pub set: Option<String>,
+    pub cluster: Option<String>,
+}
+
+fn waiting(space: &Space) -> Option<(HistoryState, String)> {
+    if space.has_room() {
+        None
+    } else if space.is_held_by_disk() {
+        let min_free = ByteSize(space.min_free).display().si();
+        let advice = "Free some space, or lower min_free under [retention].";
+        Some((
+            HistoryState::LowSpace,
+            format!("The disk is down to the {min_free} that leafwatch leaves free. {advice}"),
+        ))
+    } else {
+        let advice = "If this lasts, raise max_size under [retention].";
+        Some((
+            HistoryState::AtCap,
+            format!("The store is at its size cap until old history is deleted. {advice}"),
+        ))
+    }
+}
+
+impl History {
+    pub(super) fn note_space(&self, space: Space) {
+        let before = self.space.lock().replace(space);
+        match (before.as_ref().and_then(waiting), waiting(&space)) {
+            (None, Some((_, reason))) => tracing::warn!("history is not being saved. {reason}"),
+            (Some(_), None) => tracing::info!("history is being saved again"),
+            _ => {}
+        }
+    }
+
+    /// Reads no file.
+    pub fn status(&self) -> HistoryStatus {
+        let space = *self.space.lock();
+        let trouble = match self.store.as_ref().and_then(Store::problem) {
+            None => space.as_ref().and_then(waiting),
+            Some(Error::Full) => {
+                Some((HistoryState::DiskFull, "The disk is full. Free some space.".to_owned()))
+            }
+            Some(Error::Damaged(reason)) => Some((
+                HistoryState::Damaged,
+                format!(
+                    "The store is damaged ({reason}). Stop leafwatch, and restore the store or move it away."
+                ),
+            )),
+            Some(error) => Some((HistoryState::Failing, format!("The store cannot be written to: {error}."))),
+        };
+        let servers = self.recorders().into_iter().map(|recorder| {
+            let run = recorder.memo().run.unwrap_or_default();
+            HistoryServer {
+                name: recorder.name.clone(),
+                version: run.version,
+                role: run.role,
+                set: run.set,
+                cluster: run.cluster,
+            }
+        });
+        HistoryStatus {
+            state: trouble.as_ref().map_or(HistoryState::Saving, |(state, _)| *state),
+            problem: trouble.map(|(_, reason)| {
+                format!("History is not being saved, beyond the last 15 minutes in memory. {reason}")
+            }),
+            saved: Some(self.backlog.saved.load(Relaxed)).filter(|time| *time > 0),
+            bytes: space.map(|space| space.file),
+            max_bytes: self.retention.max_bytes,
+            disk_free_bytes: space.and_then(|space| space.free),
+            dropped_samples: self.backlog.dropped_samples.load(Relaxed),
+            dropped_operations: self.backlog.dropped_operations.load(Relaxed),
+            retention_ms: self.retention.keep.clone(),
+            servers: servers.collect(),
+        }
+    }
+}
