@@ -13,6 +13,7 @@ pub mod input;
 pub mod model;
 pub mod mongo;
 pub mod report;
+pub mod running;
 pub mod shape;
 pub mod slowlog;
 pub mod status;

@@ -7,6 +7,7 @@ mod pace;
 mod profilers;
 mod replication;
 mod roster;
+mod running;
 mod sampler;
 mod session;
 mod sharding;

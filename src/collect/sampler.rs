@@ -114,6 +114,10 @@ impl<'a> Sampler<'a> {
 
         let mut supplied = Supplied {
             lag_seconds: set.as_ref().and_then(|set| set.own_member()?.lag_seconds),
+            // The two are sampled apart, so the counts may be a little over an interval old.
+            active: session
+                .server
+                .state_counts(now() - 2 * session.job.hub.settings.interval.as_millis() as i64),
             ..Supplied::default()
         };
         session.server.update(|status| {

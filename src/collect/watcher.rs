@@ -15,7 +15,7 @@ use super::roster::Assignment;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::slowms::Slowms;
-use super::{Options, collections, replication, sharding};
+use super::{Options, collections, replication, running, sharding};
 use crate::hub::{Hub, Server};
 use crate::model::server::{Health, Problem, Role};
 use crate::mongo::{Access, Connection, Error};
@@ -117,6 +117,7 @@ impl Watcher<'_> {
                 when(watched, log.run(&session, same_run)),
                 when(watched, slowms.run(&session)),
                 when(watched, replication::read_build(&session)),
+                when(holds_data, running::run(&session)),
                 when(holds_data, replication::read_oplog(&session)),
                 when(holds_data && !self.job.options.skip_collections, collections::run(&session)),
                 when(session.is_router(), sharding::run(&session)),

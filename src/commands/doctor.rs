@@ -11,6 +11,7 @@ use super::running::with_fleet;
 use crate::config::{CommonFlags, Fleet};
 use crate::hub::{Hub, Server, unlogged_waits};
 use crate::model::coverage::LogSource;
+use crate::model::running::{CurrentOperations, OperationState};
 use crate::model::server::{Feature, Health, Problem, Role, ServerName, ServerState};
 use crate::model::text::printable;
 
@@ -115,6 +116,7 @@ fn examine(server: &Server, threshold_ms: u64) -> Report {
         (Feature::Samples.title(), status.sampled.map(|_| "serverStatus answers.".to_owned())),
         (Feature::SlowLog.title(), source),
         ("threshold", sees_all.then(|| format!("The server logs operations from {threshold_ms} ms."))),
+        (Feature::RunningOperations.title(), running(&server.current_operations())),
         (
             Feature::Replication.title(),
             status.replication.as_ref().map(|set| format!("Members: {}.", set.members.len())),
@@ -169,6 +171,13 @@ fn identity(state: &ServerState) -> String {
     let version = state.version.as_ref().map(|version| format!("MongoDB {version}, ")).unwrap_or_default();
     let set = state.set.as_ref().map(|set| format!(" of {set}")).unwrap_or_default();
     format!("{version}{}{set}.", state.role.map_or("unknown role", Role::name))
+}
+
+fn running(current: &CurrentOperations) -> Option<String> {
+    let counts = current.counts?;
+    let active: u64 = OperationState::ACTIVE.iter().filter_map(|(state, _)| counts.get(*state)).sum();
+    let blocked = current.blockages.first().map(|blockage| format!(" Now: {}", blockage.headline));
+    Some(format!("Active: {active}.{}", blocked.unwrap_or_default()))
 }
 
 fn skewed(seconds: i64) -> Problem {

@@ -4,6 +4,7 @@ mod collections;
 mod history;
 mod own;
 mod replication;
+mod running;
 mod server;
 mod sheet;
 
@@ -32,6 +33,7 @@ pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now
         own::add(&mut sheet, &status, &server.tally(), now);
         if status.state.up {
             replication::add(&mut sheet, &status);
+            running::add(&mut sheet, &server.current_operations());
             collections::add(&mut sheet, &server.collections(), options.collections, now);
         }
         text.append(sheet);

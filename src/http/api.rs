@@ -180,6 +180,13 @@ pub(super) async fn indexes(app: State, Parameters(request): Parameters<Request>
     answer(app, move |hub| Ok(hub.spare_indexes(&request.servers(hub)?))).await
 }
 
+pub(super) async fn current_operations(app: State, Parameters(request): Parameters<Request>) -> Answer {
+    answer(app, move |hub| {
+        Ok(request.servers(hub)?.iter().map(|server| server.current_operations()).collect::<Vec<_>>())
+    })
+    .await
+}
+
 pub(super) async fn collections(app: State, Parameters(request): Parameters<Request>) -> Answer {
     answer(app, move |hub| {
         let limit = request.limit()?;

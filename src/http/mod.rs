@@ -98,6 +98,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/chart.svg", get(chart::svg))
         .route("/api/v1/advice", get(api::advice))
         .route("/api/v1/indexes", get(api::indexes))
+        .route("/api/v1/current-operations", get(api::current_operations))
         .route("/api/v1/collections", get(api::collections))
         .route("/api/v1/alerts", get(api::alerts))
         .fallback(async || ApiError::not_found("there is nothing at this path"))

@@ -24,10 +24,16 @@ pub(super) struct Sight {
     /// Operations in the histogram for which no line came, by when that was settled.
     without_lines: VecDeque<(Millis, f64)>,
     unlogged: Option<u64>,
+    /// Unlogged operations that samples caught, by when.
+    recovered: VecDeque<(Millis, u64)>,
 }
 
 impl Sight {
-    pub(super) fn add(&mut self, batch: &LogBatch) {
+    pub(super) fn add(&mut self, batch: &LogBatch, now: Millis) {
+        // The histogram counted these seconds ago. Taken for lines, they would cancel other operations.
+        if batch.from_samples {
+            return self.recovered.push_back((now, batch.live.len() as u64));
+        }
         self.missed_lines += batch.missed_lines;
         self.unreadable_lines += batch.unreadable_lines;
         self.lines_since_tick += (batch.live.len() as u64 + batch.unreadable_lines) as f64;
@@ -35,6 +41,7 @@ impl Sight {
 
     pub(super) fn tick(&mut self, now: Millis, slow: Option<SlowCount>, threshold_ms: u64) {
         let lines = std::mem::take(&mut self.lines_since_tick);
+        self.recovered.retain(|(time, _)| now - time <= WINDOW_MS);
         let Some(slow) = slow else { return };
         // Where the server logs from our threshold, the log itself says which borderline operations were over it.
         let log_starts_higher =
@@ -61,6 +68,7 @@ impl Sight {
                 .as_ref()
                 .map(|settings| threshold_ms.max(settings.slowms.max(0) as u64)),
             unlogged_operations: self.unlogged,
+            recovered_operations: self.recovered.iter().map(|(_, count)| count).sum(),
             missed_lines: self.missed_lines,
             unreadable_lines: self.unreadable_lines,
             blind_spots: self.blind_spots(threshold_ms, server),

@@ -10,8 +10,10 @@ use crate::diagnose::cause_of;
 use crate::model::Millis;
 use crate::model::alert::Alert;
 use crate::model::diagnosis::Cause;
+use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
 use crate::model::replication::ReplicaSet;
+use crate::model::running::CurrentOperations;
 use crate::model::server::{ServerName, ServerState, ServerView};
 use crate::status::Sample;
 use crate::status::catalog::Series;
@@ -38,6 +40,8 @@ pub enum Frame {
         /// Newest first.
         slow_operations: Vec<OperationView>,
         alerts: Vec<Alert>,
+        /// Only the servers that have something to show.
+        current_operations: Vec<CurrentOperations>,
     },
     /// Every value is null for a poll that failed.
     Sample {
@@ -62,6 +66,10 @@ pub enum Frame {
     Alert {
         alert: Alert,
     },
+    /// Sent with each sample that has a blockage or an operation past the threshold, and once after the last.
+    CurrentOperations {
+        current: Box<CurrentOperations>,
+    },
 }
 
 impl Frame {
@@ -79,6 +87,8 @@ pub struct OperationView {
     pub namespace: String,
     pub operation: String,
     pub duration_ms: u64,
+    /// It was seen waiting and never logged, so `duration_ms` is a lower bound.
+    pub unlogged: bool,
     pub shape_id: String,
     pub shape: String,
     pub internal: bool,
@@ -101,6 +111,7 @@ impl OperationView {
             namespace: shape.namespace.to_string(),
             operation: shape.operation.to_string(),
             duration_ms: operation.duration_ms,
+            unlogged: operation.evidence.get(Measure::Unlogged).is_some(),
             shape_id: shape.id.to_string(),
             shape: shape.text.to_string(),
             internal: shape.internal,

@@ -8,6 +8,7 @@ mod coverage;
 mod diagnosis;
 mod frames;
 mod indexes;
+mod running;
 mod server;
 mod spare;
 mod tally;
@@ -108,6 +109,7 @@ impl Hub {
 
     /// Takes in what a log reader found. Viewers get it now, not on the next tick.
     pub fn record(&self, server: &Server, mut batch: LogBatch) {
+        server.reconcile(&mut batch);
         server.count(&batch);
         // Before any frame, so that whatever a viewer has been sent is in the API's answers.
         server.recorder.add_operations(batch.backfill.iter().chain(&batch.live), batch.place.take());
@@ -174,6 +176,7 @@ impl Hub {
             servers: self.server_views(),
             slow_operations,
             alerts,
+            current_operations: self.running_news(),
         };
         (snapshot.text(), frames)
     }

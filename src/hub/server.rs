@@ -9,6 +9,7 @@ use super::collections::Collections;
 use super::coverage::Sight;
 use super::frames::{Frame, Frames};
 use super::indexes::Indexes;
+use super::running::Running;
 use super::tally::{LogBatch, Tally};
 use super::{SeriesColumns, Settings, now};
 use crate::model::Millis;
@@ -34,6 +35,7 @@ pub struct Server {
     tally: Mutex<Tally>,
     collections: Mutex<Collections>,
     indexes: Mutex<Indexes>,
+    pub(super) running: Mutex<Running>,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl Server {
             tally: Mutex::default(),
             collections: Mutex::default(),
             indexes: Mutex::default(),
+            running: Mutex::default(),
         }
     }
 
@@ -116,6 +119,13 @@ impl Server {
     /// `series` are positions in the catalog. It may read the disk.
     pub fn series(&self, series: &[usize], from: Millis, to: Millis) -> Result<SeriesColumns, Error> {
         self.history.series(&self.name, series, from, to, DEFAULT_POINTS)
+    }
+
+    /// The highest value of a series from a time on.
+    pub(super) fn peak(&self, series: &str, from: Millis) -> Option<f64> {
+        let live = self.live.lock();
+        let since = live.samples.iter().rev().take_while(|(time, _)| *time >= from);
+        since.filter_map(|(_, sample)| sample.get(series)).reduce(f64::max)
     }
 
     /// Changes the status, and tells viewers if its state changed.
@@ -221,7 +231,7 @@ impl Server {
 
     pub(super) fn count(&self, batch: &LogBatch) {
         self.tally.lock().add(batch);
-        self.live.lock().sight.add(batch);
+        self.live.lock().sight.add(batch, now());
         let (mut indexes, now) = (self.indexes(), now());
         batch.backfill.iter().chain(&batch.live).for_each(|operation| indexes.notice(operation, now));
     }

@@ -35,6 +35,8 @@ pub struct LogBatch {
     pub missed_lines: u64,
     /// Where the log stands after it.
     pub place: Option<Place>,
+    /// Its operations were seen running, and have no line.
+    pub from_samples: bool,
 }
 
 impl LogBatch {

@@ -34,6 +34,8 @@ pub struct Coverage {
     pub effective_threshold_ms: Option<u64>,
     /// About how many operations over our threshold the log lacks, in the last 15 minutes. Null without a latency histogram.
     pub unlogged_operations: Option<u64>,
+    /// How many of those were seen waiting, and are listed as slow operations all the same.
+    pub recovered_operations: u64,
     /// Lines that left the getLog ring before they were read.
     pub missed_lines: u64,
     /// Slow lines that could not be read.

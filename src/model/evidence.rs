@@ -39,10 +39,14 @@ pub enum Measure {
     PlanningMicros,
     /// A router's wait for its shards.
     RemoteWaitMillis,
+    /// 1 if it was only seen running, and never logged. Its duration and its wait are then lower bounds.
+    Unlogged,
+    /// 1 for a batch whose filter and plan come from samples. Its `docs_examined` is an estimate for all its statements.
+    Sampled,
 }
 
 impl Measure {
-    pub const COUNT: usize = Measure::RemoteWaitMillis as usize + 1;
+    pub const COUNT: usize = Measure::Sampled as usize + 1;
 }
 
 /// The measures of one operation. A measure that the line did not give is `None`.

@@ -14,6 +14,7 @@ pub mod query;
 pub mod reads;
 pub mod replication;
 pub mod reply;
+pub mod running;
 pub mod server;
 pub mod shape;
 pub mod stats;

@@ -31,7 +31,11 @@ pub mod wire_version {
     pub const V3_2: i64 = 4;
     pub const V3_4: i64 = 5;
     pub const V3_6: i64 = 6;
+    pub const V4_0: i64 = 7;
+    pub const V4_2: i64 = 8;
     pub const V4_4: i64 = 9;
+    pub const V5_0: i64 = 13;
+    pub const V6_0: i64 = 17;
     pub const V8_0: i64 = 25;
 }
 
@@ -115,6 +119,14 @@ impl Connection {
         match &self.client {
             Client::Driver(driver) => within(lane.timeout(), driver.run(lane, database, command)).await,
             Client::Legacy(legacy) => within(lane.timeout(), legacy.run(lane, database, &command)).await,
+        }
+    }
+
+    /// The running operations of a server before 3.2, which has no command for them.
+    pub async fn in_progress(&self) -> Result<RawDocumentBuf, Error> {
+        match &self.client {
+            Client::Legacy(legacy) => within(Lane::Fast.timeout(), legacy.in_progress()).await,
+            Client::Driver(_) => self.run(Lane::Fast, "admin", rawdoc! { "currentOp": 1 }).await,
         }
     }
 

@@ -13,6 +13,7 @@ mod lines;
 mod memo;
 mod outline;
 mod record;
+mod running;
 mod stamp;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub use counter::Counter;
 pub use decoder::{Decoder, Unfinished};
 pub use lines::MAX_LINE_BYTES;
 pub use record::Record;
+pub use running::RunningReader;
 pub use wrapper::last_entry_start;
 
 use crate::model::Millis;

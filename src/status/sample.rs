@@ -7,6 +7,7 @@ use serde::ser::{Serialize, Serializer};
 use super::catalog::{SERIES, Source, series_index};
 use super::extract::{Slot, section_slots, series_slots};
 use super::reading::Reading;
+use crate::model::running::StateCounts;
 
 /// One value for each of [`SERIES`]. Single precision halves the memory of a fleet's recent past,
 /// and keeps seven digits.
@@ -18,6 +19,7 @@ pub struct Sample(Box<[f32]>);
 pub struct Supplied {
     pub lag_seconds: Option<f64>,
     pub oplog_window_seconds: Option<f64>,
+    pub active: Option<StateCounts>,
 }
 
 /// Up to 3.0 the server zeroes all the counters of one of these sections when any of them grows too large.
@@ -47,6 +49,7 @@ impl Sample {
             Source::LockWait => now.locks.wait_percent(&span?.earlier.locks, span?.elapsed_ms),
             Source::ReplicationLag => supplied.lag_seconds,
             Source::OplogWindow => supplied.oplog_window_seconds,
+            Source::Active(state) => supplied.active?.get(state).map(|count| count as f64),
         };
         let values = SERIES.iter().zip(series_slots()).map(|(series, slots)| value(series.source, slots));
         Self(values.map(|value| value.map_or(f32::NAN, |value| value as f32)).collect())

@@ -9,5 +9,6 @@ mod live;
 mod logins;
 mod old_servers;
 mod prometheus;
+mod running;
 mod support;
 mod threshold;

@@ -56,6 +56,14 @@ impl Legacy {
         .await
     }
 
+    pub(super) async fn in_progress(&self) -> Result<RawDocumentBuf, Error> {
+        let query =
+            async |socket: &mut Socket| socket.query("admin.$cmd.sys.inprog", &rawdoc! {}, None, 1).await;
+        // A refusal is `{}` on 2.0, and `{ err: "unauthorized" }` after it.
+        let reply = self.with_socket(Lane::Fast, query).await?.pop();
+        reply.filter(|reply| reply.get_array("inprog").is_ok()).ok_or(Error::Unauthorized)
+    }
+
     /// The socket leaves its lane for the call, so a cancelled call cannot leave half a reply for the next one.
     async fn with_socket<T>(
         &self,

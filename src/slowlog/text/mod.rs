@@ -6,6 +6,7 @@ mod operation;
 
 use memchr::memmem;
 
+pub use document::{rewrite, write_string};
 pub use header::{TextEntry, after_stamp, split_header, torn_at};
 
 use super::Note;

@@ -10,6 +10,8 @@ mod series;
 use serde::Serialize;
 use ts_rs::TS;
 
+use crate::model::running::OperationState;
+
 pub use families::FAMILIES;
 pub use series::SERIES;
 
@@ -40,6 +42,8 @@ pub enum Source {
     LockWait,
     ReplicationLag,
     OplogWindow,
+    /// Running operations in one state.
+    Active(OperationState),
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -107,7 +111,11 @@ impl Series {
             Source::Gauge(field, _) => vec![field],
             Source::Rate(fields) => fields.to_vec(),
             Source::Ratio(over, under, _) => vec![over, under],
-            Source::LockHeld | Source::LockWait | Source::ReplicationLag | Source::OplogWindow => vec![],
+            Source::LockHeld
+            | Source::LockWait
+            | Source::ReplicationLag
+            | Source::OplogWindow
+            | Source::Active(_) => vec![],
         }
     }
 }

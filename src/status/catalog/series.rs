@@ -1,9 +1,10 @@
 //! The series of the page, the API and `stat`.
 
 use super::Series;
-use super::Source::{self, Gauge, LockHeld, LockWait, OplogWindow, Rate, Ratio, ReplicationLag};
+use super::Source::{self, Active, Gauge, LockHeld, LockWait, OplogWindow, Rate, Ratio, ReplicationLag};
 use super::Unit::{self, Bytes, BytesPerSecond, Count, Milliseconds, PerSecond, Percent, Seconds};
 use super::fields::*;
+use crate::model::running::OperationState;
 
 const MIB: f64 = 1024.0 * 1024.0;
 const MICROS_TO_MS: f64 = 0.001;
@@ -86,4 +87,10 @@ pub static SERIES: &[Series] = &[
 
     row("replication_lag_seconds", "Lag", Seconds, ReplicationLag, "How far this member is behind the primary."),
     row("oplog_window_seconds", "Oplog window", Seconds, OplogWindow, "The time between the oldest and the newest oplog entry."),
+
+    row("operations_running", "Running", Count, Active(OperationState::Running), "Applications' operations that are at work."),
+    row("operations_waiting_for_lock", "Lock", Count, Active(OperationState::Lock), "Operations that wait for a lock."),
+    row("operations_waiting_for_ticket", "Ticket", Count, Active(OperationState::Ticket), "Operations that wait to be admitted to the storage engine. Unknown from 3.0 to 4.0."),
+    row("operations_waiting_for_write_concern", "Write concern", Count, Active(OperationState::WriteConcern), "Writes that wait for other members to confirm them."),
+    row("operations_waiting_for_flow_control", "Flow control", Count, Active(OperationState::FlowControl), "Writes that the primary holds back because the majority lags."),
 ];

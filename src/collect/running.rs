@@ -1,0 +1,95 @@
+//! Samples a server's running operations, on the fast lane.
+
+use std::time::Duration;
+
+use bson::{RawDocument, RawDocumentBuf};
+use tokio::time::Instant;
+
+use super::pace::Pace;
+use super::session::Session;
+use crate::model::server::{Feature, Problem};
+use crate::model::shape::Tier;
+use crate::mongo::wire_version::{V3_0, V3_2, V4_0, V4_2, V5_0, V6_0, V8_0};
+use crate::mongo::{Error, first_batch};
+use crate::running::{Dialect, Reader, Tickets, aggregate_command, current_op_command};
+
+/// After a reply this large, or one that the server could not build, it is asked to shorten commands for a while.
+const LARGE_REPLY_BYTES: usize = 1 << 20;
+const SHORTEN_FOR: Duration = Duration::from_secs(60);
+/// The pause after a sample is at least this many times what it took, so a struggling server is asked less.
+const REST: u32 = 9;
+
+pub(super) async fn run(session: &Session<'_>) {
+    if session.is_router() && !session.is_at_least(V4_0) {
+        let reason = "Before 4.0 a router lists only its shards' operations. They show on each shard.";
+        return session.server.set_feature(Feature::RunningOperations, Some(Problem::new(reason)));
+    }
+    let (hub, server) = (&session.job.hub, session.server);
+    let _forget = Forget(session);
+    let mut reader = Reader::new(dialect(session));
+    let mut pace = Pace::new(Feature::RunningOperations);
+    let mut shorten_until = Instant::now();
+    loop {
+        let started = Instant::now();
+        let reply = pace.note(session, fetch(session, &mut shorten_until).await);
+        let took = started.elapsed();
+        let listing = reply.map(|reply| reader.read(list_of(&reply), server.clock()));
+        hub.record_running(server, listing.as_ref());
+        drop(listing);
+        pace.wait(hub.settings.interval.saturating_sub(started.elapsed()).max(took * REST)).await;
+    }
+}
+
+/// What ran when a connection was lost is not what runs now.
+struct Forget<'a>(&'a Session<'a>);
+
+impl Drop for Forget<'_> {
+    fn drop(&mut self) {
+        self.0.job.hub.record_running(self.0.server, None);
+    }
+}
+
+async fn fetch(session: &Session<'_>, shorten_until: &mut Instant) -> Result<RawDocumentBuf, Error> {
+    if !session.is_at_least(V3_2) {
+        return session.connection.in_progress().await;
+    }
+    if !session.is_at_least(V4_0) {
+        return session.fast(current_op_command()).await;
+    }
+    if Instant::now() >= *shorten_until {
+        let outcome = session.fast(aggregate_command(false)).await;
+        // Such a refusal can quote a command, so it is never shown.
+        let is_refused = matches!(&outcome, Err(error @ Error::Refused { .. }) if !error.is_passing());
+        let is_heavy = match &outcome {
+            Ok(reply) => reply.as_bytes().len() > LARGE_REPLY_BYTES,
+            Err(error) => *error != Error::Unauthorized,
+        };
+        if is_heavy {
+            *shorten_until = Instant::now() + SHORTEN_FOR;
+        }
+        if !is_refused {
+            return outcome;
+        }
+    }
+    session.fast(aggregate_command(true)).await
+}
+
+/// An aggregation's one document has the form of the old commands' reply.
+fn list_of(reply: &RawDocument) -> &RawDocument {
+    first_batch(reply).next().unwrap_or(reply)
+}
+
+fn dialect(session: &Session<'_>) -> Dialect {
+    let has_no_tickets = session.is_router() || !session.is_at_least(V3_0);
+    Dialect {
+        tier: if session.is_router() { Tier::Router } else { Tier::Server },
+        tickets: match () {
+            () if has_no_tickets || session.is_at_least(V8_0) => Tickets::Reported,
+            () if session.is_at_least(V4_2) => Tickets::ByLocks,
+            () => Tickets::Hidden,
+        },
+        finds_are_commands: session.is_at_least(V3_2),
+        hides_write_concern: session.membership.set.is_some() && !session.is_at_least(V6_0),
+        majority_by_default: session.is_at_least(V5_0),
+    }
+}
