@@ -27,6 +27,50 @@ id: string, rule: string, state: AlertState, severity: Severity, server: string,
 export type AlertState = "firing" | "resolved";
 
 /**
+ * All that waits for one thing.
+ */
+export type Blockage = { kind: BlockageKind,
+/**
+ * Set if every victim is on one collection.
+ */
+namespace: string | null,
+/**
+ * How many operations wait. An fsync lock is a blockage even with none.
+ */
+waiting: number,
+/**
+ * The longest wait, or with no victim how long the root has been seen.
+ */
+blocked_ms: number,
+/**
+ * Such as `writes to shop.orders blocked for 12 s. Not an index problem.`
+ */
+headline: string,
+/**
+ * Lines that lead from the largest group of victims to the root.
+ */
+explanation: Array<string>,
+/**
+ * Null where the cause is not on this server, or is not in sight.
+ */
+root: BlockageRoot | null,
+/**
+ * Those that wait for the root itself, the largest group first.
+ */
+victims: Array<Waiters>, };
+
+/**
+ * What the operations nearest to the root wait for.
+ */
+export type BlockageKind = "lock" | "ticket" | "write_concern" | "flow_control" | "fsync_lock";
+
+export type BlockageRoot = {
+/**
+ * Such as `a transaction from billing-batch, open 13 s, idle 13 s`.
+ */
+text: string, likely: boolean, operation: RunningOperation, };
+
+/**
  * The busiest collections between the last two readings of `top`.
  */
 export type Busiest = { measured: number, over_ms: number, collections: Array<Activity>, };
@@ -69,6 +113,10 @@ effective_threshold_ms: number | null,
  */
 unlogged_operations: number | null,
 /**
+ * How many of those were seen waiting, and are listed as slow operations all the same.
+ */
+recovered_operations: number,
+/**
  * Lines that left the getLog ring before they were read.
  */
 missed_lines: number,
@@ -80,6 +128,27 @@ unreadable_lines: number,
  * Why some slow operations are not seen, most important first.
  */
 blind_spots: Array<Problem>, };
+
+/**
+ * One sample of one server.
+ */
+export type CurrentOperations = { server: string,
+/**
+ * Null, as `counts` is, while the server gives no sample: the empty lists then mean nothing.
+ */
+time: number | null, counts: StateCounts | null,
+/**
+ * Longest running first.
+ */
+operations: Array<RunningOperation>,
+/**
+ * How many more there are than `operations` lists.
+ */
+omitted: number,
+/**
+ * Longest first.
+ */
+blockages: Array<Blockage>, };
 
 export type DatabaseStats = { name: string, measured: number, collections: number | null, indexes: number | null, filesystem_used_bytes: number | null, filesystem_total_bytes: number | null,
 /**
@@ -101,7 +170,7 @@ export type FactUnit = "count" | "milliseconds" | "bytes";
 /**
  * Something that leafwatch asks of a server, and can do without.
  */
-export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use";
+export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use";
 
 export type FeatureOff = { feature: Feature, title: string, reason: string, fix: string | null, };
 
@@ -130,7 +199,11 @@ export type Frame = { "type": "snapshot", time: number, version: string, thresho
 /**
  * Newest first.
  */
-slow_operations: Array<OperationView>, alerts: Array<Alert>, } | { "type": "sample", server: string, time: number, values: Record<string, number | null>, replication: ReplicaSet | null, } | { "type": "server", server: ServerState, } | { "type": "server_removed", name: string, } | { "type": "slow_operations", operations: Array<OperationView>, omitted: number, } | { "type": "alert", alert: Alert, };
+slow_operations: Array<OperationView>, alerts: Array<Alert>,
+/**
+ * Only the servers that have something to show.
+ */
+current_operations: Array<CurrentOperations>, } | { "type": "sample", server: string, time: number, values: Record<string, number | null>, replication: ReplicaSet | null, } | { "type": "server", server: ServerState, } | { "type": "server_removed", name: string, } | { "type": "slow_operations", operations: Array<OperationView>, omitted: number, } | { "type": "alert", alert: Alert, } | { "type": "current_operations", current: CurrentOperations, };
 
 /**
  * The documents that the first and the latest operation read.
@@ -169,6 +242,13 @@ export type IndexStats = { name: string, bytes: number | null,
  */
 uses: number | null, counted_since: number | null, };
 
+/**
+ * MongoDB's `r`, `w`, `R` and `W`. The first two are what ordinary reads and writes take.
+ */
+export type LockMode = "read" | "write" | "shared" | "exclusive";
+
+export type LockScope = "server" | "database" | "collection";
+
 export type LogSource = { "kind": "none" } | { "kind": "file", path: string, } | { "kind": "stdin" } | { "kind": "getlog" };
 
 export type Member = {
@@ -193,6 +273,14 @@ lag_seconds: number | null, last_applied: number | null, sync_source: string | n
  */
 elected: number | null, last_heartbeat: number | null, ping_ms: number | null, config_version: number | null, };
 
+export type OpenTransaction = { open_ms: number,
+/**
+ * All the time between its statements.
+ */
+idle_ms: number | null, };
+
+export type OperationState = "running" | "lock" | "ticket" | "write_concern" | "flow_control" | "idle";
+
 /**
  * A slow operation as the API and the frames give it.
  */
@@ -200,7 +288,11 @@ export type OperationView = {
 /**
  * When it ended, by the server's clock.
  */
-time: number, server: string, namespace: string, operation: string, duration_ms: number, shape_id: string, shape: string, internal: boolean, cause: Cause, application: string | null, client: string | null, plan: string | null, keys_examined: number | null, docs_examined: number | null, returned: number | null, error: string | null, };
+time: number, server: string, namespace: string, operation: string, duration_ms: number,
+/**
+ * It was seen waiting and never logged, so `duration_ms` is a lower bound.
+ */
+unlogged: boolean, shape_id: string, shape: string, internal: boolean, cause: Cause, application: string | null, client: string | null, plan: string | null, keys_examined: number | null, docs_examined: number | null, returned: number | null, error: string | null, };
 
 /**
  * A shape's slow operations on one side of a fix.
@@ -235,6 +327,50 @@ term: number | null, members: Array<Member>, };
 
 export type Role = "standalone" | "primary" | "secondary" | "arbiter" | "router" | "other";
 
+export type RunningKind = "operation" | "idle_transaction" | "fsync_lock" | "background";
+
+export type RunningOperation = {
+/**
+ * Unique on its server while it runs: the opid, where there is one.
+ */
+id: string, kind: RunningKind, state: OperationState,
+/**
+ * The server does not name this wait. It is concluded from the locks that the operation has.
+ */
+state_is_likely: boolean, namespace: string | null,
+/**
+ * As in the log. For a background thread, its name.
+ */
+operation: string | null, shape: string | null,
+/**
+ * The id that its log line has.
+ */
+shape_id: string | null, internal: boolean, application: string | null, client: string | null, plan: string | null,
+/**
+ * At least this long. Null at the first sight of one that the server gives no time for.
+ */
+running_ms: number | null,
+/**
+ * How long the present wait has lasted, at least. Null unless `state` is a wait.
+ */
+waiting_ms: number | null, wanted_lock: WantedLock | null, transaction: OpenTransaction | null,
+/**
+ * How far the present phase of an index build or the like has come.
+ */
+percent_done: number | null,
+/**
+ * The `id` of what it waits for.
+ */
+waits_for: string | null,
+/**
+ * The server does not say enough to be sure of `waits_for`.
+ */
+waits_for_is_likely: boolean,
+/**
+ * The shell command that ends it. leafwatch never runs it.
+ */
+kill_command: string | null, };
+
 export type Series = {
 /**
  * Permanent: users script against it.
@@ -244,7 +380,15 @@ id: string, title: string, unit: Unit, help: string, };
 /**
  * Series on one time axis, with null for a gap.
  */
-export type SeriesColumns = { server: string, t: Array<number>, values: Record<string, (number | null)[]>, };
+export type SeriesColumns = { server: string,
+/**
+ * Null if each point is one sample. Otherwise a point is the mean of this long, from its time on.
+ */
+step_ms: number | null, t: Array<number>, values: Record<string, (number | null)[]>,
+/**
+ * The least and the most in each step. Empty without `step_ms`.
+ */
+min: Record<string, (number | null)[]>, max: Record<string, (number | null)[]>, };
 
 /**
  * Everything about a server but its samples. While it is down, version and role are the last ones seen.
@@ -362,6 +506,15 @@ indexes: Array<Index> | null, fixed_by: Fix | null, };
 export type Share = { name: string, count: number, total_ms: number, first_seen: number, last_seen: number, };
 
 /**
+ * Applications' active operations, listed or not.
+ */
+export type StateCounts = { running: number, lock: number,
+/**
+ * Null from 3.0 to 4.0, where a wait for a ticket looks like running.
+ */
+ticket: number | null, write_concern: number, flow_control: number, };
+
+/**
  * Who logged an operation. A router and a shard each log the same query, so tiers are never added.
  */
 export type Tier = "server" | "router";
@@ -369,3 +522,22 @@ export type Tier = "server" | "router";
 export type TimeSpent = "working" | "waiting";
 
 export type Unit = "count" | "bytes" | "per_second" | "bytes_per_second" | "percent" | "milliseconds" | "seconds";
+
+/**
+ * Operations of one shape and application that wait for the same thing.
+ */
+export type Waiters = {
+/**
+ * Such as `4 updates by _id from checkout`.
+ */
+text: string, count: number,
+/**
+ * The one that has waited longest.
+ */
+longest: RunningOperation,
+/**
+ * Those that wait for these in turn, the largest group first.
+ */
+waiters: Array<Waiters>, };
+
+export type WantedLock = { scope: LockScope, mode: LockMode, };
