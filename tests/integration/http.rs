@@ -121,7 +121,7 @@ async fn a_real_prometheus_scrapes_over_tls_with_a_token() {
         &certificates.path("server.key"),
     ]);
     let monitor = Leafwatch::run(command.env("LEAFWATCH_SCRAPE_TOKEN", "for-scrapes"), None).await;
-    let mut job = json!({ "tls_config": { "ca_file": certificates.path("ca.pem") }, "authorization": { "credentials": "for-scrapes" } });
+    let mut job = json!({ "tls_config": { "ca_file": certificates.path("ca.pem") }, "authorization": { "type": "Bearer", "credentials": "for-scrapes" } });
     let mut discovery = job.clone();
     discovery["url"] = format!("https://{}/api/v1/targets", monitor.address).into();
     discovery["refresh_interval"] = "1s".into();
