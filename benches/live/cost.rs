@@ -8,7 +8,7 @@ use leafwatch::model::reply::Reply;
 use tokio::time::{Instant, sleep};
 
 use crate::support::*;
-use crate::usage::{Cpu, mebibytes};
+use crate::usage::Cpu;
 use crate::{judge, report};
 
 const WARM_UP: Duration = Duration::from_secs(3);
@@ -128,7 +128,7 @@ async fn measure(
     let seconds = started.elapsed().as_secs_f64();
     Cost {
         cpu_ms: Cpu::of(&watcher).since(&own) / seconds,
-        mebibytes: mebibytes(&watcher, "VmRSS"),
+        mebibytes: watcher.mebibytes("VmRSS"),
         server_cpu_ms: Cpu::of(&server.process).newer_than(&threads_before).since(&servers) / seconds,
         kibibytes_sent: ((bytes_sent(client).await - bytes) / seconds - workload_bytes_per_second) / 1024.0,
     }

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use crate::support::*;
-use crate::usage::{Cpu, mebibytes};
+use crate::usage::Cpu;
 use crate::{judge, now_ms, percentiles, report};
 
 const SERVERS: usize = 500;
@@ -79,7 +79,7 @@ pub async fn fleet() {
         scrape_ms = now_ms() - started;
     }
     let share = Cpu::of(&monitor.process).since(&cpu) / (now_ms() - from) * 100.0;
-    let peak = mebibytes(&monitor.process, "VmHWM");
+    let peak = monitor.process.mebibytes("VmHWM");
     let (mut longest, mut gaps) = (0.0, 0);
     for replay in &replays {
         let (between, unknown) = punctuality(&monitor, &replay.name, from).await;
@@ -116,7 +116,7 @@ pub async fn collections() {
         gaps == 0 && longest < 1500.0,
     );
     let measured = monitor.api("collections?limit=0").await[0]["measured_collections"].clone();
-    let memory = mebibytes(&monitor.process, "VmHWM");
+    let memory = monitor.process.mebibytes("VmHWM");
     report("  cost", &format!("{share:.1}% of a server core, {measured} measured, peak {memory:.0} MiB"));
 }
 
@@ -124,7 +124,7 @@ pub async fn viewers() {
     let server = replayed_8_0(1).await;
     let monitor = Leafwatch::start(&[&server.uri()]).await;
     monitor.server_until(&server.name, |state| state["up"] == true).await;
-    let before = mebibytes(&monitor.process, "VmRSS");
+    let before = monitor.process.mebibytes("VmRSS");
     let (window, opened) = tokio::sync::watch::channel(f64::MAX);
     let mut viewers = tokio::task::JoinSet::new();
     for _ in 0..VIEWERS {
@@ -162,7 +162,7 @@ pub async fn viewers() {
     }
     window.send(now_ms() + 1000.0).unwrap();
     sleep(Duration::from_secs(10)).await;
-    let each = (mebibytes(&monitor.process, "VmRSS") - before) * 1024.0 / VIEWERS as f64;
+    let each = (monitor.process.mebibytes("VmRSS") - before) * 1024.0 / VIEWERS as f64;
     let arrivals = viewers.join_all().await;
     let (fewest, most) = arrivals
         .iter()

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use bson::rawdoc;
 
 use crate::support::*;
-use crate::usage::mebibytes;
 use crate::{judge, percentiles, report};
 
 const SCRAPES: usize = 200;
@@ -54,8 +53,8 @@ pub async fn run() {
         let (theirs, series) = time(&format!("http://{address}/metrics")).await;
         let memory = format!(
             "{:.0} MiB against our {:.0}",
-            mebibytes(&peer, "VmRSS"),
-            mebibytes(&monitor.process, "VmRSS")
+            peer.mebibytes("VmRSS"),
+            monitor.process.mebibytes("VmRSS")
         );
         report(
             &format!("  {name}"),

@@ -1,4 +1,4 @@
-//! What a process uses, from /proc.
+//! The CPU time of a process, from /proc.
 
 use std::collections::HashMap;
 
@@ -31,11 +31,4 @@ impl Cpu {
         self.0.retain(|thread, _| !older.0.contains_key(thread));
         self
     }
-}
-
-/// `VmRSS` is resident memory now, and `VmHWM` its peak.
-pub fn mebibytes(process: &Process, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.child.id())).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

@@ -16,7 +16,7 @@ use crate::model::reply::Reply;
 use crate::model::server::{ClusterRole, Feature, Health, Problem, Role, ServerState};
 use crate::mongo::{Address, Error, Lane};
 use crate::status::membership::{Membership, replica_set, split_hosts};
-use crate::status::{Reading, Sample, Supplied, native, status_command};
+use crate::status::{Discount, Reading, Sample, Supplied, native, status_command};
 
 /// A serverStatus that takes longer makes us ask whether the server answers at all.
 const LATE: Duration = Duration::from_millis(1500);
@@ -24,6 +24,8 @@ const LATE: Duration = Duration::from_millis(1500);
 pub(super) struct Sampler<'a> {
     session: &'a Session<'a>,
     last: Option<Reading>,
+    last_read: Instant,
+    discount: Discount,
     samples: Pace,
     replication: Pace,
     reported_set: Option<SetView>,
@@ -36,7 +38,15 @@ impl<'a> Sampler<'a> {
             (status.state.role, status.state.set) =
                 (Some(session.membership.role), session.membership.set.clone());
         });
-        Self { session, last: None, samples, replication, reported_set: None }
+        Self {
+            session,
+            last: None,
+            last_read: Instant::now(),
+            discount: Discount::default(),
+            samples,
+            replication,
+            reported_set: None,
+        }
     }
 
     /// Polls until the server fails or restarts. A tick that is missed is skipped, never made up for.
@@ -82,6 +92,7 @@ impl<'a> Sampler<'a> {
         if self.last.as_ref().is_some_and(|last| reading.restarted_since(last)) {
             return Ok(false);
         }
+        self.discount.apply(self.last.as_mut(), &reading, session.connection.traffic());
         self.publish(&reply, &reading).await;
         self.last = Some(reading);
         Ok(true)
@@ -98,6 +109,7 @@ impl<'a> Sampler<'a> {
     async fn publish(&mut self, reply: &RawDocument, reading: &Reading) {
         let Self { session, .. } = *self;
         let skew = reading.local_time.map(|theirs| theirs.saturating_sub(now()));
+        let our_elapsed = std::mem::replace(&mut self.last_read, Instant::now()).elapsed();
         let repl = reply.section("repl").filter(|_| !session.is_router());
         let membership = repl.map_or_else(|| session.membership.clone(), Membership::read);
         if session.process.set(reading.process.clone()).is_ok() {
@@ -113,6 +125,7 @@ impl<'a> Sampler<'a> {
         let set = self.poll_set(&membership).await;
 
         let mut supplied = Supplied {
+            our_elapsed_ms: Some(our_elapsed.as_secs_f64() * 1000.0),
             lag_seconds: set.as_ref().and_then(|set| set.own_member()?.lag_seconds),
             // The two are sampled apart, so the counts may be a little over an interval old.
             active: session

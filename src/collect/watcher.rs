@@ -1,10 +1,12 @@
 //! The life of one server: connect, run every collector until the connection fails, wait, and connect again.
 
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -76,7 +78,9 @@ impl Watcher<'_> {
     async fn run(&mut self) -> Infallible {
         let (mut reconnect, mut log_in_again) = (Backoff::new(RECONNECT), Backoff::new(LOG_IN_AGAIN));
         loop {
-            let outcome = self.session().await;
+            // A reply that makes a library panic must cost one connection, not the watcher.
+            let unreadable = |_| Err(Error::Network("its reply could not be read".to_owned()));
+            let outcome = AssertUnwindSafe(self.session()).catch_unwind().await.unwrap_or_else(unreadable);
             self.connection = None;
             let was_up = self.server.health() == Health::Up;
             if was_up {

@@ -18,7 +18,7 @@ pub use values::parse_threshold;
 
 use crate::collect::{self, Seed};
 use crate::http::{PublicUrl, tls_acceptor};
-use crate::mongo::Target;
+use crate::mongo::{Password, Target};
 use crate::store::history::Retention;
 use crate::{export, hub};
 use file::{File, ServerEntry};
@@ -60,8 +60,8 @@ impl Fleet {
 
     fn merge(flags: CommonFlags, file: &File) -> Result<Self, Invalid> {
         let password = match (&flags.password_file, variable("LEAFWATCH_PASSWORD"), &file.password_file) {
-            (Some(path), ..) | (None, None, Some(path)) => Some(read_secret(path)?),
-            (None, password, _) => password,
+            (Some(path), ..) | (None, None, Some(path)) => Some(password_in(path).map_err(Invalid)?),
+            (None, given, _) => given.map(|value| Password { value, file: None }),
         };
         let entries = if !flags.uris.is_empty() {
             flags.uris.into_iter().map(ServerEntry::from).collect()
@@ -81,7 +81,7 @@ impl Fleet {
         let seed = |(index, entry): (usize, ServerEntry)| {
             let which =
                 if count == 1 { "the URI".to_owned() } else { format!("URI {} of {count}", index + 1) };
-            seed(entry, password.as_deref(), log_file.as_deref())
+            seed(entry, password.as_ref(), log_file.as_deref())
                 .map_err(|reason| Invalid(format!("cannot use {which}: {reason}")))
         };
         Ok(Self {
@@ -135,20 +135,27 @@ impl Watch {
 
 fn seed(
     entry: ServerEntry,
-    shared_password: Option<&str>,
+    shared_password: Option<&Password>,
     shared_log: Option<&Path>,
 ) -> Result<Seed, String> {
     let own_password = match (&entry.password_file, &entry.password_env) {
-        (Some(path), _) => Some(read_secret(path).map_err(|invalid| invalid.0)?),
-        (None, Some(name)) => Some(variable(name).ok_or("the variable that password_env names is not set")?),
+        (Some(path), _) => Some(password_in(path)?),
+        (None, Some(name)) => Some(Password {
+            value: variable(name).ok_or("the variable that password_env names is not set")?,
+            file: None,
+        }),
         (None, None) => None,
     };
-    let target = Target::parse(&entry.uri, own_password.as_deref().or(shared_password))?;
+    let target = Target::parse(&entry.uri, own_password.as_ref().or(shared_password))?;
     let log_file = shared_log.map(Path::to_owned).or(entry.log_file);
     if log_file.is_some() && target.host_count() != Some(1) {
         return Err("a log file belongs to one server, so the URI must name exactly one host".to_owned());
     }
     Ok(Seed { target, log_file })
+}
+
+fn password_in(file: &Path) -> Result<Password, String> {
+    Ok(Password { value: crate::input::read_secret(file)?, file: Some(file.to_owned()) })
 }
 
 /// An empty variable counts as not set.

@@ -19,6 +19,7 @@ pub mod server;
 pub mod shape;
 pub mod stats;
 pub mod text;
+pub mod traffic;
 
 /// Unix milliseconds.
 pub type Millis = i64;

@@ -7,6 +7,7 @@
 mod driver;
 mod error;
 mod legacy;
+mod meter;
 mod target;
 mod tls;
 mod transport;
@@ -17,12 +18,14 @@ use bson::raw::cstr;
 use bson::{RawDocument, RawDocumentBuf, rawdoc};
 
 pub use error::Error;
-pub use target::{Access, Address, Target, hide_credentials};
+pub use target::{Access, Address, Password, Target, hide_credentials};
 
 use crate::model::APP_NAME;
 use crate::model::reply::Reply;
+use crate::model::traffic::Traffic;
 use driver::Driver;
 use legacy::{Legacy, Socket};
+use meter::Meter;
 
 /// `maxWireVersion` of the releases where something that leafwatch uses changed.
 pub mod wire_version {
@@ -74,6 +77,7 @@ pub struct Connection {
     pub wire_version: i64,
     /// Whether the server runs on this machine.
     pub is_local: bool,
+    meter: Meter,
 }
 
 /// A query that reads one batch.
@@ -90,6 +94,7 @@ pub struct Find<'a> {
 impl Connection {
     /// The login happens with the first command.
     pub async fn open(address: &Address, access: &Access) -> Result<Self, Error> {
+        let access = &access.with_current_password();
         let (socket, hello) = within(CONNECT_TIMEOUT, Socket::open(address, access)).await?;
         let wire_version = hello.integer("maxWireVersion").unwrap_or(0);
         let is_local = socket.is_local;
@@ -100,7 +105,7 @@ impl Connection {
         } else {
             Client::Legacy(Box::new(Legacy::new(address.clone(), access, socket, hello.clone())))
         };
-        Ok(Self { client, hello, wire_version, is_local })
+        Ok(Self { client, hello, wire_version, is_local, meter: Meter::new(wire_version) })
     }
 
     pub async fn run(
@@ -116,10 +121,16 @@ impl Connection {
         if self.wire_version < wire_version::V3_4 {
             command.append(cstr!("$comment"), APP_NAME);
         }
-        match &self.client {
+        self.meter.command(&command);
+        let reply = match &self.client {
             Client::Driver(driver) => within(lane.timeout(), driver.run(lane, database, command)).await,
             Client::Legacy(legacy) => within(lane.timeout(), legacy.run(lane, database, &command)).await,
-        }
+        };
+        reply.inspect(|reply| self.meter.reply(reply))
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.meter.read()
     }
 
     /// The running operations of a server before 3.2, which has no command for them.
@@ -132,7 +143,10 @@ impl Connection {
 
     pub async fn find(&self, lane: Lane, find: Find<'_>) -> Result<Vec<RawDocumentBuf>, Error> {
         if let Client::Legacy(legacy) = &self.client {
-            return within(lane.timeout(), legacy.find(lane, &find)).await;
+            self.meter.plain_query();
+            return within(lane.timeout(), legacy.find(lane, &find))
+                .await
+                .inspect(|found| self.meter.found(found));
         }
         let command = rawdoc! {
             "find": find.collection, "filter": find.filter, "sort": find.sort, "projection": find.projection,

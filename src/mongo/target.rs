@@ -1,6 +1,7 @@
 //! A connection string: where to start, and how to get in.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use mongodb::options::{
     AuthMechanism, ClientOptions, Compressor, ConnectionString, Credential, HostInfo, ServerAddress, Tls,
@@ -52,6 +53,14 @@ impl Address {
     }
 }
 
+/// A password that was given beside a URI.
+#[derive(Clone)]
+pub struct Password {
+    pub value: String,
+    /// Where it came from, if from a file.
+    pub file: Option<PathBuf>,
+}
+
 /// How to get into every server that one URI leads to.
 #[derive(Clone, Default)]
 pub struct Access {
@@ -60,11 +69,22 @@ pub struct Access {
     pub(super) compressors: Option<Vec<Compressor>>,
     pub(super) load_balanced: bool,
     application: Option<String>,
+    password_file: Option<PathBuf>,
 }
 
 impl Access {
     pub(super) fn without_login(&self) -> Self {
         Self { credential: None, ..self.clone() }
+    }
+
+    /// A password that is rotated in its file is used from the next connection on.
+    pub(super) fn with_current_password(&self) -> Self {
+        let mut access = self.clone();
+        let current = self.password_file.as_deref().and_then(|file| crate::input::read_secret(file).ok());
+        if let Some((credential, current)) = access.credential.as_mut().zip(current) {
+            credential.password = Some(current);
+        }
+        access
     }
 
     /// For workloads: commands under our own name are left out of slow and running operations.
@@ -87,8 +107,11 @@ impl Access {
     }
 }
 
-#[derive(Clone)]
-pub struct Target(Box<ConnectionString>);
+#[derive(Clone, PartialEq)]
+pub struct Target {
+    uri: Box<ConnectionString>,
+    password_file: Option<PathBuf>,
+}
 
 impl fmt::Debug for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -98,7 +121,7 @@ impl fmt::Debug for Target {
 
 impl Target {
     /// `password` serves a URI that names a user without one. No error repeats any part of the URI.
-    pub fn parse(uri: &str, password: Option<&str>) -> Result<Self, String> {
+    pub fn parse(uri: &str, password: Option<&Password>) -> Result<Self, String> {
         let uri = uri.trim();
         if !uri.contains(':') && uri != "localhost" {
             return Err(
@@ -122,6 +145,7 @@ impl Target {
             }
         })?;
 
+        let mut password_file = None;
         if let Some(credential) = &mut parsed.credential {
             if !challenge_response.is_empty() {
                 credential.mechanism = Some(AuthMechanism::MongoDbCr);
@@ -130,18 +154,19 @@ impl Target {
             if takes_password && credential.password.is_none() {
                 let missing =
                     "it names a user but no password: give one with --password-file or LEAFWATCH_PASSWORD";
-                credential.password = Some(password.ok_or(missing)?.to_owned());
+                let Password { value, file } = password.ok_or(missing)?.clone();
+                (credential.password, password_file) = (Some(value), file);
             }
         }
         if let Some(Tls::Enabled(options)) = &parsed.tls {
             super::tls::connector(options)?;
         }
-        Ok(Self(Box::new(parsed)))
+        Ok(Self { uri: Box::new(parsed), password_file })
     }
 
     /// What to call it until it is resolved.
     pub fn name(&self) -> ServerName {
-        match &self.0.host_info {
+        match &self.uri.host_info {
             HostInfo::DnsRecord(name) => name.as_str().into(),
             HostInfo::HostIdentifiers(hosts) => {
                 hosts.first().map(ToString::to_string).unwrap_or_default().into()
@@ -152,11 +177,11 @@ impl Target {
 
     /// Whether its hosts come from DNS records, and so can change.
     pub fn is_srv(&self) -> bool {
-        matches!(self.0.host_info, HostInfo::DnsRecord(_))
+        matches!(self.uri.host_info, HostInfo::DnsRecord(_))
     }
 
     pub fn host_count(&self) -> Option<usize> {
-        match &self.0.host_info {
+        match &self.uri.host_info {
             HostInfo::HostIdentifiers(hosts) => Some(hosts.len()),
             _ => None,
         }
@@ -164,11 +189,11 @@ impl Target {
 
     /// Whether the servers that its hosts know of should be watched too.
     pub fn discovers(&self) -> bool {
-        self.0.direct_connection != Some(true) && self.0.load_balanced != Some(true)
+        self.uri.direct_connection != Some(true) && self.uri.load_balanced != Some(true)
     }
 
     pub async fn resolve(&self) -> Result<(Vec<Address>, Access), Error> {
-        let options = ClientOptions::parse((*self.0).clone()).await?;
+        let options = ClientOptions::parse((*self.uri).clone()).await?;
         let access = Access {
             credential: options.credential,
             tls: match options.tls {
@@ -178,6 +203,7 @@ impl Target {
             compressors: options.compressors,
             load_balanced: options.load_balanced == Some(true),
             application: None,
+            password_file: self.password_file.clone(),
         };
         Ok((options.hosts.into_iter().map(Address).collect(), access))
     }
@@ -220,7 +246,11 @@ mod tests {
     #[tokio::test]
     async fn an_applications_uri_works_as_it_is() {
         let uri = "mongodb://mon@a,B:27018/shop?replicaSet=rs0&socketTimeoutMS=5&retryWrites=true&w=majority&appName=a@b";
-        let (hosts, access) = Target::parse(uri, Some("p@ss")).unwrap().resolve().await.unwrap();
+        let (hosts, access) = Target::parse(uri, Some(&Password { value: "p@ss".into(), file: None }))
+            .unwrap()
+            .resolve()
+            .await
+            .unwrap();
         assert_eq!(hosts.iter().map(Address::name).collect::<Vec<_>>(), ["a:27017".into(), "b:27018".into()]);
         assert_eq!(access.user(), Some(("mon", "shop")));
         assert_eq!(access.credential.unwrap().password.as_deref(), Some("p@ss"));

@@ -25,6 +25,10 @@ impl FieldValues {
         Self(PLAN.slots.iter().map(|choices| first_known(choices).unwrap_or(f64::NAN)).collect())
     }
 
+    pub(super) fn set(&mut self, slot: Slot, value: f64) {
+        self.0[slot.0] = value;
+    }
+
     pub fn get(&self, slot: Slot) -> Option<f64> {
         Some(self.0[slot.0]).filter(|value| !value.is_nan())
     }
@@ -38,6 +42,11 @@ pub fn family_slots() -> &'static [Vec<(&'static str, Slot)>] {
 /// For each of [`SERIES`], the slots of its fields.
 pub(super) fn series_slots() -> &'static [Vec<Slot>] {
     &PLAN.series
+}
+
+/// The slot of a field that the catalog reads.
+pub(super) fn slot_of(field: &str) -> Slot {
+    PLAN.slot_of[field]
 }
 
 /// The slots of the fields that lie directly in one section.

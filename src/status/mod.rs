@@ -1,6 +1,7 @@
 //! Turns servers' replies into figures. Pure: no I/O, and time is an argument.
 
 pub mod catalog;
+mod discount;
 mod extract;
 pub mod indexes;
 pub mod latency;
@@ -12,6 +13,7 @@ mod sample;
 pub mod sizes;
 pub mod usage;
 
+pub use discount::Discount;
 pub use extract::{FieldValues, family_slots};
 pub use reading::{Process, Reading, status_command};
 pub use sample::{Sample, Supplied, rounded};

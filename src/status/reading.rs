@@ -98,7 +98,11 @@ impl Reading {
     /// Counters cannot be trusted to fall at a restart, and in a container neither can the pid.
     pub fn restarted_since(&self, earlier: &Self) -> bool {
         match self.uptime_ms.zip(earlier.uptime_ms) {
-            Some((now, before)) => now < before || self.process.pid != earlier.process.pid,
+            // Uptime follows the wall clock, so it also falls when that is set back. The start time then stays.
+            Some((now, before)) => {
+                self.process.pid != earlier.process.pid
+                    || (now < before && !self.process.is_same(&earlier.process))
+            }
             None => self.process.started.is_some() && !self.process.is_same(&earlier.process),
         }
     }

@@ -17,10 +17,15 @@ pub struct Sample(Box<[f32]>);
 /// Values that come from other commands than serverStatus.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Supplied {
+    /// Time since the earlier reading, by a clock of ours that cannot jump.
+    pub our_elapsed_ms: Option<f64>,
     pub lag_seconds: Option<f64>,
     pub oplog_window_seconds: Option<f64>,
     pub active: Option<StateCounts>,
 }
+
+/// A server whose clock differs from ours by this much over one interval has had it set, and its rates mean nothing.
+const CLOCK_JUMP_MS: f64 = 10_000.0;
 
 /// Up to 3.0 the server zeroes all the counters of one of these sections when any of them grows too large.
 static RESET_TOGETHER: LazyLock<[Vec<Slot>; 3]> =
@@ -34,7 +39,9 @@ impl Sample {
 
     pub fn derive(now: &Reading, earlier: Option<&Reading>, supplied: Supplied) -> Self {
         let span = earlier.and_then(|earlier| Some(Span::new(now, earlier, now.elapsed_ms(earlier)?)));
-        let span = span.as_ref();
+        let span = span.as_ref().filter(|span| {
+            supplied.our_elapsed_ms.is_none_or(|ours| (span.elapsed_ms - ours).abs() < CLOCK_JUMP_MS)
+        });
         let value = |source: Source, slots: &[Slot]| match source {
             Source::Gauge(_, factor) => Some(now.fields.get(slots[0])? * factor),
             Source::Rate(_) => {

@@ -79,12 +79,12 @@ async fn stat_has_the_lock_column_of_each_version() {
         [("2.0", "locked %", " 52.3%"), ("2.2", "locked db", " shop:99.9%"), ("3.0", "lock wait", "%")]
     {
         let server = Replay::start(version).await;
-        // Going back to the first reply looks like a restart, after which the pair is played again.
+        // The pair is played again and again, with a gap between.
         let pair = ["serverStatus.1", "serverStatus.2"].map(|file| Replay::capture(version, file));
         let mut turn = 0;
         server.on("serverStatus", move |_| {
             turn += 1;
-            Some(pair[usize::from(turn % 3 == 2)].clone())
+            Some(pair[usize::from(turn % 2 == 0)].clone())
         });
         let process = Process::spawn(&mut leafwatch(&["stat", &server.uri(), "--interval", "100ms"]));
         let output = eventually(

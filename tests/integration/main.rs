@@ -4,6 +4,7 @@ mod analyze;
 mod clusters;
 mod command_line;
 mod docs;
+mod faults;
 mod http;
 mod live;
 mod logins;

@@ -5,6 +5,7 @@ mod mongod;
 mod monitor;
 mod process;
 mod prometheus;
+mod proxy;
 mod replay;
 mod tls;
 
@@ -16,6 +17,7 @@ pub use mongod::{Client, Mongod};
 pub use monitor::{Leafwatch, leafwatch};
 pub use process::{Process, free_port};
 pub use prometheus::{Prometheus, Scrape};
+pub use proxy::{Fault, Proxy};
 pub use replay::Replay;
 pub use tls::Certificates;
 

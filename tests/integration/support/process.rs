@@ -44,6 +44,13 @@ impl Process {
         String::from_utf8_lossy(&std::fs::read(&self.output[1]).unwrap()).into_owned()
     }
 
+    /// From /proc: `VmRSS` is resident memory now, and `VmHWM` its peak.
+    pub fn mebibytes(&self, field: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     /// By name, such as `TERM` or `STOP`.
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.child.id());

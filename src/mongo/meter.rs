@@ -1,0 +1,60 @@
+//! Counts our own messages the way that the server will count them.
+
+use bson::{RawDocument, RawDocumentBuf};
+use parking_lot::Mutex;
+
+use super::{first_batch, wire_version};
+use crate::model::reply::Reply;
+use crate::model::traffic::Traffic;
+
+/// More than any plain query of ours takes.
+const PLAIN_QUERY_BYTES: f64 = 256.0;
+
+pub(super) struct Meter {
+    /// From 8.0 an aggregate counts as a query, and before that as a command.
+    aggregates_are_queries: bool,
+    traffic: Mutex<Traffic>,
+}
+
+impl Meter {
+    pub fn new(wire_version: i64) -> Self {
+        Self { aggregates_are_queries: wire_version >= wire_version::V8_0, traffic: Mutex::default() }
+    }
+
+    pub fn read(&self) -> Traffic {
+        *self.traffic.lock()
+    }
+
+    pub fn command(&self, command: &RawDocument) {
+        let name = command.fields().next().map_or("", |(name, _)| name);
+        let is_query = name == "find" || (name == "aggregate" && self.aggregates_are_queries);
+        self.sent(is_query, ["find", "aggregate"].contains(&name), command.as_bytes().len() as f64);
+    }
+
+    pub fn plain_query(&self) {
+        self.sent(true, true, PLAIN_QUERY_BYTES);
+    }
+
+    pub fn reply(&self, reply: &RawDocument) {
+        self.received(first_batch(reply).count(), reply.as_bytes().len());
+    }
+
+    pub fn found(&self, documents: &[RawDocumentBuf]) {
+        self.received(documents.len(), documents.iter().map(|document| document.as_bytes().len()).sum());
+    }
+
+    fn sent(&self, is_query: bool, is_read: bool, bytes: f64) {
+        let mut traffic = self.traffic.lock();
+        traffic.requests += 1.0;
+        traffic.queries += f64::from(is_query);
+        traffic.commands += f64::from(!is_query);
+        traffic.reads += f64::from(is_read);
+        traffic.bytes_sent += bytes;
+    }
+
+    fn received(&self, documents: usize, bytes: usize) {
+        let mut traffic = self.traffic.lock();
+        traffic.documents += documents as f64;
+        traffic.bytes_received += bytes as f64;
+    }
+}

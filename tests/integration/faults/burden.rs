@@ -1,0 +1,60 @@
+//! What leafwatch asks of a server, and what it leaves out of the picture.
+
+use std::time::Duration;
+
+use bson::rawdoc;
+use leafwatch::model::reply::Reply;
+use serde_json::Value;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn an_idle_server_reads_as_idle_over_three_connections_at_most() {
+    for version in ["4.2", "6.0", "8.0", "8.3"] {
+        // Every command is logged as slow, ours included.
+        let server = Mongod::start(version, &["--slowms", "0"]).await;
+        let client = server.client().await;
+        let connections = async || {
+            client.admin(rawdoc! { "serverStatus": 1 }).await.integer("connections/current").unwrap()
+        };
+        client.prepare("orders").await;
+        let before = connections().await;
+        let monitor = Leafwatch::start(&[&server.uri(), "--interval", "100ms", "--threshold", "0"]).await;
+        monitor.watching(&server.name()).await;
+
+        let rates = "queries_per_second,commands_per_second,requests_per_second,network_in_bytes_per_second,\
+                     network_out_bytes_per_second,documents_returned_per_second";
+        let last_ten = |values: &Value| items(values).iter().rev().take(10).cloned().collect::<Vec<_>>();
+        let is_idle = |answer: &Value| {
+            answer["values"].as_object().unwrap().iter().all(|(name, values)| {
+                last_ten(values)
+                    == vec![if name.ends_with("latency_ms") { Value::Null } else { 0.0.into() }; 10]
+            })
+        };
+        monitor.api_until(&format!("series?names={rates},read_latency_ms,command_latency_ms"), is_idle).await;
+        assert!(
+            monitor.metrics().await.sum("mongodb_op_counters_total", &[("type", "command")]) > Some(10.0)
+        );
+        let operations = monitor.api("slow-operations?internal=false&limit=1000").await;
+        assert!(
+            items(&operations).iter().all(|operation| operation["application"] == "shop"),
+            "{version}: {operations:#}"
+        );
+        assert!(connections().await <= before + 3, "{version}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_fails_is_asked_less() {
+    let server = Mongod::start("6.0", &[]).await;
+    let proxy = Proxy::start(server.name()).await;
+    let monitor = Leafwatch::start(&[&proxy.name, "--interval", "100ms"]).await;
+    monitor.watching(&proxy.name).await;
+    for fault in [Fault::Cut, Fault::HalfOpen] {
+        proxy.set(fault);
+        let before = proxy.requests();
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        // A healthy one gets 30 of serverStatus alone in that time.
+        assert!(proxy.requests() - before <= 10, "{fault:?}: {}", proxy.requests() - before);
+    }
+}

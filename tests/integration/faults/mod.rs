@@ -1,0 +1,4 @@
+//! Things go wrong, and leafwatch keeps answering, says what is true, and recovers by itself.
+
+mod burden;
+mod server;
