@@ -77,3 +77,42 @@ async fn the_driver_logs_in_every_way() {
     // The driver does not escape a comma or an equals sign in a SCRAM user name.
     logs_in_every_way("8.0", "a@b:c").await;
 }
+
+/// In a network of its own, with a real name server. The records come up after leafwatch does.
+#[tokio::test]
+async fn an_srv_uri_is_a_server_that_is_down_until_its_records_exist() {
+    const SCRIPT: &str = r#"
+        set -e
+        ip link set lo up
+        echo nameserver 127.0.0.1 > resolv.conf && mount --bind resolv.conf /etc/resolv.conf
+        name_server="dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --local=/test/"
+        $name_server & without_records=$!
+        "$MONGOD" --dbpath . --port 27018 --nounixsocket --wiredTigerCacheSizeGB 0.25 > /dev/null &
+        "$LEAFWATCH" stat 'mongodb+srv://cluster.example.test/?tls=false' --interval 200ms > rows &
+        until grep 'Cannot find its hosts' rows; do sleep 0.1; done
+        kill $without_records; wait $without_records || true
+        $name_server --srv-host=_mongodb._tcp.cluster.example.test,db1.example.test,27018 --host-record=db1.example.test,127.0.0.1 &
+        until grep standalone rows; do sleep 0.1; done
+    "#;
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new("unshare");
+    // Its own process namespace ends everything in it when the script ends.
+    command
+        .args([
+            "--map-root-user",
+            "--mount",
+            "--net",
+            "--pid",
+            "--mount-proc",
+            "--kill-child",
+            "sh",
+            "-c",
+            SCRIPT,
+        ])
+        .current_dir(&folder);
+    command.env("MONGOD", program("8.0", "mongod")).env("LEAFWATCH", env!("CARGO_BIN_EXE_leafwatch"));
+    let mut script = Process::spawn(&mut command);
+    assert!(script.exit().await.success());
+    let rows = script.stdout();
+    assert!(rows.contains("cluster.example.test") && rows.contains("db1.example.test:27018"), "{rows}");
+}

@@ -13,7 +13,7 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub use cluster::ReplicaSet;
-pub use mongod::{Client, Mongod};
+pub use mongod::{Client, Mongod, program};
 pub use monitor::{Leafwatch, leafwatch};
 pub use process::{Process, free_port};
 pub use prometheus::{Prometheus, Scrape};

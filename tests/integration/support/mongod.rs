@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::{Process, eventually, free_port};
 
 /// `version` is like `8.0`.
-fn program(version: &str, name: &str) -> PathBuf {
+pub fn program(version: &str, name: &str) -> PathBuf {
     let home = || std::env::home_dir().unwrap().join(".cache/leafwatch/mongodb");
     let folder = std::env::var_os("LEAFWATCH_MONGODB").map_or_else(home, PathBuf::from);
     let mut installed = std::fs::read_dir(&folder).into_iter().flatten().flatten();
