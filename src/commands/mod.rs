@@ -6,10 +6,12 @@ mod running;
 mod stat;
 mod watch;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{Invalid, WatchFlags};
 use crate::model::text::printable;
@@ -41,6 +43,10 @@ enum Command {
     Stat(stat::Args),
     /// Check what works and what is hidden on each server, and print the command that mends it
     Doctor(doctor::Args),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -58,6 +64,15 @@ pub fn main() -> ExitCode {
         Some(Command::Analyze(args)) => analyze::run(*args),
         Some(Command::Stat(args)) => stat::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "leafwatch", &mut script);
+            std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
+        Some(Command::Man { folder }) => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .map(|()| ExitCode::SUCCESS)
+            .with_context(|| format!("cannot write to {}", folder.display())),
     };
     outcome.unwrap_or_else(|error| {
         // As in `leafwatch stat | head`: the reader has what it wanted.
