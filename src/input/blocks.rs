@@ -2,20 +2,25 @@
 //!
 //! Each block is decoded as if nothing came before it, and the blocks are then counted in order. If one
 //! turns out to end in the middle of an entry, the next is decoded again from where that one stopped.
+//! The calling thread does all the counting, which keeps the statistics in one core's cache, and decodes
+//! when it has nothing to count.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use crate::slowlog::{Counter, Decoder, LogEvent, Record, Settings, Unfinished, last_entry_start};
 
 /// How many blocks each thread may have under way, which bounds the memory.
-const BLOCKS_PER_THREAD: usize = 3;
+const BLOCKS_PER_THREAD: usize = 8;
 /// Reading and counting are done by one thread at a time, so more than this would only wait.
-const MAX_THREADS: usize = 16;
+const MAX_THREADS: usize = 8;
+/// How much each thread remembers of the commands that it has seen.
+const MEMO_BYTES: usize = 4 * 1024 * 1024;
 
 /// How the work is shared out. It never changes the result.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +33,7 @@ impl Default for Split {
     fn default() -> Self {
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         // A block of this size is still in the core's cache when it is decoded.
-        Self { threads: cores.min(MAX_THREADS), block_bytes: 256 * 1024 }
+        Self { threads: cores.min(MAX_THREADS), block_bytes: 128 * 1024 }
     }
 }
 
@@ -44,49 +49,46 @@ pub fn read_log(
     settings: &Settings,
     split: Split,
     counter: &mut Counter,
-    emit: impl FnMut(&LogEvent) + Send,
+    emit: impl FnMut(&LogEvent),
 ) -> Outcome {
     counter.start_file();
-    let source = Source {
+    let source = Mutex::new(Source {
         reader,
         block_bytes: split.block_bytes,
         tail: Vec::new(),
         next: 0,
         has_ended: false,
         error: None,
-    };
-    let order =
+    });
+    let mut order =
         Order { counter, emit, carried: Unfinished::default(), lines: 0, next: 0, waiting: BTreeMap::new() };
-    let spare = (0..split.threads * BLOCKS_PER_THREAD).map(|_| Block::default()).collect();
-    let shared = Shared {
-        source: Mutex::new(source),
-        order: Mutex::new(order),
-        spare: Mutex::new(Some(spare)),
-        freed: Condvar::new(),
-    };
-    let mut decoder = Decoder::new(settings);
-    // Most small logs end with their first block, and start no thread.
-    if shared.read_block(&mut decoder) {
-        thread::scope(|scope| {
-            for _ in 1..split.threads {
-                scope.spawn(|| shared.work(&mut Decoder::new(settings)));
-            }
-            shared.work(&mut decoder);
-        });
+    let mut worker = Worker::new(settings);
+    if let Some(first) = worker.spare().and_then(|block| worker.read(block, &source)) {
+        order.add(first, &mut worker.decoder);
     }
-    let Order { counter, mut emit, carried, lines, .. } = shared.order.into_inner();
-    decoder.swap_unfinished(carried);
-    decoder.finish(&mut |record| emit(&counter.count(record)));
-    Outcome { lines: lines + decoder.take_line_count(), error: shared.source.into_inner().error }
+    // A small log ends with its first block, and starts no thread.
+    let helpers = if source.lock().has_ended { 0 } else { split.threads - 1 };
+    let lines = thread::scope(|scope| {
+        let (sender, decoded) = mpsc::channel();
+        for _ in 0..helpers {
+            let (helper, source) = (Helper(sender.clone()), &source);
+            scope.spawn(move || helper.run(settings, source));
+        }
+        drop(sender);
+        order.run(worker, &source, decoded)
+    });
+    Outcome { lines, error: source.into_inner().error }
 }
 
-#[derive(Default)]
 struct Block {
+    number: u64,
     buffer: Vec<u8>,
     length: usize,
     records: Vec<Record>,
     lines: u64,
     unfinished: Unfinished,
+    /// Takes the block back to its thread, once it is counted.
+    home: Sender<Block>,
 }
 
 impl Block {
@@ -96,6 +98,64 @@ impl Block {
         decoder.push_bytes(&self.buffer[..self.length], &mut |record| self.records.push(record));
         self.lines = decoder.take_line_count();
         self.unfinished = decoder.swap_unfinished(Unfinished::default());
+    }
+}
+
+/// What a thread needs to decode.
+struct Worker {
+    decoder: Decoder,
+    spares: Vec<Block>,
+    returned: Receiver<Block>,
+}
+
+impl Worker {
+    fn new(settings: &Settings) -> Self {
+        let (home, returned) = mpsc::channel();
+        let empty = |home| Block {
+            number: 0,
+            buffer: Vec::new(),
+            length: 0,
+            records: Vec::new(),
+            lines: 0,
+            unfinished: Unfinished::default(),
+            home,
+        };
+        let spares = std::iter::repeat_n(home, BLOCKS_PER_THREAD).map(empty).collect();
+        Self { decoder: Decoder::new(settings, MEMO_BYTES), spares, returned }
+    }
+
+    /// The block that came back last, which is the likeliest to be in the cache.
+    fn spare(&mut self) -> Option<Block> {
+        self.spares.extend(self.returned.try_iter());
+        self.spares.pop()
+    }
+
+    /// `None` once the log has ended.
+    fn read(&mut self, mut block: Block, source: &Mutex<Source<impl Read>>) -> Option<Block> {
+        block.number = source.lock().fill(&mut block)?;
+        block.decode(&mut self.decoder, Unfinished::default());
+        Some(block)
+    }
+}
+
+/// A thread that only decodes. It sends `None` if it panics, so that nobody waits for its block.
+struct Helper(Sender<Option<Block>>);
+
+impl Helper {
+    fn run(self, settings: &Settings, source: &Mutex<Source<impl Read>>) {
+        let mut worker = Worker::new(settings);
+        while let Some(block) = worker.spare().or_else(|| worker.returned.recv().ok())
+            && let Some(block) = worker.read(block, source)
+            && self.0.send(Some(block)).is_ok()
+        {}
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.send(None).ok();
+        }
     }
 }
 
@@ -147,60 +207,39 @@ struct Order<'c, F> {
     waiting: BTreeMap<u64, Block>,
 }
 
-struct Shared<'c, R, F> {
-    source: Mutex<Source<R>>,
-    order: Mutex<Order<'c, F>>,
-    /// `None` once a thread has stopped, so that no other waits for a block that it may have held.
-    spare: Mutex<Option<Vec<Block>>>,
-    freed: Condvar,
-}
-
-impl<R: Read, F: FnMut(&LogEvent)> Shared<'_, R, F> {
-    fn work(&self, decoder: &mut Decoder) {
-        struct Stop<'s>(&'s Mutex<Option<Vec<Block>>>, &'s Condvar);
-        impl Drop for Stop<'_> {
-            fn drop(&mut self) {
-                *self.0.lock() = None;
-                self.1.notify_all();
-            }
+impl<F: FnMut(&LogEvent)> Order<'_, F> {
+    /// Counts to the end of the log, and returns how many lines it had.
+    fn run(
+        mut self,
+        mut worker: Worker,
+        source: &Mutex<Source<impl Read>>,
+        decoded: Receiver<Option<Block>>,
+    ) -> u64 {
+        loop {
+            let ready = decoded.try_recv().ok();
+            let own = || worker.spare().and_then(|block| worker.read(block, source)).map(Some);
+            let Some(Some(block)) = ready.or_else(own).or_else(|| decoded.recv().ok()) else { break };
+            self.add(block, &mut worker.decoder);
         }
-        let _stop = Stop(&self.spare, &self.freed);
-        while self.read_block(decoder) {}
+        worker.decoder.swap_unfinished(self.carried);
+        worker.decoder.finish(&mut |record| (self.emit)(&self.counter.take(record)));
+        self.lines + worker.decoder.take_line_count()
     }
 
-    /// Whether there is more to read.
-    fn read_block(&self, decoder: &mut Decoder) -> bool {
-        let Some(mut block) = self.take_spare() else { return false };
-        let (number, has_ended) = {
-            let mut source = self.source.lock();
-            (source.fill(&mut block), source.has_ended)
-        };
-        let Some(number) = number else { return false };
-        block.decode(decoder, Unfinished::default());
-
-        let order = &mut *self.order.lock();
-        order.waiting.insert(number, block);
-        while let Some(mut block) = order.waiting.remove(&order.next) {
-            if !order.carried.is_empty() {
-                block.decode(decoder, std::mem::take(&mut order.carried));
+    fn add(&mut self, block: Block, decoder: &mut Decoder) {
+        self.waiting.insert(block.number, block);
+        while let Some(mut block) = self.waiting.remove(&self.next) {
+            if !self.carried.is_empty() {
+                block.decode(decoder, std::mem::take(&mut self.carried));
             }
-            for record in block.records.drain(..) {
-                (order.emit)(&order.counter.count(record));
+            for record in &mut block.records {
+                (self.emit)(self.counter.count(record));
             }
-            order.carried = std::mem::take(&mut block.unfinished);
-            order.lines += block.lines;
-            order.next += 1;
-            if let Some(spare) = &mut *self.spare.lock() {
-                spare.push(block);
-            }
-            self.freed.notify_one();
+            self.carried = std::mem::take(&mut block.unfinished);
+            self.lines += block.lines;
+            self.next += 1;
+            // Its thread may have seen the end of the log, and gone.
+            block.home.clone().send(block).ok();
         }
-        !has_ended
-    }
-
-    fn take_spare(&self) -> Option<Block> {
-        let mut spare = self.spare.lock();
-        self.freed.wait_while(&mut spare, |spare| spare.as_ref().is_some_and(Vec::is_empty));
-        spare.as_mut()?.pop()
     }
 }

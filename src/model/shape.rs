@@ -60,6 +60,8 @@ impl Tier {
 
 /// Made by `shape::build`, which derives `id` and `text` from the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+// Keeps it off the cache line of an `Arc`'s count, which one thread changes while another reads the shape.
+#[repr(align(64))]
 pub struct Shape {
     pub id: ShapeId,
     pub namespace: String,

@@ -1,20 +1,21 @@
 //! Reads the attributes of a slow line. Text lines come here too, once they are rewritten as JSON.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::fast::FixedState;
+use memchr::memmem::Finder;
 
-use super::json::{Json, leading_number, to_text};
+use super::json::{Json, each_field_expecting, leading_number, to_text};
 use super::memo::Memo;
 use super::outline::{self, Asides, Outliner};
-use super::record::{Content, Slow};
+use super::record::{Record, Slow};
 use super::stamp::Stamp;
 use super::{Note, Settings};
 use crate::model::APP_NAME;
 use crate::model::evidence::{Evidence, Measure};
 use crate::model::operation::SlowOperation;
-use crate::model::shape::Tier;
+use crate::model::shape::{Shape, Tier};
 use crate::model::text::shortened;
 use crate::shape::{Described, Origin, describe, mask_plan};
 
@@ -66,20 +67,23 @@ pub struct SlowLines {
     pub threshold_ms: u64,
     keep_literals: bool,
     outliner: Outliner,
-    shapes: Memo<Described>,
+    outlines: Memo<Described>,
+    /// By their text. Many outlines have the same shape, and then share it.
+    shapes: Memo<Arc<Shape>>,
     names: Memo<Arc<str>>,
     plans: Memo<Arc<str>>,
 }
 
 impl SlowLines {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, memo_bytes: usize) -> Self {
         Self {
             threshold_ms: settings.threshold_ms,
             keep_literals: settings.keep_literals,
             outliner: Outliner::default(),
-            shapes: Memo::default(),
-            names: Memo::default(),
-            plans: Memo::default(),
+            outlines: Memo::new(memo_bytes),
+            shapes: Memo::new(memo_bytes / 4),
+            names: Memo::new(memo_bytes / 4),
+            plans: Memo::new(memo_bytes / 4),
         }
     }
 
@@ -89,59 +93,44 @@ impl SlowLines {
     }
 
     /// Reads an `attr` object. Its outline is kept for the call to `finish` that follows.
+    #[inline(never)]
     pub fn read<'a>(&mut self, json: &mut Json<'a>, line: &mut Attributes<'a>) {
-        let outliner = &mut self.outliner;
-        outliner.start();
-        json.each_field(|json, key| match key {
-            b"type" | b"ns" => {
-                let Some(text) = json.string() else { return };
-                if key == b"ns" {
-                    line.has_namespace = true
-                } else {
-                    line.kind = text
-                }
-                outliner.key(key);
-                outliner.string(text);
-            }
-            b"command" | b"originatingCommand" => {
-                let start = json.rest();
-                outliner.key(key);
-                outliner.command(json, &mut line.asides, 0);
-                line.example = json.since(start);
-            }
-            b"query" | b"resolvedViews" => {
-                outliner.key(key);
-                outliner.document(json);
-            }
-            b"collation" => {
-                outliner.key(key);
-                outliner.options(json);
-            }
-            b"update" | b"upsert" | b"fastmodinsert" => {
-                json.skip();
-                outliner.key(if key == b"update" { key } else { b"upsert" });
-                outliner.scalar(b"?");
-                if key != b"update" {
-                    line.evidence.set(Measure::Upserted, 1);
-                }
-            }
-            _ => line.read_figure(json, key),
-        });
+        self.outliner.start();
+        json.aside(
+            #[inline(always)]
+            |json| self.read_fields(json, line),
+        );
+    }
+
+    #[inline(always)]
+    fn read_fields<'a>(&mut self, json: &mut Json<'a>, line: &mut Attributes<'a>) {
+        #[rustfmt::skip]
+        each_field_expecting!(json, [
+            "type", "isFromUserConnection", "isFromPriorityPortConnection", "ns", "collectionType", "appName",
+            "queryShapeHash", "command", "originatingCommand", "opid", "planSummary", "planningTimeMicros",
+            "totalOplogSlotDurationMicros", "cursorid", "keysExamined", "docsExamined", "hasSortStage",
+            "fromPlanCache", "fromMultiPlanner", "nBatches", "nMatched", "nModified", "ninserted", "ndeleted",
+            "nUpserted", "keysInserted", "keysDeleted", "cursorExhausted", "numYields", "nreturned",
+            "planCacheShapeHash", "queryHash", "planCacheKey", "queryFramework", "reslen", "locks", "flowControl",
+            "readConcern", "writeConcern", "waitForWriteConcernDurationMillis", "storage", "cpuNanos", "remote",
+            "protocol", "numInterruptChecks", "priorityLowered", "wasMarkedNonDeprioritizable", "queues",
+            "workingMillis", "durationMillis"
+        ], |key| line.read_field(json, key, &mut self.outliner));
     }
 
     /// `cut` says that the log shortened the command.
-    pub fn finish(&mut self, header: &Header<'_>, line: &mut Attributes<'_>, cut: bool) -> Content {
+    pub fn finish(&mut self, header: &Header<'_>, line: &mut Attributes<'_>, cut: bool) -> Record {
         let Some(duration_ms) = line.duration_ms.filter(|_| line.has_namespace || !line.example.is_empty())
         else {
-            return Content::Unreadable;
+            return Record::unreadable();
         };
         // A quick legacy query still has to be known, for the sake of its slow getMores.
         let cursor = line.cursor.filter(|_| matches!(line.kind, b"query" | b"getmore"));
         if duration_ms < self.threshold_ms && cursor.is_none() {
-            return Content::Note(header.stamp, Note::Other);
+            return Record::note(header.stamp, Note::Other);
         }
         if line.asides.is_own || line.application == Some(APP_NAME.as_bytes()) {
-            return Content::Note(header.stamp, Note::OwnCommand);
+            return Record::note(header.stamp, Note::OwnCommand);
         }
         let connection = header.context.strip_prefix(b"conn").and_then(|digits| leading_number(digits).0);
         let tier = header.tier.unwrap_or_else(|| line.tier());
@@ -173,9 +162,10 @@ impl SlowLines {
             example: self.keep_literals.then(example),
         };
         let thread = FixedState::with_seed(header.source).hash_one(header.context);
-        Content::Slow(
+        Record::slow(
             header.stamp,
-            Slow { operation, role, thread, cursor: cursor.map(|id| id ^ header.source) },
+            operation,
+            Slow { role, thread, cursor: cursor.map(|id| id ^ header.source) },
         )
     }
 
@@ -188,8 +178,20 @@ impl SlowLines {
             origin.cut.into(),
             origin.skip.into(),
         ]);
-        self.shapes.get(bytes, || describe(&outline::read(&mut Json::new(bytes)), origin))
+        self.outlines.get(bytes, || {
+            let Described { shape, role } = describe(&outline::read(&mut Json::new(bytes)), origin);
+            let key =
+                [shape.text.as_bytes(), &shape.id.0.to_le_bytes(), &[shape.query.limit.into()]].concat();
+            let known = self.shapes.get(&key, || shape.clone());
+            Described { shape: if known == shape { known } else { shape }, role }
+        })
     }
+}
+
+/// Whether a group of figures, such as `locks`, gives any time and not just counts.
+pub fn has_time(figures: &[u8]) -> bool {
+    static MICROS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("Micros"));
+    MICROS.find(figures).is_some()
 }
 
 /// The names under which one member of a cluster calls another.
@@ -199,9 +201,28 @@ fn is_member(application: &[u8]) -> bool {
 }
 
 impl<'a> Attributes<'a> {
-    #[inline]
-    fn read_figure(&mut self, json: &mut Json<'a>, key: &[u8]) {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn read_field(&mut self, json: &mut Json<'a>, key: &[u8], outliner: &mut Outliner) {
         match key {
+            b"type" | b"ns" => {
+                let Some(text) = json.string() else { return };
+                if key == b"ns" {
+                    self.has_namespace = true
+                } else {
+                    self.kind = text
+                }
+                outliner.key(key);
+                outliner.string(text);
+            }
+            b"command" | b"originatingCommand" => {
+                let start = json.rest();
+                outliner.key(key);
+                json.aside(|json| outliner.command(json, &mut self.asides, 0));
+                self.example = json.since(start);
+            }
+            b"query" | b"resolvedViews" | b"collation" | b"update" | b"upsert" | b"fastmodinsert" => {
+                json.aside(|json| self.read_rare_part(json, key, outliner))
+            }
             b"durationMillis" => self.duration_ms = json.unsigned(),
             b"appName" => self.application = json.string(),
             b"remote" => self.remote = json.string(),
@@ -216,26 +237,10 @@ impl<'a> Attributes<'a> {
             b"cursorid" => self.cursor = json.unsigned(),
             b"nShards" => self.has_shards = json.unsigned().is_some(),
             b"protocol" => self.has_protocol = json.string().is_some(),
-            b"locks" => {
-                self.has_locks = true;
-                json.each_field(|json, _| {
-                    self.raise(Measure::LockWaitMicros, json.find(&[b"timeAcquiringMicros"], sum))
-                });
-            }
-            b"flowControl" => {
-                self.raise(Measure::FlowControlMicros, json.find(&[b"timeAcquiringMicros"], Json::unsigned))
-            }
-            b"queues" => json.each_field(|json, _| {
-                self.raise(Measure::TicketWaitMicros, json.find(&[b"totalTimeQueuedMicros"], Json::unsigned));
-            }),
-            b"storage" => json.each_field(|json, key| match key {
-                b"data" => json.each_field(|json, key| match key {
-                    b"bytesRead" => self.raise(Measure::DiskReadBytes, json.unsigned()),
-                    b"timeReadingMicros" => self.raise(Measure::DiskReadMicros, json.unsigned()),
-                    _ => json.skip(),
-                }),
-                _ => json.skip(),
-            }),
+            b"locks" => json.aside(|json| self.read_locks(json)),
+            b"flowControl" => json.aside(|json| self.read_flow_control(json)),
+            b"queues" => json.aside(|json| self.read_queues(json)),
+            b"storage" => json.aside(|json| self.read_storage(json)),
             _ => match measure(key) {
                 Some(measure) => self.raise(measure, json.unsigned()),
                 None => json.skip(),
@@ -243,7 +248,67 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    #[inline]
+    /// The parts of a shape that only views and the text formats have.
+    #[inline(never)]
+    fn read_rare_part(&mut self, json: &mut Json<'_>, key: &[u8], outliner: &mut Outliner) {
+        let is_upsert = matches!(key, b"upsert" | b"fastmodinsert");
+        outliner.key(if is_upsert { b"upsert" } else { key });
+        match key {
+            b"query" | b"resolvedViews" => outliner.document(json),
+            b"collation" => outliner.options(json),
+            _ => {
+                json.skip();
+                outliner.scalar(b"?");
+            }
+        }
+        self.raise(Measure::Upserted, is_upsert.then_some(1));
+    }
+
+    #[inline(never)]
+    fn read_locks(&mut self, json: &mut Json<'_>) {
+        self.has_locks = true;
+        let start = json.rest();
+        json.skip();
+        // These are much of a line, and matter only if there was a wait.
+        let locks = json.since(start);
+        if has_time(locks) {
+            Json::new(locks).each_field(|json, _| {
+                self.raise(Measure::LockWaitMicros, json.find(&[b"timeAcquiringMicros"], sum))
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn read_flow_control(&mut self, json: &mut Json<'_>) {
+        each_field_expecting!(json, ["acquireCount", "timeAcquiringMicros"], |key| match key {
+            b"timeAcquiringMicros" => self.raise(Measure::FlowControlMicros, json.unsigned()),
+            _ => json.skip(),
+        });
+    }
+
+    #[inline(never)]
+    fn read_queues(&mut self, json: &mut Json<'_>) {
+        each_field_expecting!(json, ["ingress", "execution"], |_queue| {
+            each_field_expecting!(json, ["admissions", "totalTimeQueuedMicros"], |key| match key {
+                b"totalTimeQueuedMicros" => self.raise(Measure::TicketWaitMicros, json.unsigned()),
+                _ => json.skip(),
+            })
+        });
+    }
+
+    #[inline(never)]
+    fn read_storage(&mut self, json: &mut Json<'_>) {
+        json.each_field(|json, key| match key {
+            b"data" => json.each_field(|json, key| match key {
+                b"bytesRead" => self.raise(Measure::DiskReadBytes, json.unsigned()),
+                b"timeReadingMicros" => self.raise(Measure::DiskReadMicros, json.unsigned()),
+                _ => json.skip(),
+            }),
+            _ => json.skip(),
+        });
+    }
+
+    #[inline(always)]
     fn raise(&mut self, measure: Measure, value: Option<u64>) {
         if let Some(value) = value {
             self.evidence.raise(measure, value);
@@ -281,7 +346,7 @@ impl<'a> Attributes<'a> {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn measure(key: &[u8]) -> Option<Measure> {
     Some(match key {
         b"reslen" => Measure::ReplyBytes,

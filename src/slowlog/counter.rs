@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::record::{Content, Record, Slow, StartupStep};
+use super::record::{Link, Record, Slow, StartupStep};
 use super::stamp::{Calendar, Stamp};
 use super::{LogEvent, Note, Settings};
 use crate::model::Millis;
@@ -63,33 +63,42 @@ impl Counter {
         self.calendar.forget_year();
     }
 
-    /// Takes the records of one log in order.
+    /// Takes the records of one log in order. Each is settled where it lies, for its own thread to drop.
     #[inline]
-    pub fn count(&mut self, record: Record) -> LogEvent {
-        match record.0 {
-            Content::Unreadable => LogEvent::Unreadable,
-            Content::Note(stamp, note) => LogEvent::Note { time: self.calendar.resolve(stamp), note },
-            Content::Starting(stamp, step) => {
-                let time = self.calendar.resolve(stamp);
-                // A server says that it listens once for each address.
-                let is_new = self.startup.replace((step, time)).is_none_or(|(previous, then)| {
-                    step < previous || (step == previous && time.abs_diff(then) > 1000)
-                });
-                LogEvent::Note { time, note: if is_new { Note::Started } else { Note::Other } }
+    pub fn count<'r>(&mut self, record: &'r mut Record) -> &'r LogEvent {
+        let time = self.calendar.resolve(record.stamp);
+        let demoted = match (&mut record.event, record.link) {
+            (LogEvent::Operation(operation), Link::Slow(slow)) => {
+                operation.time = time;
+                self.set_aside(record.stamp, slow, operation)
             }
-            Content::Slow(stamp, mut slow) => {
-                slow.operation.time = self.calendar.resolve(stamp);
-                match self.set_aside(stamp, &mut slow) {
-                    Some(note) => LogEvent::Note { time: slow.operation.time, note },
-                    None => LogEvent::Operation(slow.operation),
-                }
+            (LogEvent::Note { time: noted, .. }, link) => {
+                *noted = time;
+                matches!(link, Link::Startup(step) if !self.is_new_start(step, time)).then_some(Note::Other)
             }
+            _ => None,
+        };
+        if let Some(note) = demoted {
+            record.event = LogEvent::Note { time, note };
         }
+        &record.event
+    }
+
+    /// Like `count`, for a caller that keeps the event.
+    pub fn take(&mut self, mut record: Record) -> LogEvent {
+        self.count(&mut record);
+        record.event
+    }
+
+    fn is_new_start(&mut self, step: StartupStep, time: Millis) -> bool {
+        // A server says that it listens once for each address.
+        self.startup.replace((step, time)).is_none_or(|(previous, then)| {
+            step < previous || (step == previous && time.abs_diff(then) > 1000)
+        })
     }
 
     /// Says why a slow line is no operation, or else leaves the operation as it is to be counted.
-    fn set_aside(&mut self, stamp: Stamp, slow: &mut Slow) -> Option<Note> {
-        let operation = &mut slow.operation;
+    fn set_aside(&mut self, stamp: Stamp, slow: Slow, operation: &mut SlowOperation) -> Option<Note> {
         if let Some(cursor) = slow.cursor {
             self.follow_cursor(cursor, operation);
         }

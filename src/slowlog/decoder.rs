@@ -3,11 +3,11 @@
 use super::attributes::SlowLines;
 use super::json::unescape;
 use super::lines::{Lines, append};
-use super::record::{Content, Record, Sink};
+use super::record::{Record, Sink};
 use super::stamp::Stamp;
 use super::text::{self, TextEntry};
 use super::wrapper::{Line, classify, indent};
-use super::{Note, Settings, entry};
+use super::{LogEvent, Note, Settings, entry};
 
 /// How many wrappers may be inside one another.
 const MAX_WRAPPERS: usize = 4;
@@ -63,8 +63,13 @@ struct Entries {
 }
 
 impl Decoder {
-    pub fn new(settings: &Settings) -> Self {
-        let entries = Entries { held: Held::default(), slow: SlowLines::new(settings), scratch: Vec::new() };
+    /// `memo_bytes` bounds how much it remembers of the commands that it has seen.
+    pub fn new(settings: &Settings, memo_bytes: usize) -> Self {
+        let entries = Entries {
+            held: Held::default(),
+            slow: SlowLines::new(settings, memo_bytes),
+            scratch: Vec::new(),
+        };
         Self { lines: Lines::default(), entries, line_count: 0 }
     }
 
@@ -135,7 +140,7 @@ impl Entries {
     fn stump(&mut self, line: &[u8], sink: Sink<'_>) {
         let (stump, rest) = line.split_at(memchr::memmem::find(line, entry::OPENING).unwrap_or(line.len()));
         if entry::is_slow_fragment(stump) {
-            sink(Record(Content::Unreadable));
+            sink(Record::unreadable());
         }
         if !rest.is_empty() {
             entry::read_line(rest, 0, &mut self.slow, sink);
@@ -183,13 +188,13 @@ impl Entries {
             && let Some(next) = text::split_header(&entry.message[at..])
         {
             entry.message = &entry.message[..at];
-            let content = text::read(&entry, source, &mut self.slow, &mut self.scratch);
-            sink(Record(content.unwrap_or(Content::Unreadable)));
+            let record = text::read(&entry, source, &mut self.slow, &mut self.scratch);
+            sink(record.unwrap_or_else(Record::unreadable));
             entry = next;
         }
         match text::read(&entry, source, &mut self.slow, &mut self.scratch) {
-            Some(Content::Note(_, Note::Other)) if !entry.is_certain => {}
-            Some(content) => sink(Record(content)),
+            Some(Record { event: LogEvent::Note { note: Note::Other, .. }, .. }) if !entry.is_certain => {}
+            Some(record) => sink(record),
             None => {
                 let (context, message) = (entry.context.to_vec(), entry.message.to_vec());
                 self.held.text =
@@ -208,9 +213,9 @@ impl Entries {
         let entry =
             TextEntry { stamp: open.stamp, context: &open.context, message: &open.message, is_certain: true };
         match text::read(&entry, open.source, &mut self.slow, &mut self.scratch) {
-            Some(content) => {
+            Some(record) => {
                 self.held.text = None;
-                sink(Record(content));
+                sink(record);
             }
             None if open.false_ends == MAX_FALSE_ENDS => self.abandon_text(sink),
             None => open.false_ends += 1,
@@ -220,7 +225,7 @@ impl Entries {
     fn abandon_text(&mut self, sink: Sink<'_>) {
         if self.held.text.is_some() {
             self.held.text = None;
-            sink(Record(Content::Unreadable));
+            sink(Record::unreadable());
         }
     }
 

@@ -6,8 +6,8 @@ use memchr::memmem::{self, Finder};
 
 use super::Note;
 use super::attributes::{Attributes, Header, SlowLines};
-use super::json::{Json, leading_number, to_text};
-use super::record::{Content, Record, Sink, StartupStep};
+use super::json::{Json, each_field_expecting, leading_number, to_text};
+use super::record::{Link, Record, Sink, StartupStep};
 use super::stamp::Stamp;
 use crate::model::shape::Tier;
 use crate::model::text::shortened;
@@ -18,17 +18,22 @@ const SLOW_QUERY: u64 = 51803;
 
 /// Reads a line, which may hold the stumps of entries that were torn by the next one's writing.
 pub fn read_line(line: &[u8], source: u64, slow: &mut SlowLines, sink: Sink<'_>) {
-    let mut start = 0;
-    let mut openings = later_openings(line).peekable();
-    // An entry can also quote another, and is then whole.
-    if openings.peek().is_some() && !is_one_value(line) {
-        for opening in openings {
-            read(&line[start..opening], source, slow).into_iter().for_each(|content| sink(Record(content)));
-            start = opening;
-        }
+    let whole = read(line, source, slow);
+    // A slow line that was read to its very end is not torn. An entry that quotes another is whole too.
+    if matches!(whole, Some(Record { link: Link::Slow(_), .. }))
+        || later_openings(line).next().is_none()
+        || is_one_value(line)
+    {
+        return whole.map_or((), sink);
     }
-    if let Some(content) = read(&line[start..], source, slow) {
-        sink(Record(content));
+    let mut start = 0;
+    for end in later_openings(line).chain([line.len()]) {
+        if let Some(record) =
+            read(line[start..end].strip_suffix(b",").unwrap_or(&line[start..end]), source, slow)
+        {
+            sink(record);
+        }
+        start = end;
     }
 }
 
@@ -59,14 +64,13 @@ fn trailing_duration(entry: &[u8]) -> Option<u64> {
 }
 
 /// `None` if this is no MongoDB entry.
-fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Content> {
+fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Record> {
     let mut json = Json::new(entry);
     let (mut stamp, mut id, mut tier, mut context) = (None, None, None, None);
     let mut attributes = None;
     let mut unread_attributes: &[u8] = b"";
     let mut cut = false;
-    json.enter(b'{');
-    while let Some(key) = json.key() {
+    each_field_expecting!(json, ["t", "s", "c", "id", "svc", "ctx", "msg", "attr"], |key| {
         match key {
             b"t" => stamp = read_stamp(&mut json),
             b"id" => id = json.unsigned(),
@@ -81,9 +85,9 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Content> {
             b"attr" => match (stamp, id) {
                 (Some(stamp), Some(SLOW_QUERY)) => {
                     if trailing_duration(entry).is_some_and(|duration| duration < slow.threshold_ms) {
-                        return Some(Content::Note(stamp, Note::Other));
+                        return Some(Record::note(stamp, Note::Other));
                     }
-                    slow.read(&mut json, attributes.insert(Attributes::default()));
+                    json.aside(|json| slow.read(json, attributes.insert(Attributes::default())));
                 }
                 (Some(stamp), Some(id)) => return Some(note(stamp, id, json.rest(), slow)),
                 // A tool has sorted the keys.
@@ -92,17 +96,19 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Content> {
                     json.skip();
                 }
             },
-            b"truncated" => json.each_field(|json, key| {
-                cut |= matches!(key, b"command" | b"originatingCommand");
-                json.skip();
-            }),
+            b"truncated" => cut = json.aside(is_command_cut),
             _ => json.skip(),
         }
-    }
+        json.eat_padding();
+    });
     if id? != SLOW_QUERY {
         return Some(note(stamp?, id?, unread_attributes, slow));
     }
-    let Some(stamp) = stamp.filter(|_| json.is_intact()) else { return Some(Content::Unreadable) };
+    let is_last =
+        matches!(json.rest().trim_ascii(), [] | [b',' | b']']) || later_openings(entry).next().is_none();
+    let Some(stamp) = stamp.filter(|_| json.is_intact() && is_last) else {
+        return Some(Record::unreadable());
+    };
     if attributes.is_none() {
         slow.read(&mut Json::new(unread_attributes), attributes.insert(Attributes::default()));
     }
@@ -110,21 +116,37 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Content> {
     Some(slow.finish(&header, attributes.as_mut()?, cut))
 }
 
+fn is_command_cut(truncated: &mut Json<'_>) -> bool {
+    let mut cut = false;
+    truncated.each_field(|json, key| {
+        cut |= matches!(key, b"command" | b"originatingCommand");
+        json.skip();
+    });
+    cut
+}
+
+#[inline(always)]
 fn read_stamp(json: &mut Json<'_>) -> Option<Stamp> {
     let date = |json: &mut Json<'_>| match json.peek() {
         b'"' => Stamp::parse(json.string()?).map(|(stamp, _)| stamp),
         _ => i64::try_from(json.unsigned()?).ok().filter(|time| *time < 1 << 47).map(Stamp::Exact),
     };
-    if json.peek() == b'{' { json.find(&[b"$date"], date) } else { date(json) }
+    if let Some((stamp, after)) = json.rest().strip_prefix(br#"{"$date":""#).and_then(Stamp::parse)
+        && let Some(after) = after.strip_prefix(br#""}"#)
+    {
+        *json = Json::new(after);
+        return Some(stamp);
+    }
+    json.aside(|json| if json.peek() == b'{' { json.find(&[b"$date"], date) } else { date(json) })
 }
 
-fn note(stamp: Stamp, id: u64, attributes: &[u8], slow: &SlowLines) -> Content {
+fn note(stamp: Stamp, id: u64, attributes: &[u8], slow: &SlowLines) -> Record {
     let number = |key: &[u8]| Json::new(attributes).find(&[key], Json::unsigned);
     let text = |path: &[&[u8]]| Json::new(attributes).find(path, Json::string);
     let note = match id {
-        20698 => return Content::Starting(stamp, StartupStep::Banner),
-        4615611 => return Content::Starting(stamp, StartupStep::Starting),
-        23016 => return Content::Starting(stamp, StartupStep::Listening),
+        20698 => return Record::startup(stamp, StartupStep::Banner),
+        4615611 => return Record::startup(stamp, StartupStep::Starting),
+        23016 => return Record::startup(stamp, StartupStep::Listening),
         22943 => Note::ConnectionOpened { now_open: number(b"connectionCount") },
         22944 => Note::ConnectionClosed,
         23403 => text(&[b"buildInfo", b"version"]).map_or(Note::Other, version),
@@ -137,7 +159,7 @@ fn note(stamp: Stamp, id: u64, attributes: &[u8], slow: &SlowLines) -> Content {
         1794200 => slow.note_if_slow(number(b"durationMillis"), |_| Note::InProgress),
         _ => Note::Other,
     };
-    Content::Note(stamp, note)
+    Record::note(stamp, note)
 }
 
 pub fn version(text: &[u8]) -> Note {

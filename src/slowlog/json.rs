@@ -9,15 +9,37 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::Visitor;
 
+use super::scan::{until, until_closed};
+
+/// Like `Json::each_field`, and several times quicker for keys that come in the order given.
+///
+/// The keys are only a forecast: any other is visited too. `$visit` is compiled once for each of them.
+macro_rules! each_field_expecting {
+    ($json:ident, [$($expected:literal),*], |$key:ident| $visit:expr) => {
+        if $json.enter(b'{') {
+            loop {
+                $(if $json.eat_key(concat!("\"", $expected, "\":")) {
+                    let $key = $expected.as_bytes();
+                    $visit;
+                    $json.eat_comma();
+                })*
+                let Some($key) = $json.key() else { break };
+                $visit;
+                $json.eat_comma();
+            }
+        }
+    };
+}
+pub(super) use each_field_expecting;
+
 pub struct Json<'a> {
-    bytes: &'a [u8],
-    at: usize,
+    rest: &'a [u8],
     intact: bool,
 }
 
 impl<'a> Json<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0, intact: true }
+        Self { rest: bytes, intact: true }
     }
 
     pub fn is_intact(&self) -> bool {
@@ -25,67 +47,115 @@ impl<'a> Json<'a> {
     }
 
     pub fn rest(&self) -> &'a [u8] {
-        &self.bytes[self.at..]
+        self.rest
     }
 
     /// What has been read since `rest` was taken.
     pub fn since(&self, rest: &'a [u8]) -> &'a [u8] {
-        &rest[..rest.len() - self.rest().len()]
+        &rest[..rest.len() - self.rest.len()]
     }
 
-    #[cold]
-    fn fail(&mut self) {
+    #[inline(always)]
+    fn fail(&mut self) -> &'a [u8] {
+        std::hint::cold_path();
         self.intact = false;
-        self.at = self.bytes.len();
+        self.rest = &[];
+        &[]
     }
 
     /// The next byte that is not white space, or 0 at the end.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> u8 {
-        while let Some(&byte) = self.bytes.get(self.at) {
-            if byte > b' ' {
-                return byte;
+        while let [byte, after @ ..] = self.rest {
+            if *byte > b' ' {
+                return *byte;
             }
-            self.at += 1;
+            std::hint::cold_path();
+            self.rest = after;
         }
         0
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        self.eat_exactly(&[byte]) || (self.peek() == byte && self.eat_exactly(&[byte]))
+    }
+
+    #[inline(always)]
+    fn eat_exactly(&mut self, text: &[u8]) -> bool {
+        self.rest.strip_prefix(text).map(|after| self.rest = after).is_some()
+    }
+
+    #[inline(always)]
+    pub fn eat_key(&mut self, quoted: &str) -> bool {
+        self.eat_exactly(quoted.as_bytes())
+    }
+
+    #[inline(always)]
+    pub fn eat_comma(&mut self) {
+        self.eat_exactly(b",");
+    }
+
+    /// The comma after a field, and the spaces by which a server lines up its columns.
+    #[inline(always)]
+    pub fn eat_padding(&mut self) {
+        self.eat_comma();
+        while self.eat_exactly(b" ") {}
+    }
+
+    /// Runs a call that is not inlined on a copy, which lets the caller keep its scanner in registers.
+    #[inline(always)]
+    pub fn aside<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = Self { ..*self };
+        let result = call(&mut copy);
+        *self = copy;
+        result
     }
 
     /// Steps into an object or an array. Any other value is passed over.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, bracket: u8) -> bool {
         let entered = self.eat(bracket);
         if !entered {
-            self.skip();
+            self.aside(Self::skip_unexpected);
         }
         entered
     }
 
+    #[cold]
+    fn skip_unexpected(&mut self) {
+        self.skip();
+    }
+
     /// The next key of the object, still escaped, or `None` once it is closed.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Option<&'a [u8]> {
-        self.eat(b',');
-        if self.eat(b'"') {
-            let key = self.rest_of_string();
-            if self.eat(b':') {
-                return Some(key);
+        loop {
+            match self.rest {
+                [b',', b'"', after @ ..] | [b'"', after @ ..] => {
+                    self.rest = after;
+                    let key = self.rest_of_string();
+                    if self.eat(b':') {
+                        return Some(key);
+                    }
+                }
+                [b'}', after @ ..] => {
+                    self.rest = after;
+                    return None;
+                }
+                [b',' | ..=b' ', after @ ..] => {
+                    self.rest = after;
+                    continue;
+                }
+                _ => {}
             }
-        } else if self.eat(b'}') {
+            self.fail();
             return None;
         }
-        self.fail();
-        None
     }
 
     /// Whether the array has another item. If not, it is closed.
-    #[inline]
+    #[inline(always)]
     pub fn has_item(&mut self) -> bool {
         self.eat(b',');
         self.intact && !self.eat(b']')
@@ -112,24 +182,29 @@ impl<'a> Json<'a> {
     }
 
     /// A string's content, still escaped. Any other value is passed over.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Option<&'a [u8]> {
-        self.enter(b'"').then(|| self.rest_of_string())
+        if self.enter(b'"') { Some(self.rest_of_string()) } else { None }
     }
 
     /// A number's whole part, or a boolean as 0 or 1. Any other value is passed over.
-    #[inline]
+    #[inline(always)]
     pub fn unsigned(&mut self) -> Option<u64> {
+        match leading_number(self.rest) {
+            (Some(number), after @ [b',' | b'}', ..]) => {
+                self.rest = after;
+                Some(number)
+            }
+            _ if self.eat_exactly(b"true") => Some(1),
+            _ => self.aside(Self::unusual_unsigned),
+        }
+    }
+
+    fn unusual_unsigned(&mut self) -> Option<u64> {
         match self.peek() {
             b'0'..=b'9' => {
-                let (number, after) = leading_number(self.rest());
-                self.at = self.bytes.len() - after.len();
-                match after.first() {
-                    Some(b'.' | b'e' | b'E') => {
-                        number.filter(|_| self.scalar().iter().all(|byte| *byte <= b'9'))
-                    }
-                    _ => number,
-                }
+                let (number, fraction) = leading_number(self.scalar());
+                number.filter(|_| fraction.iter().all(|byte| *byte <= b'9'))
             }
             b't' | b'f' => Some(u64::from(self.scalar() == b"true")),
             b'{' => self.find(&[b"$numberLong"], Self::string).and_then(|digits| leading_number(digits).0),
@@ -141,35 +216,33 @@ impl<'a> Json<'a> {
     }
 
     /// A value that is no string, object or array.
-    #[inline]
+    #[inline(always)]
     pub fn scalar(&mut self) -> &'a [u8] {
-        let rest = self.rest();
-        let length =
-            rest.iter().position(|byte| matches!(byte, b',' | b'}' | b']' | b'"' | b'{' | b'[' | ..=b' '));
-        match length {
-            Some(length @ 1..) => {
-                self.at += length;
-                &rest[..length]
+        match self.rest.split_at(until(self.rest, *b",}] {")) {
+            (scalar @ [_, ..], after @ [_, ..]) => {
+                self.rest = after;
+                scalar
             }
-            _ => {
-                self.fail();
-                &[]
-            }
+            _ => self.fail(),
         }
     }
 
     /// Passes over one value.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self) {
         match self.peek() {
             b'"' => {
-                self.at += 1;
+                self.rest = &self.rest[1..];
                 self.rest_of_string();
             }
             b'{' | b'[' => {
-                self.at += 1;
+                self.rest = &self.rest[1..];
                 self.leave();
             }
+            // A length that the processor can predict is quicker than one that it must search for.
+            b't' if self.eat_exactly(b"true") => {}
+            b'f' if self.eat_exactly(b"false") => {}
+            b'0'..=b'9' if matches!(self.rest.get(1), Some(b',' | b'}')) => self.rest = &self.rest[1..],
             _ => {
                 self.scalar();
             }
@@ -177,42 +250,40 @@ impl<'a> Json<'a> {
     }
 
     /// Passes over the rest of the object or array that the scanner is in.
+    #[inline(always)]
     pub fn leave(&mut self) {
-        let mut depth = 1usize;
-        while let Some(&byte) = self.bytes.get(self.at) {
-            self.at += 1;
-            match byte {
-                b'"' => {
-                    self.rest_of_string();
-                }
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' if depth == 1 => return,
-                b'}' | b']' => depth -= 1,
-                _ => {}
-            }
+        if !self.eat_exactly(b"}") {
+            self.rest = match until_closed(self.rest) {
+                Some(length) => &self.rest[length..],
+                None => self.fail(),
+            };
         }
-        self.fail();
     }
 
-    #[inline]
+    #[inline(always)]
     fn rest_of_string(&mut self) -> &'a [u8] {
-        let start = self.at;
-        let mut at = start;
-        while let Some(offset) = self.bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-            at += offset;
-            if self.bytes[at] == b'"' {
-                self.at = at + 1;
-                return &self.bytes[start..at];
-            }
-            at += 2;
+        let mut length = until(self.rest, *b"\"\\");
+        if self.rest.get(length) != Some(&b'"') {
+            let Some(escaped) = escaped_length(self.rest, length) else { return self.fail() };
+            length = escaped;
         }
-        self.fail();
-        &[]
+        let content = &self.rest[..length];
+        self.rest = &self.rest[length + 1..];
+        content
     }
 }
 
+/// The length of a string whose first escape is at `at`.
+#[cold]
+fn escaped_length(text: &[u8], mut at: usize) -> Option<usize> {
+    while *text.get(at)? != b'"' {
+        at += 2 + until(text.get(at + 2..)?, *b"\"\\");
+    }
+    Some(at)
+}
+
 /// The number that `text` opens with, if it has one that fits, and what follows the digits.
-#[inline]
+#[inline(always)]
 pub fn leading_number(text: &[u8]) -> (Option<u64>, &[u8]) {
     let (mut number, mut rest) = (0u64, text);
     while let [digit @ b'0'..=b'9', after @ ..] = rest {

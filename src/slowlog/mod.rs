@@ -14,6 +14,7 @@ mod memo;
 mod outline;
 mod record;
 mod running;
+mod scan;
 mod stamp;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,9 @@ pub use wrapper::last_entry_start;
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use stamp::{Calendar, Stamp};
+
+/// How much a live reader remembers of the commands that it has seen. There may be hundreds of readers.
+const LIVE_MEMO_BYTES: usize = 512 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -98,7 +102,7 @@ pub struct LogReader {
 
 impl LogReader {
     pub fn new(settings: Settings) -> Self {
-        Self { decoder: Decoder::new(&settings), counter: Counter::new(&settings) }
+        Self { decoder: Decoder::new(&settings, LIVE_MEMO_BYTES), counter: Counter::new(&settings) }
     }
 
     pub fn set_now(&mut self, now: Millis) {
@@ -107,17 +111,17 @@ impl LogReader {
 
     /// Takes any piece of a stream, and emits every entry that it completes.
     pub fn push_bytes(&mut self, bytes: &[u8], emit: &mut impl FnMut(LogEvent)) {
-        self.decoder.push_bytes(bytes, &mut |record| emit(self.counter.count(record)));
+        self.decoder.push_bytes(bytes, &mut |record| emit(self.counter.take(record)));
     }
 
     /// Takes one whole entry of a getLog reply.
     pub fn push_entry(&mut self, entry: &[u8], emit: &mut impl FnMut(LogEvent)) {
-        self.decoder.push_entry(entry, &mut |record| emit(self.counter.count(record)));
+        self.decoder.push_entry(entry, &mut |record| emit(self.counter.take(record)));
     }
 
     /// Ends a stream. Statements are remembered, since their command may open the next file.
     pub fn finish(&mut self, emit: &mut impl FnMut(LogEvent)) {
-        self.decoder.finish(&mut |record| emit(self.counter.count(record)));
+        self.decoder.finish(&mut |record| emit(self.counter.take(record)));
     }
 }
 

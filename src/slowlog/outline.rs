@@ -3,7 +3,7 @@
 //! Lines that differ only in their literals have equal outlines, so a shape is built once for all of them.
 //! The shape is built from the outline alone, which is why a remembered shape is always the right one.
 
-use super::json::{Json, to_text};
+use super::json::{Json, each_field_expecting, to_text};
 use crate::model::APP_NAME;
 use crate::model::query::Regex;
 use crate::shape::Outline;
@@ -41,31 +41,33 @@ impl Outliner {
     }
 
     /// Commas are left out, since the scanner does not need them.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self, key: &[u8]) {
-        self.string(key);
-        self.bytes.push(b':');
+        self.bytes.push(b'"');
+        self.bytes.extend_from_slice(key);
+        self.bytes.extend_from_slice(b"\":");
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self, escaped: &[u8]) {
         self.bytes.push(b'"');
         self.bytes.extend_from_slice(escaped);
         self.bytes.push(b'"');
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn scalar(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);
         self.bytes.push(b' ');
     }
 
-    #[inline]
+    #[inline(always)]
     fn literal(&mut self) {
         self.bytes.extend_from_slice(b"? ");
     }
 
     /// Outlines the fields of a command that bear on its shape.
+    #[inline(never)]
     pub fn command<'a>(&mut self, json: &mut Json<'a>, asides: &mut Asides<'a>, depth: usize) {
         if depth > MAX_DEPTH || json.peek() != b'{' {
             json.skip();
@@ -74,7 +76,11 @@ impl Outliner {
         let start = self.bytes.len();
         self.bytes.push(b'{');
         let mut is_wrapper = false;
-        json.each_field(|json, key| {
+        #[rustfmt::skip]
+        each_field_expecting!(json, [
+            "find", "aggregate", "filter", "pipeline", "q", "u", "multi", "upsert", "sort", "projection", "limit",
+            "cursor", "ordered", "lsid", "txnNumber", "$clusterTime", "$db", "$readPreference"
+        ], |key| {
             let is_first = self.bytes.len() == start + 1;
             match key {
                 b"$comment" => asides.is_own |= json.string() == Some(APP_NAME.as_bytes()),
@@ -93,6 +99,7 @@ impl Outliner {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn command_field<'a>(
         &mut self,
         json: &mut Json<'a>,
@@ -101,64 +108,84 @@ impl Outliner {
         asides: &mut Asides<'a>,
         depth: usize,
     ) {
-        let before = self.bytes.len();
-        self.key(key);
-        match key {
-            b"filter" | b"q" | b"query" => self.value(json, DROP, depth),
-            b"pipeline" => self.array(json, false, |this, json| this.value(json, DROP, depth)),
-            b"sort" | b"collation" | b"key" => self.value(json, KEEP_FIELDS, depth),
-            b"upsert" | b"multi" | b"tailable" | b"collection" | b"ns" => self.value(json, KEEP, depth),
-            b"skip" | b"limit" => {
-                let number = json.unsigned();
-                self.scalar(if number == Some(0) { b"0" } else { b"1" });
-                if key == b"skip" {
-                    asides.skip = number;
-                }
-            }
-            b"updates" | b"deletes" | b"indexes" | b"nsInfo" => {
-                self.array(json, true, |this, json| this.command(json, asides, depth));
-            }
-            b"explain" => self.command(json, asides, depth),
+        let keep = match key {
+            b"filter" | b"q" | b"query" => DROP,
+            b"sort" | b"collation" | b"key" => KEEP_FIELDS,
+            b"upsert" | b"multi" | b"tailable" | b"collection" | b"ns" => KEEP,
             b"find" | b"aggregate" | b"count" | b"distinct" | b"update" | b"delete" | b"insert"
             | b"findAndModify"
                 if json.peek() == b'"' =>
             {
-                self.value(json, KEEP, depth);
+                KEEP
             }
-            b"$truncated" => {
-                self.cut = true;
-                self.value(json, DROP, MAX_DEPTH);
+            b"skip" | b"limit" => {
+                let number = json.unsigned();
+                if key == b"skip" {
+                    asides.skip = number;
+                }
+                self.key(key);
+                return self.scalar(if number == Some(0) { b"0" } else { b"1" });
             }
-            _ if is_first && json.peek() == b'"' => self.value(json, KEEP, depth),
-            b"u" | b"updateMods" | b"hint" | b"maxTimeMS" | b"maxAwaitTimeMS" | b"getMore" => {
-                json.skip();
-                self.literal();
+            b"pipeline" | b"updates" | b"deletes" | b"indexes" | b"nsInfo" | b"explain" | b"$client"
+            | b"$truncated" => {
+                return self.compound_field(json, key, asides, depth);
             }
-            _ if is_first => {
-                json.skip();
-                self.literal();
-            }
-            b"$client" => {
-                asides.client = json.find(&[b"mongos", b"client"], Json::string);
-                self.bytes.truncate(before);
-            }
+            _ if is_first && json.peek() == b'"' => KEEP,
             _ => {
                 json.skip();
-                self.bytes.truncate(before);
+                // Of these it matters only that they are there.
+                if is_first
+                    || matches!(
+                        key,
+                        b"u" | b"updateMods" | b"hint" | b"maxTimeMS" | b"maxAwaitTimeMS" | b"getMore"
+                    )
+                {
+                    self.key(key);
+                    self.literal();
+                }
+                return;
             }
+        };
+        self.key(key);
+        self.field_value(json, keep, depth);
+    }
+
+    #[inline(never)]
+    fn compound_field<'a>(&mut self, json: &mut Json<'a>, key: &[u8], asides: &mut Asides<'a>, depth: usize) {
+        if key == b"$client" {
+            asides.client = json.find(&[b"mongos", b"client"], Json::string);
+            return;
         }
+        self.key(key);
+        match key {
+            b"pipeline" => self.array(json, false, |this, json| this.field_value(json, DROP, depth)),
+            b"explain" => self.command(json, asides, depth),
+            b"$truncated" => {
+                self.cut = true;
+                json.skip();
+                self.literal();
+            }
+            _ => self.array(json, true, |this, json| this.command(json, asides, depth)),
+        }
+    }
+
+    /// `value` as a call, for the places that are compiled many times over.
+    #[inline(never)]
+    fn field_value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        self.value(json, keep, depth);
     }
 
     /// Outlines a filter, or any other document of the user's.
     pub fn document(&mut self, json: &mut Json<'_>) {
-        self.value(json, DROP, 0);
+        self.field_value(json, DROP, 0);
     }
 
     /// Outlines a document whose own fields are all structure.
     pub fn options(&mut self, json: &mut Json<'_>) {
-        self.value(json, KEEP_FIELDS, 0);
+        self.field_value(json, KEEP_FIELDS, 0);
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
         match json.peek() {
             b'"' => match json.string() {
@@ -166,9 +193,7 @@ impl Outliner {
                 _ => self.literal(),
             },
             b'{' if depth < MAX_DEPTH => self.object(json, keep, depth + 1),
-            b'[' if depth < MAX_DEPTH => {
-                self.array(json, true, |this, json| this.value(json, keep, depth + 1))
-            }
+            b'[' if depth < MAX_DEPTH => self.list(json, keep, depth + 1),
             b'0'..=b'9' | b'-' | b't' | b'f' if keep > DROP => self.scalar(json.scalar()),
             _ => {
                 json.skip();
@@ -177,6 +202,12 @@ impl Outliner {
         }
     }
 
+    #[inline(never)]
+    fn list(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        self.array(json, true, |this, json| this.value(json, keep, depth));
+    }
+
+    #[inline(never)]
     fn object(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
         let start = self.bytes.len();
         json.enter(b'{');
@@ -197,14 +228,18 @@ impl Outliner {
                 break;
             }
             self.key(key);
-            match key {
-                b"$regex" if json.peek() == b'"' => self.regex(json.string().unwrap_or_default(), b""),
-                b"$options" | b"viewNamespace" | b"dependencyChain" => self.value(json, KEEP, depth),
-                b"$sort" | b"$orderby" | b"orderby" | b"$lookup" | b"$graphLookup" | b"$unionWith" => {
-                    self.value(json, KEEP_FIELDS, depth);
+            let keep = match key {
+                b"$regex" if json.peek() == b'"' => {
+                    self.regex(json.string().unwrap_or_default(), b"");
+                    continue;
                 }
-                _ => self.value(json, keep.saturating_sub(1), depth),
-            }
+                b"$options" | b"viewNamespace" | b"dependencyChain" => KEEP,
+                b"$sort" | b"$orderby" | b"orderby" | b"$lookup" | b"$graphLookup" | b"$unionWith" => {
+                    KEEP_FIELDS
+                }
+                _ => keep.saturating_sub(1),
+            };
+            self.value(json, keep, depth);
         }
         self.bytes.push(b'}');
     }
@@ -229,7 +264,8 @@ impl Outliner {
                 break;
             }
             item(self, json);
-            if collapse && self.bytes[previous..start] == self.bytes[start..] {
+            let (last, new) = self.bytes[previous..].split_at(start - previous);
+            if collapse && (matches!((last, new), (b"? ", b"? ")) || last == new) {
                 self.bytes.truncate(start);
             } else {
                 previous = start;

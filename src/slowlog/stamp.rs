@@ -31,6 +31,7 @@ pub enum Stamp {
 
 impl Stamp {
     /// Reads the stamp that `text` opens with, and returns what follows it.
+    #[inline]
     pub fn parse(text: &[u8]) -> Option<(Stamp, &[u8])> {
         if text.first()?.is_ascii_digit() { iso(text) } else { ctime(text) }
     }
@@ -69,6 +70,7 @@ fn ctime(text: &[u8]) -> Option<(Stamp, &[u8])> {
     Some((Stamp::Yearless { weekday, month, day, time }, rest))
 }
 
+#[inline(always)]
 fn clock(text: &[u8]) -> Option<(Time, &[u8])> {
     let [h1, h2, b':', m1, m2, b':', s1, s2, rest @ ..] = text else { return None };
     let (mut rest, mut millis, mut place) = (rest, 0, 100);
@@ -104,6 +106,7 @@ impl Calendar {
         self.previous = None;
     }
 
+    #[inline]
     pub fn resolve(&mut self, stamp: Stamp) -> Millis {
         let local = match stamp {
             Stamp::Exact(time) => return time,

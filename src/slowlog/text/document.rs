@@ -5,6 +5,8 @@
 
 use memchr::memchr_iter;
 
+use crate::slowlog::scan::until;
+
 /// BSON itself nests to 200 at most.
 const MAX_DEPTH: usize = 256;
 const MAX_KEY_BYTES: usize = 512;
@@ -118,6 +120,10 @@ impl Rewriter<'_> {
 
     /// Quotes inside a string mostly come in pairs, so an end that leaves one unpaired is the last resort.
     fn string_end(&self, content: &[u8]) -> Option<usize> {
+        let first = until(content, *b"\"");
+        if self.fits(content.get(first + 1..)?) {
+            return Some(first);
+        }
         let mut unpaired = None;
         for (inner_quotes, at) in memchr_iter(b'"', content).enumerate() {
             if unpaired.is_some_and(|end| at > end + LOOKAHEAD_BYTES) {
@@ -136,7 +142,10 @@ impl Rewriter<'_> {
     /// The end of a number, of JavaScript, or of a value such as `ObjectId('…')` or a too deep `{ ... }`.
     fn bare_end(&self, text: &[u8]) -> Option<usize> {
         let (mut depth, mut quote) = (0usize, None);
-        for (at, &byte) in text.iter().enumerate() {
+        let mut at = 0;
+        loop {
+            at += until(&text[at..], *b" ,\"'(){}[]");
+            let byte = *text.get(at)?;
             if matches!(byte, b' ' | b',') {
                 let is_shortened = at >= SHORTENED_CODE_BYTES && text[..at].ends_with(b"...");
                 if (is_shortened || (depth == 0 && quote.is_none())) && self.fits(&text[at..]) {
@@ -150,8 +159,8 @@ impl Rewriter<'_> {
                 (b')' | b'}' | b']', None) => depth = depth.saturating_sub(1),
                 _ => {}
             }
+            at += 1;
         }
-        None
     }
 
     /// Whether `rest` is what could follow a value here.
@@ -176,21 +185,25 @@ impl Rewriter<'_> {
     }
 }
 
+#[inline(always)]
 fn key_length(text: &[u8]) -> Option<usize> {
-    for (at, byte) in text.iter().enumerate().take(MAX_KEY_BYTES) {
-        match byte {
-            b':' if text.get(at + 1) == Some(&b' ') => return Some(at),
-            b'"' | b'\n' | b'{' | b'}' | b',' => return None,
-            _ => {}
+    let mut at = 0;
+    while at < MAX_KEY_BYTES {
+        at += until(&text[at..], *b":\"\n{},");
+        match text[at..] {
+            [b':', b' ', ..] => return Some(at),
+            [b':', ..] => at += 1,
+            _ => break,
         }
     }
     None
 }
 
 /// Escapes only what would end the string: the scanner takes control characters as they are.
+#[inline(always)]
 pub fn write_string(content: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    if content.iter().any(|byte| matches!(byte, b'"' | b'\\')) {
+    if content.iter().fold(false, |found, byte| found | matches!(byte, b'"' | b'\\')) {
         for &byte in content {
             if matches!(byte, b'"' | b'\\') {
                 out.push(b'\\');

@@ -13,7 +13,7 @@ use super::Note;
 use super::attributes::{Attributes, Header, SlowLines};
 use super::entry::version;
 use super::json::{Json, leading_number};
-use super::record::{Content, StartupStep};
+use super::record::{Record, StartupStep};
 use operation::Operation;
 
 /// `None` for a slow operation that has not ended: its next line is needed, or it was cut.
@@ -22,11 +22,11 @@ pub fn read(
     source: u64,
     slow: &mut SlowLines,
     scratch: &mut Vec<u8>,
-) -> Option<Content> {
+) -> Option<Record> {
     let Some(operation) = Operation::recognise(entry.message) else { return Some(note(entry, slow)) };
     let duration_ms = trailing_duration(entry.message)?;
     if duration_ms < slow.threshold_ms && !operation.may_open_cursor() && operation.has_counters() {
-        return Some(Content::Note(entry.stamp, Note::Other));
+        return Some(Record::note(entry.stamp, Note::Other));
     }
     let cut = operation.rewrite(scratch)?;
     let mut json = Json::new(scratch);
@@ -44,11 +44,11 @@ fn trailing_duration(message: &[u8]) -> Option<u64> {
     leading_number(&body[space + 1..]).0.filter(|_| body[space] == b' ')
 }
 
-fn note(entry: &TextEntry<'_>, slow: &SlowLines) -> Content {
+fn note(entry: &TextEntry<'_>, slow: &SlowLines) -> Record {
     let message = entry.message;
     let opens = |text: &str| message.starts_with(text.as_bytes());
     let after = |text: &str| message.strip_prefix(text.as_bytes());
-    let step = |step| Content::Starting(entry.stamp, step);
+    let step = |step| Record::startup(entry.stamp, step);
     let note = if opens("connection accepted from ") {
         let count = memmem::rfind(message, b" (").and_then(|at| leading_number(&message[at + 2..]).0);
         Note::ConnectionOpened { now_open: count }
@@ -77,5 +77,5 @@ fn note(entry: &TextEntry<'_>, slow: &SlowLines) -> Content {
     } else {
         Note::Other
     };
-    Content::Note(entry.stamp, note)
+    Record::note(entry.stamp, note)
 }

@@ -1,8 +1,13 @@
 //! Rewrites the message of a slow text line as the attributes that the JSON format would give it.
 
-use memchr::{memchr, memmem, memrchr};
+use std::sync::LazyLock;
+
+use memchr::memmem::{self, Finder};
+use memchr::{memchr, memrchr};
 
 use super::document::{self, write_string};
+use crate::slowlog::attributes::has_time;
+use crate::slowlog::scan::{until, until_closed};
 
 const OVERSIZE_WARNING: &[u8] = b"warning: log line attempted ";
 const OVERSIZE_WARNING_END: &[u8] = b"printing beginning and end ... ";
@@ -56,8 +61,9 @@ impl<'a> Operation<'a> {
 
     /// Whether the last line has counters, which shows that its `12ms` is not part of a string.
     pub fn has_counters(&self) -> bool {
+        static FINDERS: LazyLock<[Finder<'static>; 5]> = LazyLock::new(|| COUNTERS.map(Finder::new));
         let last_line = &self.body[memrchr(b'\n', self.body).unwrap_or(0)..];
-        last_counter(last_line).is_some()
+        FINDERS.iter().any(|counter| counter.find(last_line).is_some())
     }
 
     /// Writes the attributes, and says whether a document was cut. `None` if the entry has not ended.
@@ -84,10 +90,12 @@ impl<'a> Operation<'a> {
     }
 }
 
+#[inline(always)]
 fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().position(|byte| *byte == b' ').unwrap_or(text.len()))
+    text.split_at(until(text, *b" "))
 }
 
+#[inline(always)]
 fn write_key(key: &[u8], out: &mut Vec<u8>) {
     out.extend(b",\"");
     out.extend_from_slice(key);
@@ -98,9 +106,9 @@ fn write_key(key: &[u8], out: &mut Vec<u8>) {
 fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Vec<u8>) -> Option<()> {
     loop {
         *text = text.trim_ascii_start();
-        let length = text.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        let length = until(text, *b": (\"\\");
         *text = match text.split_at(length) {
-            (_, []) => return Some(()),
+            ([] | [b'0'..=b'9', ..], []) => return Some(()),
             (key, [b':', value @ ..]) => {
                 write_field(key, value.strip_prefix(b" ").unwrap_or(value), is_whole, out)?
             }
@@ -143,7 +151,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
             let (figures, rest) = value.split_at(braces_length(value)?);
             write_key(key, out);
             // Most of a line is lock counts, which matter only if there was a wait.
-            if memmem::find(figures, b"Micros").is_some() {
+            if has_time(figures) {
                 document::rewrite(figures, true, out);
             } else {
                 out.extend(b"{}");
@@ -203,12 +211,7 @@ fn is_stage(word: &[u8]) -> bool {
 }
 
 fn braces_length(text: &[u8]) -> Option<usize> {
-    let mut depth = 0;
-    let close = text.iter().position(|byte| {
-        depth += i64::from(*byte == b'{') - i64::from(*byte == b'}');
-        depth == 0
-    });
-    close.map(|at| at + 1)
+    until_closed(&text[1..]).map(|length| length + 1)
 }
 
 fn last_counter(line: &[u8]) -> Option<usize> {
