@@ -110,10 +110,8 @@ impl Decoder {
 
 impl Entries {
     fn line(&mut self, line: &[u8], depth: usize, sink: Sink<'_>) {
-        let mut line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-        while let [before @ .., b'\r'] = line {
-            line = before;
-        }
+        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
         if self.held.pretty.is_some() && self.continue_pretty(line, depth, sink) {
             return;
         }
@@ -139,7 +137,7 @@ impl Entries {
     /// A line that lost its beginning may still run into a whole entry.
     fn stump(&mut self, line: &[u8], sink: Sink<'_>) {
         let (stump, rest) = line.split_at(memchr::memmem::find(line, entry::OPENING).unwrap_or(line.len()));
-        if entry::is_slow_fragment(stump) {
+        if entry::is_slow_fragment(stump) || text::is_slow_fragment(stump) {
             sink(Record::unreadable());
         }
         if !rest.is_empty() {

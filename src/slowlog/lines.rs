@@ -1,6 +1,6 @@
 //! Cuts a stream into lines, however it arrives.
 
-use memchr::memchr2;
+use memchr::memchr3;
 
 /// The rest of a longer line is dropped. It is the largest document that MongoDB accepts.
 pub const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
@@ -14,11 +14,13 @@ pub struct Lines {
     /// The beginning of a line whose end has not arrived.
     held: Vec<u8>,
     nuls: usize,
+    /// The last line ended in a carriage return, so a line feed now is part of that end.
+    after_return: bool,
 }
 
 impl Lines {
     pub fn is_empty(&self) -> bool {
-        self.held.is_empty() && self.nuls == 0
+        self.held.is_empty() && self.nuls == 0 && !self.after_return
     }
 
     pub fn push(&mut self, mut bytes: &[u8], emit: &mut impl FnMut(&[u8])) {
@@ -29,11 +31,16 @@ impl Lines {
                 bytes = &bytes[nuls..];
                 continue;
             }
+            if std::mem::take(&mut self.after_return) && first == b'\n' {
+                bytes = &bytes[1..];
+                continue;
+            }
             if std::mem::take(&mut self.nuls) >= HOLE_BYTES {
                 self.finish(emit);
             }
-            let (piece, rest) = bytes.split_at(memchr2(b'\n', 0, bytes).unwrap_or(bytes.len()));
-            match rest.strip_prefix(b"\n") {
+            let (piece, rest) = bytes.split_at(memchr3(b'\n', b'\r', 0, bytes).unwrap_or(bytes.len()));
+            self.after_return = rest.starts_with(b"\r");
+            match rest.strip_prefix(b"\n").or(rest.strip_prefix(b"\r")) {
                 Some(after) if self.held.is_empty() => {
                     emit(&piece[..piece.len().min(MAX_LINE_BYTES)]);
                     bytes = after;

@@ -5,12 +5,12 @@ use std::io::Write;
 
 use bson::{RawBson, RawBsonRef, RawDocument};
 
-use super::Settings;
 use super::attributes::{Attributes, Header, SlowLines};
 use super::json::Json;
-use super::record::Content;
+use super::record::{Link, Record};
 use super::stamp::Stamp;
 use super::text::{rewrite, write_string};
+use super::{LIVE_MEMO_BYTES, LogEvent, Settings};
 use crate::model::operation::SlowOperation;
 use crate::model::reply::Reply;
 use crate::model::shape::Tier;
@@ -31,7 +31,7 @@ pub struct RunningReader {
 
 impl RunningReader {
     pub fn new(tier: Tier, finds_are_commands: bool) -> Self {
-        let lines = SlowLines::new(&Settings { threshold_ms: 0, ..Settings::default() });
+        let lines = SlowLines::new(&Settings { threshold_ms: 0, ..Settings::default() }, LIVE_MEMO_BYTES);
         Self { lines, line: Vec::new(), tier, finds_are_commands }
     }
 
@@ -42,7 +42,9 @@ impl RunningReader {
         self.lines.read(&mut Json::new(&self.line), &mut attributes);
         let header = Header { stamp: Stamp::Exact(0), context: b"conn0", source: 0, tier: Some(self.tier) };
         match self.lines.finish(&header, &mut attributes, cut) {
-            Content::Slow(_, slow) => Some((slow.operation, slow.role)),
+            Record { event: LogEvent::Operation(operation), link: Link::Slow(slow), .. } => {
+                Some((operation, slow.role))
+            }
             _ => None,
         }
     }

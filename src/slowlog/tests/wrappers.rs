@@ -49,6 +49,14 @@ fn wrappers_change_nothing() {
 }
 
 #[test]
+fn line_ends_change_nothing() {
+    let log = entries().concat();
+    for end in ["\r", "\r\r\n", "  \n"] {
+        assert_eq!(read(log.replace('\n', end)), read(&log), "{end:?}");
+    }
+}
+
+#[test]
 fn syslog_lends_its_stamp_to_a_line_without_one() {
     let operation = only("Dec  4 10:00:09 db1 mongod.27017[811]: [conn7] insert shop.a 45ms");
     assert_eq!(operation.time, "2026-12-04T10:00:09Z".parse::<jiff::Timestamp>().unwrap().as_millisecond());
@@ -88,8 +96,10 @@ fn a_torn_line_is_unreadable_and_spares_the_next() {
 
 #[test]
 fn a_line_that_lost_its_beginning_is_unreadable() {
-    let line = json_find("{}");
-    assert_eq!(brief(read(format!("{}{line}", &line[100..]))), ["unreadable", FOUND]);
+    for line in [json_find("{}"), text_find("{}")] {
+        assert_eq!(brief(read(format!("{}{line}", &line[100..]))), ["unreadable", FOUND]);
+    }
+    assert_eq!(brief(read(text_find("{}").replace("command shop", "garbled"))), ["unreadable"]);
 }
 
 #[test]

@@ -23,7 +23,9 @@ pub fn read(
     slow: &mut SlowLines,
     scratch: &mut Vec<u8>,
 ) -> Option<Record> {
-    let Some(operation) = Operation::recognise(entry.message) else { return Some(note(entry, slow)) };
+    let Some(operation) = Operation::recognise(entry.message.trim_ascii_end()) else {
+        return Some(note(entry, slow));
+    };
     let duration_ms = trailing_duration(entry.message)?;
     if duration_ms < slow.threshold_ms && !operation.may_open_cursor() && operation.has_counters() {
         return Some(Record::note(entry.stamp, Note::Other));
@@ -36,6 +38,11 @@ pub fn read(
     attributes.example = entry.message;
     let header = Header { stamp: entry.stamp, context: entry.context, source, tier: None };
     Some(slow.finish(&header, &mut attributes, cut || !json.is_intact()))
+}
+
+/// Whether this is the end of a slow line whose beginning is lost or garbled.
+pub fn is_slow_fragment(line: &[u8]) -> bool {
+    trailing_duration(line).is_some() && operation::has_counters(line)
 }
 
 fn trailing_duration(message: &[u8]) -> Option<u64> {
@@ -74,6 +81,8 @@ fn note(entry: &TextEntry<'_>, slow: &SlowLines) -> Record {
         slow.note_if_slow(trailing_duration(message), |duration_ms| Note::Transaction { duration_ms })
     } else if opens("applied op: ") {
         slow.note_if_slow(trailing_duration(message), |_| Note::AppliedOplogEntry)
+    } else if is_slow_fragment(message) {
+        return Record::unreadable();
     } else {
         Note::Other
     };

@@ -61,9 +61,7 @@ impl<'a> Operation<'a> {
 
     /// Whether the last line has counters, which shows that its `12ms` is not part of a string.
     pub fn has_counters(&self) -> bool {
-        static FINDERS: LazyLock<[Finder<'static>; 5]> = LazyLock::new(|| COUNTERS.map(Finder::new));
-        let last_line = &self.body[memrchr(b'\n', self.body).unwrap_or(0)..];
-        FINDERS.iter().any(|counter| counter.find(last_line).is_some())
+        has_counters(&self.body[memrchr(b'\n', self.body).unwrap_or(0)..])
     }
 
     /// Writes the attributes, and says whether a document was cut. `None` if the entry has not ended.
@@ -212,6 +210,11 @@ fn is_stage(word: &[u8]) -> bool {
 
 fn braces_length(text: &[u8]) -> Option<usize> {
     until_closed(&text[1..]).map(|length| length + 1)
+}
+
+pub fn has_counters(line: &[u8]) -> bool {
+    static FINDERS: LazyLock<[Finder<'static>; 5]> = LazyLock::new(|| COUNTERS.map(Finder::new));
+    FINDERS.iter().any(|counter| counter.find(line).is_some())
 }
 
 fn last_counter(line: &[u8]) -> Option<usize> {
