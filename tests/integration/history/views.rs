@@ -1,0 +1,141 @@
+//! What the history shows: events, trends, the scatter and charts, and never a literal.
+
+use bson::rawdoc;
+use leafwatch::store::{Connection, FILE_NAME};
+
+use super::*;
+
+fn texts(events: &Value) -> Vec<&str> {
+    items(events).iter().rev().map(|event| event["text"].as_str().unwrap()).collect()
+}
+
+/// Every file, and every value in every table, unpacked where it is compressed.
+fn stored_bytes(data: &Path) -> Vec<u8> {
+    let files = std::fs::read_dir(data).unwrap().flatten().filter_map(|file| std::fs::read(file.path()).ok());
+    let mut bytes: Vec<u8> = files.flatten().collect();
+    let db = Connection::open(data.join(FILE_NAME)).unwrap();
+    let mut tables = db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").unwrap();
+    for table in tables.query_map([], |row| row.get::<_, String>(0)).unwrap() {
+        let mut query = db.prepare(&format!("SELECT * FROM {}", table.unwrap())).unwrap();
+        let (columns, mut rows) = (query.column_count(), query.query([]).unwrap());
+        while let Some(row) = rows.next().unwrap() {
+            for blob in (0..columns).filter_map(|column| row.get::<_, Vec<u8>>(column).ok()) {
+                bytes.extend(zstd::decode_all(&blob[..]).unwrap_or(blob));
+            }
+        }
+    }
+    bytes
+}
+
+#[tokio::test]
+async fn graphs_run_on_across_marked_restarts_and_upgrades_and_no_literal_is_stored() {
+    let (mut server, data) = (Mongod::start("6.0", &["--slowms", "0"]).await, tempfile::tempdir().unwrap());
+    let (name, uri) = (server.name(), server.uri());
+    let start = async || Leafwatch::run(&mut leafwatch(&[&uri, "--threshold", "0", "--interval", "200ms"]), Some(data.path())).await;
+    let mut monitor = start().await;
+    monitor.watching(&name).await;
+    let client = server.client().await;
+    client.prepare("orders").await;
+    client.slow_find("orders", 1500).await;
+    let index = rawdoc! { "key": { "email": 1 }, "name": "email_1", "partialFilterExpression": { "kind": "CANARY" } };
+    client.run("shop", rawdoc! { "createIndexes": "orders", "indexes": [index] }).await;
+    monitor.api_until("events", |events| items(events).len() == 1).await;
+
+    server.process.kill();
+    server.start_again("6.0", true).await;
+    monitor.api_until("events", |events| items(events).len() == 2).await;
+    monitor.process.terminate().await;
+    for stage in ["in the journal", "settled"] {
+        let bytes = stored_bytes(data.path());
+        let has = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+        assert!(has("COLLSCAN") && has("email") && !has("CANARY"), "{stage}");
+        settle(data.path()).await;
+    }
+
+    // It is down when leafwatch starts, and comes back as another version.
+    server.process.kill();
+    let monitor = start().await;
+    assert!(totals(&monitor.api(&format!("shapes?server={name}")).await, "shop.orders").1 >= 1500);
+    monitor.server_until(&name, |state| state["health"] == "down").await;
+    server.start_again("8.0", false).await;
+    let events = monitor.api_until("events", |events| items(events).len() == 3).await;
+    let [index, restart, upgrade] = texts(&events)[..] else { unreachable!() };
+    assert!(index.starts_with("Index built on shop.orders") && index.contains("email"), "{index}");
+    assert!(restart == "Restarted" && upgrade.starts_with("Upgraded from 6.0.") && upgrade.contains(" to 8.0."));
+
+    let series = monitor.api("series?names=connections_current").await;
+    let mut known: Vec<_> = items(&series["values"]["connections_current"]).iter().map(Value::is_number).collect();
+    known.dedup();
+    assert_eq!(known, [true, false, true, false, true]);
+    let svg = monitor.text("/chart.svg?names=connections_current&range=2m&width=2000").await;
+    assert!(svg.contains("Index built") && svg.contains("connections current"));
+}
+
+#[tokio::test]
+async fn an_election_is_marked_and_a_server_that_has_left_keeps_its_past() {
+    let set = ReplicaSet::start("8.0", "rs1", &[rawdoc! {}], &[]).await;
+    let (member, data) = (&set.members[0], tempfile::tempdir().unwrap());
+    let mut monitor = Leafwatch::run(&mut leafwatch(&[&member.uri(), "--interval", "200ms"]), Some(data.path())).await;
+    monitor.server_until(&member.name(), |state| state["role"] == "primary" && state["sampled"].is_number()).await;
+    _ = member.client().await.try_run("admin", rawdoc! { "replSetStepDown": 3, "force": true }).await;
+    monitor.api_until("events", |events| texts(events) == ["Stepped down", "Elected primary"]).await;
+    monitor.process.terminate().await;
+
+    let other = Replay::start("3.0").await;
+    let monitor = Leafwatch::run(&mut leafwatch(&[&other.uri()]), Some(data.path())).await;
+    monitor.server_until(&other.name, |state| state["up"] == true).await;
+    assert_eq!(items(&monitor.api("events?set=rs1").await).len(), 2);
+    assert!(items(&monitor.api(&format!("series?server={}", member.name())).await["t"]).len() > 3);
+    assert_eq!(monitor.api("series").await["server"], other.name);
+    assert_eq!(items(&monitor.api("history").await["servers"]).len(), 2);
+}
+
+#[tokio::test]
+async fn a_shape_has_a_trend_and_operations_and_the_scatter_keeps_its_outlier() {
+    let site = Site::new().await;
+    let monitor = site.start().await;
+    let mut viewer = monitor.viewer().await;
+    viewer.next().await;
+    let crowd: String = (0..3000).map(|number| slow_line("shop.orders", 30 + number % 100)).collect();
+    site.write(&(crowd + &slow_line("shop.rare", 90_000)));
+    viewer.until("slow_operations", |frame| frame.to_string().contains("shop.rare")).await;
+
+    let scatter = monitor.api("scatter?points=50&range=day").await;
+    let outlier = items(&scatter["dots"]).iter().find(|dot| dot["duration_ms"] == 90_000).unwrap();
+    assert!(items(&scatter["dots"]).len() <= 50 && scatter["operations"] == 3001 && outlier["count"] == 1);
+    let id = outlier["shape_id"].as_str().unwrap();
+    let detail = monitor.api(&format!("shapes/{id}?range=week")).await;
+    assert_eq!(detail["summary"]["cause"], "collection_scan");
+    assert_eq!(detail["trend"]["max_ms"], serde_json::json!([90_000]));
+    assert_eq!(items(&monitor.api(&format!("slow-operations?shape={id}")).await).len(), 1);
+}
+
+#[tokio::test]
+async fn a_chart_has_a_url_and_a_bad_one_is_explained() {
+    let site = Site::new().await;
+    let monitor = site.start().await;
+    monitor.watching(&site.server.name).await;
+    for range in ["day", "week", "month", "year", "90m"] {
+        let png = monitor.get(&format!("/chart.png?names=queries_per_second&range={range}&theme=dark")).send().await.unwrap();
+        assert_eq!(png.headers()["content-type"], "image/png");
+        assert!(png.bytes().await.unwrap().starts_with(b"\x89PNG"));
+    }
+    assert!(monitor.text("/chart.svg?names=queued_operations&tz=Asia/Tokyo&title=%3Cb%3E").await.contains("&lt;b&gt;"));
+    for (path, expected) in [
+        ("/chart.png?names=queries_per_second,memory_resident_bytes", "of one unit"),
+        ("/chart.png?names=queued_operations&width=99999", "`width`"),
+        ("/chart.png?names=queued_operations&tz=../x", "`tz`"),
+        ("/api/v1/series?range=fortnight", "`range`"),
+        ("/api/v1/series?points=0", "`points`"),
+        ("/api/v1/shapes/nonsense", "hexadecimal"),
+        ("/api/v1/shapes/00000000000000ff", "no slow operation"),
+    ] {
+        let answer = monitor.get(path).send().await.unwrap();
+        assert!(answer.status().is_client_error(), "{path}");
+        assert!(answer.json::<Value>().await.unwrap()["error"].as_str().unwrap().contains(expected), "{path}");
+    }
+    let extremes = format!("from={}&to={}", i64::MIN, i64::MAX);
+    for path in ["/chart.svg", "/api/v1/series", "/api/v1/shapes", "/api/v1/scatter", "/api/v1/events"] {
+        monitor.text(&format!("{path}?names=queued_operations&{extremes}")).await;
+    }
+}
