@@ -6,6 +6,7 @@ mod cost;
 mod delay;
 mod scale;
 mod scrape;
+mod store;
 #[path = "../../tests/integration/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
@@ -15,7 +16,7 @@ mod usage;
 async fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts = ["delay", "cost", "scrape", "fleet", "collections", "viewers"];
+    let parts = ["delay", "cost", "scrape", "fleet", "collections", "viewers", "store"];
     assert!(chosen.iter().all(|part| parts.contains(&part.as_str())), "the parts are {parts:?}");
     for part in
         parts.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|chosen| chosen == part))
@@ -25,6 +26,7 @@ async fn main() {
             "delay" => delay::run().await,
             "cost" => cost::run().await,
             "scrape" => scrape::run().await,
+            "store" => store::run().await,
             "fleet" => scale::fleet().await,
             "collections" => scale::collections().await,
             _ => scale::viewers().await,

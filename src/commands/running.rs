@@ -69,6 +69,8 @@ pub(super) fn with_fleet(
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
+    // Once handled, a limit on the size of files fails a write as a full disk does, and does not end the process.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     let [mut interrupt, mut terminate, mut hangup] =
         [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
     Ok(async move {

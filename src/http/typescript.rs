@@ -13,6 +13,10 @@ const HEADING: &str = "// Generated from the Rust types by src/http/typescript.r
 fn visit_answers(types: &mut Declarations) {
     types.visit::<crate::hub::Frame>();
     types.visit::<crate::hub::SeriesColumns>();
+    types.visit::<super::history::ShapeDetail>();
+    types.visit::<crate::store::history::HistoryStatus>();
+    types.visit::<crate::store::history::Scatter>();
+    types.visit::<crate::model::event::Event>();
     types.visit::<crate::model::collections::CollectionsView>();
     types.visit::<crate::model::shape::ShapeSummary>();
 }

@@ -5,6 +5,7 @@ mod clusters;
 mod command_line;
 mod docs;
 mod faults;
+mod history;
 mod http;
 mod live;
 mod logins;

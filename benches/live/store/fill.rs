@@ -33,8 +33,10 @@ pub fn any_duration(random: &mut fastrand::Rng) -> u64 {
 
 pub fn line(random: &mut fastrand::Rng, shape: usize, time: jiff::Timestamp) -> String {
     let (collection, field) = (shape % 50, shape / 50);
-    let (connection, documents, millis) = (random.u32(..200), random.u32(1000..900_000), any_duration(random));
-    let (returned, yields, bytes, cpu) = (documents % 20, documents / 1000, documents % 9000, millis * 900_001);
+    let (connection, documents, millis) =
+        (random.u32(..200), random.u32(1000..900_000), any_duration(random));
+    let (returned, yields, bytes, cpu) =
+        (documents % 20, documents / 1000, documents % 9000, millis * 900_001);
     format!(
         r#"{{"t":{{"$date":"{time:.3}"}},"s":"I",  "c":"COMMAND",  "id":51803,   "ctx":"conn{connection}","msg":"Slow query","attr":{{"type":"command","ns":"shop.c{collection}","appName":"app{}","command":{{"find":"c{collection}","filter":{{"field{field}x":{documents},"tenant":"t{yields}"}},"$db":"shop"}},"planSummary":"COLLSCAN","keysExamined":0,"docsExamined":{documents},"numYields":{yields},"nreturned":{returned},"reslen":{bytes},"cpuNanos":{cpu},"remote":"10.0.0.{}:{}","protocol":"op_msg","durationMillis":{millis}}}}}"#,
         connection % 3,
@@ -55,9 +57,14 @@ impl Filler {
         self.history.settle().await.unwrap();
         let all = Vec::from_iter(0..SERIES.len());
         let found = self.history.series(&self.server, &all, 0, Millis::MAX, 10_000).unwrap();
-        let row = |row: usize| SERIES.iter().map(|series| found.values[series.id][row].unwrap_or(f64::NAN) as f32).collect();
+        let row = |row: usize| {
+            SERIES.iter().map(|series| found.values[series.id][row].unwrap_or(f64::NAN) as f32).collect()
+        };
         let bytes = "SELECT sum(length(data)) FROM samples WHERE step = 1";
-        ((0..found.t.len()).map(row).collect(), self.store.read_blocking(|db| db.query_row(bytes, [], |row| row.get(0))).unwrap())
+        (
+            (0..found.t.len()).map(row).collect(),
+            self.store.read_blocking(|db| db.query_row(bytes, [], |row| row.get(0))).unwrap(),
+        )
     }
 
     /// As many rows as a real year leaves. Where only means are kept, a step is made of three samples.
@@ -85,7 +92,10 @@ impl Filler {
         }
         for number in 0..count {
             let (time, duration_ms) = (end - 29 * DAY * (count - number) / count, any_duration(&mut random));
-            recorder.add_operations([&SlowOperation { time, duration_ms, ..models[random.usize(..models.len())].clone() }], None);
+            recorder.add_operations(
+                [&SlowOperation { time, duration_ms, ..models[random.usize(..models.len())].clone() }],
+                None,
+            );
             if number % 100_000 == 99_999 || number == count - 1 {
                 self.history.settle().await.unwrap();
             }

@@ -32,7 +32,10 @@ pub async fn run() {
     let samples = real_samples(&server, &folder.path().join("real")).await;
     let filler = filling.await.unwrap();
     let before = size(&full);
-    report("bytes for each of 10 million operations, with statistics", &format!("{:.0}", before / OPERATIONS as f64));
+    report(
+        "bytes for each of 10 million operations, with statistics",
+        &format!("{:.0}", before / OPERATIONS as f64),
+    );
     filler.year_of(&samples).await;
     filler.store.close().await;
     report("a year of one server's samples", &format!("{:.0} MB", (size(&full) - before) / 1e6));
@@ -52,8 +55,12 @@ async fn real_samples(server: &Mongod, folder: &Path) -> Vec<Vec<f32>> {
         let (id, text) = (fastrand::i32(..), "x".repeat(fastrand::usize(..2000)));
         let command = match fastrand::u8(..5) {
             0 | 1 => rawdoc! { "insert": "orders", "documents": [{ "_id": id, "text": text }] },
-            2 => rawdoc! { "find": "orders", "filter": { "_id": { "$gt": id } }, "limit": fastrand::i32(1..20) },
-            3 => rawdoc! { "update": "orders", "updates": [{ "q": { "_id": { "$gt": id } }, "u": { "$inc": { "n": 1 } } }] },
+            2 => {
+                rawdoc! { "find": "orders", "filter": { "_id": { "$gt": id } }, "limit": fastrand::i32(1..20) }
+            }
+            3 => {
+                rawdoc! { "update": "orders", "updates": [{ "q": { "_id": { "$gt": id } }, "u": { "$inc": { "n": 1 } } }] }
+            }
             _ => rawdoc! { "delete": "orders", "deletes": [{ "q": { "_id": { "$gt": id } }, "limit": 1 }] },
         };
         client.run("shop", command).await;
@@ -63,7 +70,12 @@ async fn real_samples(server: &Mongod, folder: &Path) -> Vec<Vec<f32>> {
     let (samples, bytes) = Filler::open(folder, &server.name()).samples().await;
     let known = samples.iter().flatten().filter(|value| value.is_finite()).count();
     let each = f64::from(bytes) / known as f64;
-    judge("bytes a point, 8.0 under a mixed load", &format!("{each:.2} over {known} known points"), "under 2", each < 2.0);
+    judge(
+        "bytes a point, 8.0 under a mixed load",
+        &format!("{each:.2} over {known} known points"),
+        "under 2",
+        each < 2.0,
+    );
     samples
 }
 
@@ -93,7 +105,8 @@ fn spread((median, slowest): (f64, f64)) -> String {
 
 async fn count(monitor: &Leafwatch) -> u64 {
     let shapes = monitor.api("shapes?from=0").await;
-    let ours = items(&shapes).iter().filter(|shape| shape["namespace"].as_str().unwrap().starts_with("shop.c"));
+    let ours =
+        items(&shapes).iter().filter(|shape| shape["namespace"].as_str().unwrap().starts_with("shop.c"));
     ours.map(|shape| shape["count"].as_u64().unwrap()).sum()
 }
 
@@ -101,15 +114,28 @@ async fn ask_full_store(server: &Mongod, folder: &Path) {
     let started = now();
     let monitor = Leafwatch::run(&mut leafwatch(&[&server.uri()]), Some(folder)).await;
     monitor.watching(&server.name()).await;
-    let first = monitor.api(&format!("series?names=connections_current&from={started}")).await["t"][0].as_i64().unwrap() - started;
+    let first = monitor.api(&format!("series?names=connections_current&from={started}")).await["t"][0]
+        .as_i64()
+        .unwrap()
+        - started;
     judge("start to first sample, with a full store", &format!("{first} ms"), "under 500 ms", first < 500);
     report("resident memory then", &format!("{:.1} MiB", mebibytes(&monitor.process, "VmRSS")));
     assert_eq!(count(&monitor).await, OPERATIONS as u64);
 
     let series = timed(&monitor, ranges("/api/v1/series?", 365, 40)).await;
-    judge("every series, 40 ranges from 5 minutes to a year", &spread(series), "under 50 ms", series.1 < 50.0);
+    judge(
+        "every series, 40 ranges from 5 minutes to a year",
+        &spread(series),
+        "under 50 ms",
+        series.1 < 50.0,
+    );
     let shapes = timed(&monitor, ranges("/api/v1/shapes?", 29, 30)).await;
-    judge(&format!("the table of {SHAPES} shapes, 30 ranges up to 29 days"), &spread(shapes), "under 200 ms", shapes.1 < 200.0);
+    judge(
+        &format!("the table of {SHAPES} shapes, 30 ranges up to 29 days"),
+        &spread(shapes),
+        "under 200 ms",
+        shapes.1 < 200.0,
+    );
     let table = monitor.api("shapes?from=0").await;
     let heaviest = table[0]["id"].as_str().unwrap();
     let rare = table[SHAPES - 1]["id"].as_str().unwrap();
@@ -128,9 +154,11 @@ async fn ask_full_store(server: &Mongod, folder: &Path) {
 /// The lines are written beside the log and then put in its place, so that writing them is not what is timed.
 async fn storm(server: &Mongod, folder: &Path) {
     let (log, draft, data) = (folder.join("storm.log"), folder.join("draft"), folder.join("storm"));
-    let (mut file, mut random) = (std::io::BufWriter::new(std::fs::File::create(&draft).unwrap()), fastrand::Rng::new());
+    let (mut file, mut random) =
+        (std::io::BufWriter::new(std::fs::File::create(&draft).unwrap()), fastrand::Rng::new());
     for number in 0..STORM_LINES {
-        let (time, shape) = (jiff::Timestamp::from_millisecond(now() - 20_000).unwrap(), fill::any_shape(&mut random));
+        let (time, shape) =
+            (jiff::Timestamp::from_millisecond(now() - 20_000).unwrap(), fill::any_shape(&mut random));
         let time = time + Duration::from_micros(number * 5);
         file.write_all(fill::line(&mut random, shape, time).as_bytes()).unwrap();
     }
@@ -142,7 +170,8 @@ async fn storm(server: &Mongod, folder: &Path) {
 
     let (started, cpu) = (Instant::now(), Cpu::of(&monitor.process));
     std::fs::rename(&draft, &log).unwrap();
-    let counted = async || monitor.metrics().await.sum("leafwatch_slow_operation_duration_seconds_count", &[]);
+    let counted =
+        async || monitor.metrics().await.sum("leafwatch_slow_operation_duration_seconds_count", &[]);
     eventually("every line", counted, |count| *count >= Some(STORM_LINES as f64)).await;
     let (cpu, memory) = (Cpu::of(&monitor.process).since(&cpu), mebibytes(&monitor.process, "VmHWM"));
     assert!(monitor.process.terminate().await.success());
@@ -153,8 +182,17 @@ async fn storm(server: &Mongod, folder: &Path) {
     let lost = STORM_LINES as i64 - count(&monitor).await as i64;
     let figure = format!("{rate:.0} a second, {lost} lost");
     judge("log file to store, until it has exited", &figure, "100,000, none lost", rate >= 1e5 && lost == 0);
-    report("its cost", &format!("{:.1} µs of CPU an operation, peak {memory:.0} MiB", cpu * 1000.0 / STORM_LINES as f64));
+    report(
+        "its cost",
+        &format!("{:.1} µs of CPU an operation, peak {memory:.0} MiB", cpu * 1000.0 / STORM_LINES as f64),
+    );
     let newest = monitor.api("slow-operations?limit=1").await[0]["time"].as_i64().unwrap();
-    let within = (0..10).map(|_| format!("/api/v1/shapes?from={}&to={}", newest - fastrand::i64(6000..10_000), newest - fastrand::i64(0..4000)));
+    let within = (0..10).map(|_| {
+        format!(
+            "/api/v1/shapes?from={}&to={}",
+            newest - fastrand::i64(6000..10_000),
+            newest - fastrand::i64(0..4000)
+        )
+    });
     report("the table of shapes, for ranges within the storm", &spread(timed(&monitor, within).await));
 }

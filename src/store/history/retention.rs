@@ -5,9 +5,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use rusqlite::{Connection, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tokio::time::{Instant, sleep};
-use ts_rs::TS;
 
 use super::chunk::EXACT;
 use super::shapes::WIDTHS;
@@ -27,9 +26,8 @@ const PAGES_AT_ONCE: usize = 512;
 const ROW_BYTES: u64 = 60;
 
 /// The kinds of history, each with a retention of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[ts(rename = "HistoryKind")]
 pub enum Kind {
     Seconds,
     Minutes,

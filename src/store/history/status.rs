@@ -39,6 +39,7 @@ pub struct HistoryStatus {
     /// Given up since the start, because they could not be saved in time.
     pub dropped_samples: u64,
     pub dropped_operations: u64,
+    #[ts(type = "Record<string, number>")]
     pub retention_ms: BTreeMap<Kind, Millis>,
     /// Every server that is watched or has a past.
     pub servers: Vec<HistoryServer>,

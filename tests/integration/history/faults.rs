@@ -24,7 +24,10 @@ async fn a_stop_loses_no_sample_and_a_kill_two_seconds_at_most() {
 
         let after = times(&site.start().await.api("series").await);
         let kept_until = before.last().unwrap() - if signal == "TERM" { 0 } else { 2000 };
-        assert!(before.iter().filter(|time| **time <= kept_until).all(|time| after.contains(time)), "{signal}");
+        assert!(
+            before.iter().filter(|time| **time <= kept_until).all(|time| after.contains(time)),
+            "{signal}"
+        );
     }
 }
 
@@ -81,7 +84,8 @@ async fn a_store_in_use_newer_or_damaged_is_refused_and_left_alone() {
     let path = site.data().join(FILE_NAME);
     let refused = async |expected: &str| {
         let before = std::fs::read(&path).unwrap();
-        let mut second = Process::spawn(site.command().args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(site.data()));
+        let mut second =
+            Process::spawn(site.command().args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(site.data()));
         assert_eq!(second.exit().await.code(), Some(1));
         assert!(second.stderr().contains(expected), "{}", second.stderr());
         assert!(std::fs::read(&path).unwrap() == before);

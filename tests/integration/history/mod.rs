@@ -69,6 +69,9 @@ async fn saved(monitor: &Leafwatch) {
 async fn settle(data: &Path) {
     use leafwatch::store::history::{History, Retention};
     let store = leafwatch::store::Store::open(data).unwrap();
-    History::open(store.clone(), Retention::default(), std::time::Duration::from_secs(1)).settle().await.unwrap();
+    History::open(store.clone(), Retention::default(), std::time::Duration::from_secs(1))
+        .settle()
+        .await
+        .unwrap();
     store.close().await;
 }

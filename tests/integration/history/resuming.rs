@@ -32,7 +32,11 @@ async fn kills_at_random_moments_lose_nothing_and_double_nothing() {
         site.write(&torn[100..]);
         site.write(&lines(20));
         if round % 3 == 0 {
-            std::fs::rename(site.log(), site.log().with_added_extension(format!("2026-01-01T00-00-{round:02}"))).unwrap();
+            std::fs::rename(
+                site.log(),
+                site.log().with_added_extension(format!("2026-01-01T00-00-{round:02}")),
+            )
+            .unwrap();
             site.write(&lines(5));
         }
         if round % 5 == 4 {
@@ -50,7 +54,8 @@ async fn kills_at_random_moments_lose_nothing_and_double_nothing() {
 async fn a_command_logged_after_a_restart_does_not_count_its_statement_again() {
     let site = Site::new().await;
     let line = |namespace: &str, kind: &str, command: Value| {
-        let attributes = serde_json::json!({ "type": kind, "ns": namespace, "command": command, "durationMillis": 5000 });
+        let attributes =
+            serde_json::json!({ "type": kind, "ns": namespace, "command": command, "durationMillis": 5000 });
         let whole = slow_line("shop.orders", 1);
         format!("{}\"attr\":{attributes}}}\n", whole.split_once("\"attr\":").unwrap().0)
     };
@@ -70,9 +75,16 @@ async fn a_pipe_that_repeats_itself_counts_once() {
     let site = Site::new().await;
     let twice_at_one_time = slow_line("shop.orders", 40).repeat(2);
     for (input, expected) in [(twice_at_one_time.clone(), 2), (twice_at_one_time.repeat(2), 4)] {
-        let mut monitor = Leafwatch::run(&mut leafwatch(&[&site.server.uri(), "--log-file", "-"]), Some(&site.data())).await;
+        let mut monitor =
+            Leafwatch::run(&mut leafwatch(&[&site.server.uri(), "--log-file", "-"]), Some(&site.data()))
+                .await;
         monitor.process.child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        eventually("the end of the input", async || monitor.process.stderr(), |text| text.contains("input has ended")).await;
+        eventually(
+            "the end of the input",
+            async || monitor.process.stderr(),
+            |text| text.contains("input has ended"),
+        )
+        .await;
         assert_eq!(totals(&monitor.api("shapes").await, "shop.orders").0, expected);
         monitor.process.terminate().await;
     }
@@ -89,7 +101,8 @@ async fn operations_while_down_arrive_once(sources: [&str; 3]) {
         if run == 2 {
             client.admin(bson::rawdoc! { "logRotate": 1 }).await;
         }
-        let mut monitor = Leafwatch::run(&mut leafwatch(&[&server.uri(), "--log-source", source]), Some(data.path())).await;
+        let mut monitor =
+            Leafwatch::run(&mut leafwatch(&[&server.uri(), "--log-source", source]), Some(data.path())).await;
         monitor.watching(&server.name()).await;
         client.slow_find("up", 400).await;
         let shapes = monitor.api_until("shapes", |shapes| totals(shapes, "shop.up").0 >= run).await;

@@ -31,13 +31,17 @@ fn stored_bytes(data: &Path) -> Vec<u8> {
 async fn graphs_run_on_across_marked_restarts_and_upgrades_and_no_literal_is_stored() {
     let (mut server, data) = (Mongod::start("6.0", &["--slowms", "0"]).await, tempfile::tempdir().unwrap());
     let (name, uri) = (server.name(), server.uri());
-    let start = async || Leafwatch::run(&mut leafwatch(&[&uri, "--threshold", "0", "--interval", "200ms"]), Some(data.path())).await;
+    let start = async || {
+        Leafwatch::run(&mut leafwatch(&[&uri, "--threshold", "0", "--interval", "200ms"]), Some(data.path()))
+            .await
+    };
     let mut monitor = start().await;
     monitor.watching(&name).await;
     let client = server.client().await;
     client.prepare("orders").await;
     client.slow_find("orders", 1500).await;
-    let index = rawdoc! { "key": { "email": 1 }, "name": "email_1", "partialFilterExpression": { "kind": "CANARY" } };
+    let index =
+        rawdoc! { "key": { "email": 1 }, "name": "email_1", "partialFilterExpression": { "kind": "CANARY" } };
     client.run("shop", rawdoc! { "createIndexes": "orders", "indexes": [index] }).await;
     monitor.api_until("events", |events| items(events).len() == 1).await;
 
@@ -61,10 +65,13 @@ async fn graphs_run_on_across_marked_restarts_and_upgrades_and_no_literal_is_sto
     let events = monitor.api_until("events", |events| items(events).len() == 3).await;
     let [index, restart, upgrade] = texts(&events)[..] else { unreachable!() };
     assert!(index.starts_with("Index built on shop.orders") && index.contains("email"), "{index}");
-    assert!(restart == "Restarted" && upgrade.starts_with("Upgraded from 6.0.") && upgrade.contains(" to 8.0."));
+    assert!(
+        restart == "Restarted" && upgrade.starts_with("Upgraded from 6.0.") && upgrade.contains(" to 8.0.")
+    );
 
     let series = monitor.api("series?names=connections_current").await;
-    let mut known: Vec<_> = items(&series["values"]["connections_current"]).iter().map(Value::is_number).collect();
+    let mut known: Vec<_> =
+        items(&series["values"]["connections_current"]).iter().map(Value::is_number).collect();
     known.dedup();
     assert_eq!(known, [true, false, true, false, true]);
     let svg = monitor.text("/chart.svg?names=connections_current&range=2m&width=2000").await;
@@ -75,8 +82,11 @@ async fn graphs_run_on_across_marked_restarts_and_upgrades_and_no_literal_is_sto
 async fn an_election_is_marked_and_a_server_that_has_left_keeps_its_past() {
     let set = ReplicaSet::start("8.0", "rs1", &[rawdoc! {}], &[]).await;
     let (member, data) = (&set.members[0], tempfile::tempdir().unwrap());
-    let mut monitor = Leafwatch::run(&mut leafwatch(&[&member.uri(), "--interval", "200ms"]), Some(data.path())).await;
-    monitor.server_until(&member.name(), |state| state["role"] == "primary" && state["sampled"].is_number()).await;
+    let mut monitor =
+        Leafwatch::run(&mut leafwatch(&[&member.uri(), "--interval", "200ms"]), Some(data.path())).await;
+    monitor
+        .server_until(&member.name(), |state| state["role"] == "primary" && state["sampled"].is_number())
+        .await;
     _ = member.client().await.try_run("admin", rawdoc! { "replSetStepDown": 3, "force": true }).await;
     monitor.api_until("events", |events| texts(events) == ["Stepped down", "Elected primary"]).await;
     monitor.process.terminate().await;
@@ -116,11 +126,20 @@ async fn a_chart_has_a_url_and_a_bad_one_is_explained() {
     let monitor = site.start().await;
     monitor.watching(&site.server.name).await;
     for range in ["day", "week", "month", "year", "90m"] {
-        let png = monitor.get(&format!("/chart.png?names=queries_per_second&range={range}&theme=dark")).send().await.unwrap();
+        let png = monitor
+            .get(&format!("/chart.png?names=queries_per_second&range={range}&theme=dark"))
+            .send()
+            .await
+            .unwrap();
         assert_eq!(png.headers()["content-type"], "image/png");
         assert!(png.bytes().await.unwrap().starts_with(b"\x89PNG"));
     }
-    assert!(monitor.text("/chart.svg?names=queued_operations&tz=Asia/Tokyo&title=%3Cb%3E").await.contains("&lt;b&gt;"));
+    assert!(
+        monitor
+            .text("/chart.svg?names=queued_operations&tz=Asia/Tokyo&title=%3Cb%3E")
+            .await
+            .contains("&lt;b&gt;")
+    );
     for (path, expected) in [
         ("/chart.png?names=queries_per_second,memory_resident_bytes", "of one unit"),
         ("/chart.png?names=queued_operations&width=99999", "`width`"),
@@ -132,7 +151,10 @@ async fn a_chart_has_a_url_and_a_bad_one_is_explained() {
     ] {
         let answer = monitor.get(path).send().await.unwrap();
         assert!(answer.status().is_client_error(), "{path}");
-        assert!(answer.json::<Value>().await.unwrap()["error"].as_str().unwrap().contains(expected), "{path}");
+        assert!(
+            answer.json::<Value>().await.unwrap()["error"].as_str().unwrap().contains(expected),
+            "{path}"
+        );
     }
     let extremes = format!("from={}&to={}", i64::MIN, i64::MAX);
     for path in ["/chart.svg", "/api/v1/series", "/api/v1/shapes", "/api/v1/scatter", "/api/v1/events"] {
