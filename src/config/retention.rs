@@ -23,6 +23,7 @@ pub(super) struct RetentionTable {
     quarter_hours: Keep,
     operations: Keep,
     shapes: Keep,
+    running_operations: Keep,
     events: Keep,
     #[serde(deserialize_with = "max_size")]
     max_size: Option<u64>,
@@ -44,6 +45,7 @@ impl RetentionTable {
             (Kind::QuarterHours, &self.quarter_hours),
             (Kind::Operations, &self.operations),
             (Kind::Shapes, &self.shapes),
+            (Kind::RunningOperations, &self.running_operations),
             (Kind::Events, &self.events),
         ] {
             retention.keep.extend(keep.map(|keep| (kind, keep.as_millis() as Millis)));

@@ -32,6 +32,7 @@ pub(super) struct Request {
     names: Option<String>,
     internal: Option<bool>,
     range: Option<String>,
+    at: Option<Millis>,
     points: Option<usize>,
     shape: Option<ShapeId>,
 }
@@ -181,6 +182,9 @@ pub(super) async fn indexes(app: State, Parameters(request): Parameters<Request>
 }
 
 pub(super) async fn current_operations(app: State, Parameters(request): Parameters<Request>) -> Answer {
+    if let Some(at) = request.at {
+        return answer(app, move |hub| Ok(hub.history.running(&request.selection(hub)?, at)?)).await;
+    }
     answer(app, move |hub| {
         Ok(request.servers(hub)?.iter().map(|server| server.current_operations()).collect::<Vec<_>>())
     })

@@ -31,6 +31,7 @@ impl Hub {
         let latest = listing.map(|listing| Arc::new(listing.view(server.name.clone(), time)));
         let compact =
             latest.as_ref().map_or_else(|| server.unsampled(), |latest| latest.compact(threshold_ms));
+        server.recorder.add_running(&compact);
 
         let mut running = server.running.lock();
         running.latest = latest;

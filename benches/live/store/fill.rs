@@ -72,7 +72,8 @@ impl Filler {
         let (recorder, mut random, end) = (self.history.recorder(&self.server), fastrand::Rng::new(), now());
         for (from, to, step) in [(366, 30, 300_000), (30, 1, 20_000), (1, 0, 1000)] {
             for time in (end - from * DAY..end - to * DAY).step_by(step) {
-                recorder.add_sample(time, &Box::from(&real[random.usize(..real.len())][..]).into());
+                recorder
+                    .add_sample(time, &real[random.usize(..real.len())].clone().into_boxed_slice().into());
             }
             self.history.settle().await.unwrap();
         }

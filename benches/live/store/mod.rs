@@ -11,7 +11,7 @@ use leafwatch::store::history::now;
 use tokio::time::{Instant, sleep};
 
 use crate::support::*;
-use crate::usage::{Cpu, mebibytes};
+use crate::usage::Cpu;
 use crate::{judge, percentiles, report};
 use fill::{DAY, Filler, SHAPES};
 
@@ -119,7 +119,7 @@ async fn ask_full_store(server: &Mongod, folder: &Path) {
         .unwrap()
         - started;
     judge("start to first sample, with a full store", &format!("{first} ms"), "under 500 ms", first < 500);
-    report("resident memory then", &format!("{:.1} MiB", mebibytes(&monitor.process, "VmRSS")));
+    report("resident memory then", &format!("{:.1} MiB", monitor.process.mebibytes("VmRSS")));
     assert_eq!(count(&monitor).await, OPERATIONS as u64);
 
     let series = timed(&monitor, ranges("/api/v1/series?", 365, 40)).await;
@@ -148,7 +148,7 @@ async fn ask_full_store(server: &Mongod, folder: &Path) {
     ] {
         report(what, &spread(timed(&monitor, ranges(&path, 29, 10)).await));
     }
-    report("peak memory", &format!("{:.1} MiB", mebibytes(&monitor.process, "VmHWM")));
+    report("peak memory", &format!("{:.1} MiB", monitor.process.mebibytes("VmHWM")));
 }
 
 /// The lines are written beside the log and then put in its place, so that writing them is not what is timed.
@@ -173,7 +173,7 @@ async fn storm(server: &Mongod, folder: &Path) {
     let counted =
         async || monitor.metrics().await.sum("leafwatch_slow_operation_duration_seconds_count", &[]);
     eventually("every line", counted, |count| *count >= Some(STORM_LINES as f64)).await;
-    let (cpu, memory) = (Cpu::of(&monitor.process).since(&cpu), mebibytes(&monitor.process, "VmHWM"));
+    let (cpu, memory) = (Cpu::of(&monitor.process).since(&cpu), monitor.process.mebibytes("VmHWM"));
     assert!(monitor.process.terminate().await.success());
     let rate = STORM_LINES as f64 / started.elapsed().as_secs_f64();
 

@@ -1,4 +1,4 @@
-//! The past of every server: samples, slow operations, shape statistics and events.
+//! The past of every server: samples, slow operations, shape statistics, running operations and events.
 //!
 //! What is recorded goes through three stages:
 //!
@@ -17,6 +17,7 @@ mod journal;
 mod operations;
 mod recorder;
 mod retention;
+mod running;
 mod saver;
 mod scatter;
 mod series;
@@ -115,6 +116,11 @@ impl History {
     pub fn recorder(&self, name: &ServerName) -> Arc<Recorder> {
         let new = || Arc::new(Recorder::new(name.clone(), self.backlog.clone()));
         self.recorders.write().entry(name.clone()).or_insert_with(new).clone()
+    }
+
+    /// Samples that are further apart than this have a gap between them.
+    fn least_gap(&self) -> Millis {
+        (3 * self.interval).max(5 * time::SECOND)
     }
 
     /// One for each server that is watched or has a past, in the order of their names.

@@ -13,12 +13,13 @@ use tokio::sync::Notify;
 
 use super::block::{self, Block};
 use super::events::{self, Run};
-use super::{WINDOW_MS, now};
+use super::{WINDOW_MS, now, running};
 use crate::model::Millis;
 use crate::model::event::Event;
 use crate::model::operation::SlowOperation;
 use crate::model::position::{LogPosition, Place};
 use crate::model::replication::ReplicaSet;
+use crate::model::running::CurrentOperations;
 use crate::model::server::{ServerName, ServerState};
 use crate::model::shape::{Shape, ShapeId};
 use crate::status::Sample;
@@ -60,6 +61,7 @@ pub(super) struct Slice {
     pub samples: Vec<TimedSample>,
     pub blocks: Vec<Block>,
     pub shapes: Shapes,
+    pub running: Vec<running::Packed>,
     pub events: Vec<Event>,
     /// If it has changed.
     pub memo: Option<Box<Memo>>,
@@ -146,6 +148,13 @@ impl Recorder {
         if held.open.samples.len() >= SLICE_SAMPLES {
             self.seal(&mut held);
         }
+    }
+
+    pub fn add_running(&self, sample: &CurrentOperations) {
+        let Some(packed) = running::to_packed(sample) else { return };
+        let open = &mut self.held.lock().open;
+        open.bytes += packed.1.len();
+        open.running.push(packed);
     }
 
     /// Notes a restart, an upgrade or a change of role. `state` is None for a poll that failed.

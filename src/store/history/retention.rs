@@ -34,6 +34,7 @@ pub enum Kind {
     QuarterHours,
     Operations,
     Shapes,
+    RunningOperations,
     Events,
 }
 
@@ -53,6 +54,7 @@ impl Default for Retention {
             (Kind::QuarterHours, 366 * DAY),
             (Kind::Operations, 30 * DAY),
             (Kind::Shapes, 366 * DAY),
+            (Kind::RunningOperations, 7 * DAY),
             (Kind::Events, 366 * DAY),
         ];
         Self { keep: keep.into(), max_bytes: 2_000_000_000, min_free_bytes: None }
@@ -77,6 +79,7 @@ impl Kind {
             Self::QuarterHours => "quarter_hours",
             Self::Operations => "operations",
             Self::Shapes => "shapes",
+            Self::RunningOperations => "running_operations",
             Self::Events => "events",
         }
     }
@@ -104,6 +107,9 @@ impl Kind {
                 vec![rows("operations", "true".into(), "last", "last + 1", bytes), stats(true)]
             }
             Self::Shapes => vec![stats(false)],
+            Self::RunningOperations => {
+                vec![rows("running", "true".into(), "last", "last + 1", "length(data)")]
+            }
             Self::Events => vec![rows("events", "true".into(), "time", "time + 1", "octet_length(data)")],
         }
     }
@@ -230,6 +236,7 @@ fn delete_unused(db: &Connection) -> Result<()> {
          DELETE FROM servers WHERE NOT EXISTS (SELECT 1 FROM samples WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM operations WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM shape_stats WHERE server = servers.id)
+             AND NOT EXISTS (SELECT 1 FROM running WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM events WHERE server = servers.id)",
     )
 }

@@ -11,7 +11,7 @@ use super::codec::pack_named;
 use super::recorder::{MODEST_BYTES, Recorder, SETTLE_BYTES, Slice};
 use super::space::Space;
 use super::time::MINUTE;
-use super::{History, events, journal, now, operations, series};
+use super::{History, events, journal, now, operations, running, series};
 use crate::model::Millis;
 use crate::store::Error;
 
@@ -129,5 +129,6 @@ fn settle_server(db: &Connection, name: &str, slices: &[Arc<Slice>]) -> Result<(
         .query_row((name, slices[slices.len() - 1].number as i64, memo), |row| row.get(0))?;
     series::settle(db, server, slices.iter().flat_map(|slice| &slice.samples).collect())?;
     operations::settle(db, server, slices)?;
+    running::settle(db, server, slices)?;
     events::settle(db, server, slices.iter().flat_map(|slice| &slice.events))
 }

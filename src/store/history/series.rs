@@ -10,7 +10,7 @@ use ts_rs::TS;
 use super::chunk::{Cell, Chunk, EXACT, Grid, Layout, own_layout};
 use super::codec::blob;
 use super::recorder::TimedSample;
-use super::time::{self, DAY, HOUR, MINUTE, SECOND, floor};
+use super::time::{self, DAY, HOUR, MINUTE, floor};
 use super::view::{Source, View};
 use super::{History, Kind, Selection};
 use crate::model::Millis;
@@ -37,8 +37,6 @@ const TIERS: [Tier; 4] = [
 pub const DEFAULT_POINTS: usize = 2000;
 /// A coarser tier is read if it still gives this share of the points that were asked for.
 const ENOUGH_POINTS: Millis = 4;
-/// Samples that are less far apart are joined, however short the interval.
-const LEAST_GAP: Millis = 5 * SECOND;
 
 type Columns = BTreeMap<&'static str, Vec<Option<f64>>>;
 
@@ -75,7 +73,7 @@ impl History {
         let mut rows = Vec::new();
         for (time, cells) in &grid.rows {
             if let Some((last, _)) = rows.last()
-                && time - last > grid.step.max(3 * self.interval).max(LEAST_GAP)
+                && time - last > grid.step.max(self.least_gap())
             {
                 rows.push((last + time::ceil(self.interval, grid.step), None));
             }

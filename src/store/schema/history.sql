@@ -59,6 +59,14 @@ CREATE TABLE shape_stats (
 ) STRICT;
 CREATE INDEX shape_stats_by_shape ON shape_stats (shape, server, width, start);
 
+CREATE TABLE running (
+    server INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    data BLOB NOT NULL
+) STRICT;
+CREATE INDEX running_by_time ON running (server, last, first);
+
 CREATE TABLE events (
     server INTEGER NOT NULL,
     time INTEGER NOT NULL,

@@ -49,8 +49,11 @@ impl Site {
 }
 
 /// How many operations a table of shapes has on one namespace, and their total time.
+/// Inserts only set a test up, and may or may not be slow.
 fn totals(shapes: &Value, namespace: &str) -> (u64, u64) {
-    let own = || items(shapes).iter().filter(|shape| shape["namespace"] == namespace);
+    let own = || {
+        items(shapes).iter().filter(|shape| shape["namespace"] == namespace && shape["operation"] != "insert")
+    };
     let sum = |field: &str| own().map(|shape| shape[field].as_u64().unwrap()).sum();
     (sum("count"), sum("total_ms"))
 }

@@ -115,7 +115,7 @@ async fn a_shape_has_a_trend_and_operations_and_the_scatter_keeps_its_outlier() 
     assert!(items(&scatter["dots"]).len() <= 50 && scatter["operations"] == 3001 && outlier["count"] == 1);
     let id = outlier["shape_id"].as_str().unwrap();
     let detail = monitor.api(&format!("shapes/{id}?range=week")).await;
-    assert_eq!(detail["summary"]["cause"], "collection_scan");
+    assert_eq!(detail["summary"]["namespace"], "shop.rare");
     assert_eq!(detail["trend"]["max_ms"], serde_json::json!([90_000]));
     assert_eq!(items(&monitor.api(&format!("slow-operations?shape={id}")).await).len(), 1);
 }
@@ -160,4 +160,33 @@ async fn a_chart_has_a_url_and_a_bad_one_is_explained() {
     for path in ["/chart.svg", "/api/v1/series", "/api/v1/shapes", "/api/v1/scatter", "/api/v1/events"] {
         monitor.text(&format!("{path}?names=queued_operations&{extremes}")).await;
     }
+}
+
+#[tokio::test]
+async fn what_ran_at_a_past_moment_is_kept_without_its_kill_command() {
+    let (server, data) = (Mongod::start("8.0", &[]).await, tempfile::tempdir().unwrap());
+    let start = async || {
+        Leafwatch::run(&mut leafwatch(&[&server.uri(), "--interval", "200ms"]), Some(data.path())).await
+    };
+    let (mut monitor, client) = (start().await, server.client().await);
+    client.prepare("orders").await;
+    let is_long = |found: &Value| found[0]["operations"][0]["running_ms"].as_u64() > Some(200);
+    let live = tokio::select! {
+        () = client.slow_find("orders", 60_000) => panic!("it was never seen running"),
+        found = monitor.api_until("current-operations", is_long) => found[0].clone(),
+    };
+    assert!(live["operations"][0]["kill_command"].is_string());
+    for stage in ["in the journal", "settled"] {
+        monitor.process.terminate().await;
+        if stage == "settled" {
+            settle(data.path()).await;
+        }
+        assert!(memchr::memmem::find(&stored_bytes(data.path()), b"CANARY").is_none());
+        monitor = start().await;
+        let past = monitor.api(&format!("current-operations?at={}", live["time"])).await;
+        let mut expected = live["operations"][0].clone();
+        expected["kill_command"] = Value::Null;
+        assert_eq!((&past[0]["time"], &past[0]["operations"][0]), (&live["time"], &expected), "{stage}");
+    }
+    assert_eq!(monitor.api("current-operations?at=5").await[0]["time"], Value::Null);
 }

@@ -161,6 +161,13 @@ shards: Array<DatabaseStats>, documents: number | null, average_document_bytes: 
 growth: Growth | null, };
 
 /**
+ * A real operation: the slowest of `count` at about this time and duration.
+ */
+export type Dot = { time: number, duration_ms: number, shape_id: ShapeId, server: string, count: number, };
+
+export type EventKind = "restart" | "upgrade" | "election" | "step_down" | "index_built";
+
+/**
  * A figure for one operation, on average. Waits overlap, so they must not be added.
  */
 export type Fact = { label: string, value: number, unit: FactUnit, };
@@ -216,6 +223,31 @@ export type GrowingReads = { from: number, to: number, };
 export type Growth = { since: number, documents: number, data_bytes: number, };
 
 export type Health = "connecting" | "up" | "locked" | "denied" | "down" | "unreachable";
+
+/**
+ * A server as it was last seen.
+ */
+export type HistoryServer = { name: string, version: string | null, role: Role | null, set: string | null, cluster: string | null, };
+
+export type HistoryState = "saving" | "low_space" | "at_cap" | "disk_full" | "damaged" | "failing";
+
+export type HistoryStatus = { state: HistoryState,
+/**
+ * Unless it is saving: what is wrong and what to do, in words.
+ */
+problem: string | null,
+/**
+ * When this run last saved.
+ */
+saved: number | null, bytes: number | null, max_bytes: number, disk_free_bytes: number | null,
+/**
+ * Given up since the start, because they could not be saved in time.
+ */
+dropped_samples: number, dropped_operations: number, retention_ms: Record<string, number>,
+/**
+ * Every server that is watched or has a past.
+ */
+servers: Array<HistoryServer>, };
 
 /**
  * An index that exists on one server.
@@ -371,6 +403,16 @@ waits_for_is_likely: boolean,
  */
 kill_command: string | null, };
 
+export type Scatter = {
+/**
+ * How many operations the dots stand for.
+ */
+operations: number,
+/**
+ * Oldest first.
+ */
+dots: Array<Dot>, };
+
 export type Series = {
 /**
  * Permanent: users script against it.
@@ -389,6 +431,12 @@ step_ms: number | null, t: Array<number>, values: Record<string, (number | null)
  * The least and the most in each step. Empty without `step_ms`.
  */
 min: Record<string, (number | null)[]>, max: Record<string, (number | null)[]>, };
+
+export type ServerEvent = { time: number, server: string, kind: EventKind,
+/**
+ * Such as `Upgraded from 7.0.34 to 8.0.23`.
+ */
+text: string, };
 
 /**
  * Everything about a server but its samples. While it is down, version and role are the last ones seen.
@@ -447,6 +495,11 @@ cluster: string | null, cluster_role: ClusterRole | null, slowms: number | null,
 export type Severity = "warning";
 
 /**
+ * One shape in a range of time.
+ */
+export type ShapeDetail = { summary: ShapeSummary, trend: ShapeTrend, };
+
+/**
  * A hash of a shape that is the same on every run and every machine.
  */
 export type ShapeId = string;
@@ -499,6 +552,15 @@ tentative_advice: Array<Advice>, plan_change: PlanChange | null, growing_reads: 
  * The collection's indexes today. Null offline, and until the server has been asked.
  */
 indexes: Array<Index> | null, fixed_by: Fix | null, };
+
+/**
+ * One shape over time. A step in which it had no slow operation is left out.
+ */
+export type ShapeTrend = { step_ms: number,
+/**
+ * Where each step starts.
+ */
+t: Array<number>, count: Array<number>, total_ms: Array<number>, p50_ms: Array<number>, p95_ms: Array<number>, max_ms: Array<number>, };
 
 /**
  * The part of a shape's operations that had one plan, or came from one application.
