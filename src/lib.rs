@@ -5,6 +5,7 @@ pub mod chart;
 pub mod collect;
 pub mod commands;
 pub mod config;
+pub mod deliver;
 pub mod diagnose;
 pub mod export;
 pub mod http;

@@ -1,5 +1,184 @@
-//! Decides when alerts fire and resolve. Pure: time is an argument.
+//! Decides when alerts fire and resolve, what they say, and which of them are sent. Pure: time is an argument.
 
-mod slow_query;
+mod blocked;
+mod book;
+mod conditions;
+mod look;
+mod presence;
+mod pressure;
+mod rules;
+mod sets;
+mod slow;
+mod words;
 
-pub use slow_query::SlowQueryAlerts;
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+pub use book::Place;
+pub use look::Look;
+pub use rules::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
+pub use slow::Insight;
+
+use crate::model::Millis;
+use crate::model::alert::{Alert, Notice, Silence};
+use crate::model::operation::SlowOperation;
+use crate::model::server::Health;
+use book::{Book, Entry, account};
+use conditions::Conditions;
+use slow::{Episode, SlowShapes};
+
+/// Long enough for a set's members to be found again after a start.
+const UNWATCHED_MS: Millis = 2 * 60_000;
+
+#[derive(Default)]
+pub struct Alerts {
+    rules: Rules,
+    book: Book,
+    conditions: Conditions,
+    slow: SlowShapes,
+    /// Since when the list of servers has been the same, and known to be whole.
+    roster: (usize, Millis),
+}
+
+/// What must survive a restart, apart from silences.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    entries: Vec<Entry>,
+    conditions: Conditions,
+    episodes: Vec<Episode>,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// Alerts that changed in any way.
+    pub changed: Vec<Alert>,
+    /// Alerts as they began, fired, turned critical or resolved.
+    pub transitions: Vec<Alert>,
+}
+
+pub struct Round {
+    pub notices: Vec<Notice>,
+    /// Something changed that a restart must not forget, even if no alert did.
+    pub has_learnt: bool,
+}
+
+impl Alerts {
+    /// `address` is the page's, with a last `/`.
+    pub fn restore(&mut self, memory: Memory, silences: Vec<Silence>, address: String) {
+        self.book.entries.extend(memory.entries.into_iter().map(|entry| (entry.alert.id.clone(), entry)));
+        (self.book.silences, self.book.address) = (silences, address);
+        self.conditions = memory.conditions;
+        self.slow.restore(memory.episodes);
+    }
+
+    pub fn memory(&self) -> Memory {
+        let firing = self.book.entries.values().filter(|entry| self.book.is_firing(&entry.alert.id));
+        Memory {
+            entries: firing.cloned().collect(),
+            conditions: self.conditions.clone(),
+            episodes: self.slow.firing(&self.book),
+        }
+    }
+
+    /// From the next round, alerts of rules that are gone or disabled resolve.
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.rules = rules;
+    }
+
+    /// Takes in a live slow operation. True if a round should follow soon.
+    pub fn observe(
+        &mut self,
+        place: &Place,
+        operation: &SlowOperation,
+        threshold_ms: u64,
+        now: Millis,
+    ) -> bool {
+        self.slow.observe(&mut self.book, &self.rules, place, operation, threshold_ms, now)
+    }
+
+    /// Applies every rule to the servers as they are now.
+    pub fn round(&mut self, looks: &[Look], insight: &dyn Insight, now: Millis) -> Round {
+        self.end_orphans(looks, now);
+        self.book.tidy(now);
+        let has_learnt = self.conditions.judge(&mut self.book, &self.rules, looks, now);
+        self.slow.advance(&mut self.book, &self.rules, looks, insight, now);
+        Round { notices: self.book.take_notices(), has_learnt }
+    }
+
+    /// Resolves the alerts that no rule will look at again.
+    fn end_orphans(&mut self, looks: &[Look], now: Millis) {
+        // A server that has never answered may yet lead us to the others.
+        let may_lead_on =
+            |look: &Look| look.state.version.is_none() && look.state.health != Health::Unreachable;
+        if self.roster.0 != looks.len() || looks.is_empty() || looks.iter().any(may_lead_on) {
+            self.roster = (looks.len(), now);
+        }
+        let is_whole = now - self.roster.1 >= UNWATCHED_MS;
+        let watched: HashSet<_> = looks.iter().map(|look| &look.state.name).collect();
+        let reason = |Alert { id, rule, server, .. }: &Alert| match self.rules.is_enabled(rule) {
+            false => Some((id.clone(), format!("{server}: the rule {rule} was turned off"))),
+            true if is_whole
+                && !watched.contains(server)
+                && !self.conditions.is_of_watched_set(id, rule, &watched) =>
+            {
+                Some((id.clone(), format!("{server}: no longer watched")))
+            }
+            true => None,
+        };
+        for (id, headline) in self.open().filter_map(reason).collect::<Vec<_>>() {
+            self.book.resolve(&id, None, account(headline, []), now);
+        }
+        if is_whole {
+            self.conditions.keep_only(&watched);
+        }
+    }
+
+    pub fn take_changes(&mut self) -> Changes {
+        self.book.take_changes()
+    }
+
+    /// Firing, pending, then recently resolved; the most severe and the newest first.
+    pub fn all(&self) -> Vec<Alert> {
+        let alerts = self.book.entries.values().map(|entry| &entry.alert);
+        let mut all: Vec<_> =
+            alerts.filter(|alert| alert.resolved.is_none() || alert.fired.is_some()).cloned().collect();
+        all.sort_by_key(|alert| {
+            (
+                alert.resolved.is_some(),
+                alert.fired.is_none(),
+                std::cmp::Reverse((alert.severity, alert.started)),
+            )
+        });
+        all
+    }
+
+    pub fn get(&self, id: &str) -> Option<Alert> {
+        self.book.entries.get(id).map(|entry| entry.alert.clone())
+    }
+
+    /// The alerts that sinks hold to be firing, at the severity that they know.
+    pub fn announced(&self) -> Vec<Alert> {
+        let known = |entry: &Entry| Some(Alert { severity: entry.announced?, ..entry.alert.clone() });
+        self.book.entries.values().filter_map(known).collect()
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Alert> {
+        self.book.entries.values().map(|entry| &entry.alert).filter(|alert| alert.resolved.is_none())
+    }
+
+    pub fn silences(&self) -> &[Silence] {
+        &self.book.silences
+    }
+
+    /// Adds or removes silences.
+    pub fn change_silences<T>(&mut self, change: impl FnOnce(&mut Vec<Silence>) -> T, now: Millis) -> T {
+        let outcome = change(&mut self.book.silences);
+        self.book.tidy(now);
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -8,10 +8,11 @@ use tokio::time::sleep;
 use super::collections::storage_stats;
 use super::pace::Pace;
 use super::session::Session;
-use crate::model::replication::Oplog;
+use crate::model::replication::{MemberSettings, Oplog};
 use crate::model::reply::Reply;
 use crate::model::server::{Build, ClusterRole, Feature, ServerState};
 use crate::mongo::{Error, Find, Lane};
+use crate::status::membership::member_settings;
 
 const OPLOG_INTERVAL: Duration = Duration::from_secs(30);
 const BUILD_INTERVAL: Duration = Duration::from_secs(300);
@@ -27,8 +28,20 @@ pub(super) async fn read_oplog(session: &Session<'_>) {
         }
         let oplog = pace.note(session, oplog(session).await).flatten();
         session.server.update(|status| status.oplog = oplog);
+        if let Some(settings) = settings(session).await {
+            session.server.update(|status| status.member_settings = settings.into());
+        }
         pace.wait(if oplog.is_some() { OPLOG_INTERVAL } else { JOIN_CHECK }).await;
     }
+}
+
+async fn settings(session: &Session<'_>) -> Option<Vec<MemberSettings>> {
+    if session.server.state().is_older_than(3, 0) {
+        let find = Find { database: "local", collection: "system.replset", limit: 1, ..Find::default() };
+        return Some(member_settings(session.connection.find(Lane::Slow, find).await.ok()?.first()?));
+    }
+    let reply = session.slow("admin", rawdoc! { "replSetGetConfig": 1 }).await.ok()?;
+    reply.section("config").map(member_settings)
 }
 
 async fn oplog(session: &Session<'_>) -> Result<Option<Oplog>, Error> {
@@ -42,9 +55,12 @@ async fn oplog(session: &Session<'_>) -> Result<Option<Oplog>, Error> {
     };
     let Some((oldest_seconds, newest_seconds)) = end(1).await?.zip(end(-1).await?) else { return Ok(None) };
     let stats = storage_stats(session, "local", "oplog.rs").await.ok();
-    let bytes_written_from_cache =
-        stats.and_then(|stats| stats.number("wiredTiger/cache/bytes written from cache"));
-    Ok(Some(Oplog { oldest_seconds, newest_seconds, bytes_written_from_cache }))
+    let figure = |path: &str| stats.as_ref()?.number(path);
+    let bytes_written_from_cache = figure("wiredTiger/cache/bytes written from cache");
+    // Before 3.0 there is no maxSize, and the whole size is allocated at once.
+    let limit = figure("maxSize").or(figure("storageSize"));
+    let fullness = figure("size").zip(limit).map(|(size, limit)| size / limit);
+    Ok(Some(Oplog { oldest_seconds, newest_seconds, bytes_written_from_cache, fullness }))
 }
 
 /// These only label Prometheus series, so a refusal leaves a label empty and is not worth a warning.

@@ -2,13 +2,15 @@
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use super::running::with_fleet;
-use crate::config::{CommonFlags, Fleet};
+use crate::config::{self, CommonFlags, Invalid, SinkFlags};
+use crate::deliver::Sink;
 use crate::hub::{Hub, Server, unlogged_waits};
 use crate::model::coverage::LogSource;
 use crate::model::running::{CurrentOperations, OperationState};
@@ -29,6 +31,13 @@ pub(super) struct Args {
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
+
+    /// Send a test alert through every sink. It may page someone
+    #[arg(long)]
+    test_alert: bool,
+
+    #[command(flatten)]
+    sinks: SinkFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -55,17 +64,40 @@ struct Report {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut fleet = Fleet::resolve(args.common)?;
+    let (mut fleet, sinks, address) = config::for_doctor(args.common, args.sinks)?;
+    if args.test_alert && sinks.is_empty() {
+        let reason = "--test-alert needs a sink: give --webhook, --slack, --alertmanager or --config";
+        return Err(Invalid(reason.to_owned()).into());
+    }
     fleet.settings.interval = fleet.settings.interval.min(Duration::from_secs(1));
     with_fleet(fleet, None, async |hub| {
         settle(&hub).await;
-        let reports: Vec<_> =
+        let mut reports: Vec<_> =
             hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms)).collect();
+        if args.test_alert {
+            reports.push(test_sinks(&hub, &sinks, &address).await);
+        }
         let text = if args.json { serde_json::to_string_pretty(&reports)? } else { render(&reports) };
         writeln!(std::io::stdout(), "{text}")?;
         let all_reached = !reports.is_empty() && reports.iter().all(|report| report.up);
         Ok(if all_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     })
+}
+
+async fn test_sinks(hub: &Arc<Hub>, sinks: &[Sink], address: &str) -> Report {
+    let test = async |sink: &Sink| {
+        let (verdict, outcome) = match sink.test(hub, address).await {
+            Ok(()) => (Verdict::Ok, "accepted a test alert".to_owned()),
+            Err(reason) => (Verdict::Failed, format!("did not take it: {reason}")),
+        };
+        Finding { verdict, subject: "sink", detail: Problem::new(format!("{} {outcome}.", sink.name)) }
+    };
+    let findings = futures_util::future::join_all(sinks.iter().map(test)).await;
+    Report {
+        server: "alerts".into(),
+        up: findings.iter().all(|finding| finding.verdict == Verdict::Ok),
+        findings,
+    }
 }
 
 async fn settle(hub: &Hub) {

@@ -1,7 +1,6 @@
 //! The main job: collect, serve, and print alerts.
 
 use std::io::Write;
-use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -10,8 +9,10 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::running::{log_to_stderr, with_fleet};
 use crate::config::{self, TokenSource, Tokens, WatchFlags};
-use crate::http::{self, App, Gate, PublicUrl, Token};
-use crate::model::alert::{Alert, AlertState};
+use crate::deliver::Courier;
+use crate::http::{self, App, Gate, Token};
+use crate::hub::now;
+use crate::model::alert::Alert;
 use crate::model::text::printable;
 use crate::store::Store;
 
@@ -32,13 +33,19 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     let store = Store::open(&config.data_dir)?;
     let tokens = config::tokens(&config)?;
     let gate = gate(&config, tokens.as_ref());
-    greet(listener.local_addr()?, &gate, tokens.as_ref());
+    let local = config::local_address(listener.local_addr()?, gate.tls.is_some());
+    let address = gate.public_url.as_ref().map_or(local.as_str(), |url| url.as_str()).to_owned();
+    greet(&local, &address, tokens.as_ref());
 
     with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub| {
         let alerts = hub.alert_changes();
         std::thread::spawn(move || print_alerts(alerts));
-        let app = Arc::new(App::new(hub, gate, config.export));
-        match http::serve(tokio::net::TcpListener::from_std(listener)?, app).await {}
+        let courier = Courier::start(hub.clone(), store.clone(), config.alerts, address).await?;
+        let app = Arc::new(App::new(hub, courier.clone(), gate, config.export));
+        tokio::select! {
+            never = http::serve(tokio::net::TcpListener::from_std(listener)?, app) => match never {},
+            never = courier.run() => match never {},
+        }
     })
 }
 
@@ -52,14 +59,9 @@ fn gate(config: &config::Watch, tokens: Option<&Tokens>) -> Gate {
     }
 }
 
-fn greet(mut bound: SocketAddr, gate: &Gate, tokens: Option<&Tokens>) {
-    if bound.ip().is_unspecified() {
-        bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
-    }
-    let local = format!("{}://{bound}/", gate.scheme(None));
+fn greet(local: &str, address: &str, tokens: Option<&Tokens>) {
     eprintln!("leafwatch is at {local}");
     let Some(Tokens { full, scrape }) = tokens else { return };
-    let address = gate.public_url.as_ref().map_or(local.as_str(), PublicUrl::as_str);
     match &full.source {
         // Only once: after that the token would be in the service's log at every start.
         TokenSource::NewFile(path) => {
@@ -82,15 +84,10 @@ fn print_alerts(mut alerts: broadcast::Receiver<Alert>) -> std::io::Result<()> {
     loop {
         match alerts.blocking_recv() {
             Ok(alert) => {
-                let label = if alert.state == AlertState::Resolved { "RESOLVED" } else { "WARNING" };
-                let time = jiff::Timestamp::from_millisecond(alert.resolved.unwrap_or(alert.started))
-                    .unwrap_or_default();
-                writeln!(
-                    std::io::stdout(),
-                    "{time:.0} {label} {} {}",
-                    printable(&alert.server),
-                    printable(&alert.summary)
-                )?;
+                let time = jiff::Timestamp::from_millisecond(now()).unwrap_or_default();
+                let fix = alert.fix.as_ref().map(|fix| format!(" Fix: {fix}")).unwrap_or_default();
+                let text = alert.summary.clone() + &fix;
+                writeln!(std::io::stdout(), "{time:.0} {} {}", alert.label(), printable(&text))?;
             }
             Err(RecvError::Lagged(count)) => {
                 tracing::warn!("standard output fell behind, and {count} alert lines were left out")

@@ -10,7 +10,10 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Invalid;
+use super::nearest::{Mistake, reworded};
 use super::retention::RetentionTable;
+use super::rules::RuleTables;
+use super::sinks::{Secret, SinkTables};
 use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
 use crate::collect::Split;
 use crate::http::PublicUrl;
@@ -41,6 +44,14 @@ pub(super) struct File {
     pub retention: RetentionTable,
     #[serde(deserialize_with = "servers")]
     pub servers: Vec<ServerEntry>,
+    pub webhook: Option<Secret>,
+    pub slack: Option<Secret>,
+    pub alertmanager: Option<Secret>,
+    pub sinks: SinkTables,
+    pub rules: RuleTables,
+    /// Its path and its text, for placing a mistake.
+    #[serde(skip)]
+    source: (PathBuf, String),
 }
 
 #[derive(Clone, Deserialize)]
@@ -62,12 +73,15 @@ impl File {
     /// A relative path in the file starts from the file's own folder.
     pub fn load(path: Option<&Path>) -> Result<Self, Invalid> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let text = crate::input::read_settings(path).map_err(Invalid)?;
+        let source = (path.to_owned(), crate::input::read_settings(path).map_err(Invalid)?);
         // The library's own report quotes the line, which may hold a password.
-        let mut file: Self = toml::from_str(&text).map_err(|error| {
-            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            Invalid(format!("{}, line {line}: {}", path.display(), hide_credentials(error.message())))
-        })?;
+        let mut file = match toml::from_str(&source.1) {
+            Ok(file) => Self { source, ..file },
+            Err(error) => {
+                let mistake = (error.span().map_or(0, |span| span.start), reworded(error.message()));
+                return Err(Self { source, ..Self::default() }.invalid(mistake));
+            }
+        };
         let folder = path.parent().unwrap_or(Path::new(""));
         let of_servers =
             file.servers.iter_mut().flat_map(|server| [&mut server.password_file, &mut server.log_file]);
@@ -86,6 +100,16 @@ impl File {
             }
         }
         Ok(file)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.source.0.parent().unwrap_or(Path::new(""))
+    }
+
+    pub fn invalid(&self, (place, reason): Mistake) -> Invalid {
+        let (path, text) = &self.source;
+        let line = text[..place].matches('\n').count() + 1;
+        Invalid(format!("{}, line {line}: {}", path.display(), hide_credentials(&reason)))
     }
 }
 
@@ -117,31 +141,32 @@ fn interval<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::
     parsed(input, parse_interval)
 }
 
-/// Each server is a URI, or a table with one. An untagged enum would lose the line and the name of a wrong key.
 fn servers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ServerEntry>, D::Error> {
-    Ok(Vec::<UriOrTable>::deserialize(input)?.into_iter().map(|either| either.0).collect())
+    Ok(Vec::<TextOrTable<ServerEntry>>::deserialize(input)?.into_iter().map(|either| either.0).collect())
 }
 
-struct UriOrTable(ServerEntry);
+/// A string, or a table that says more. An untagged enum would lose the line and the name of a wrong key.
+#[derive(Clone)]
+pub(super) struct TextOrTable<T>(pub T);
 
-impl<'de> Deserialize<'de> for UriOrTable {
+impl<'de, T: From<String> + Deserialize<'de>> Deserialize<'de> for TextOrTable<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl<'de> Visitor<'de> for Either {
-            type Value = ServerEntry;
+        struct Either<T>(std::marker::PhantomData<T>);
+        impl<'de, T: From<String> + Deserialize<'de>> Visitor<'de> for Either<T> {
+            type Value = T;
 
             fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.write_str("a URI, or a table with `uri`")
+                formatter.write_str("a string or a table")
             }
 
-            fn visit_str<E: Error>(self, uri: &str) -> Result<ServerEntry, E> {
-                Ok(uri.to_owned().into())
+            fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+                Ok(text.to_owned().into())
             }
 
-            fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<ServerEntry, M::Error> {
-                ServerEntry::deserialize(MapAccessDeserializer::new(table))
+            fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<T, M::Error> {
+                T::deserialize(MapAccessDeserializer::new(table))
             }
         }
-        input.deserialize_any(Either).map(Self)
+        input.deserialize_any(Either(std::marker::PhantomData)).map(Self)
     }
 }

@@ -47,6 +47,9 @@ pub struct WatchFlags {
     #[command(flatten)]
     pub common: CommonFlags,
 
+    #[command(flatten)]
+    pub sinks: super::SinkFlags,
+
     /// Where to serve the page, the API and /metrics. Off loopback, every request needs the token [default: 127.0.0.1:9216]
     #[arg(long, env = "LEAFWATCH_LISTEN", value_name = "ADDR", value_parser = parse_listen)]
     pub listen: Option<SocketAddr>,

@@ -2,7 +2,10 @@
 
 mod file;
 mod flags;
+mod nearest;
 mod retention;
+mod rules;
+mod sinks;
 mod token;
 mod values;
 
@@ -13,6 +16,7 @@ use std::time::Duration;
 use tokio_rustls::TlsAcceptor;
 
 pub use flags::{CommonFlags, WatchFlags};
+pub use sinks::SinkFlags;
 pub use token::{TokenSource, Tokens, tokens};
 pub use values::parse_threshold;
 
@@ -20,7 +24,7 @@ use crate::collect::{self, Seed};
 use crate::http::{PublicUrl, tls_acceptor};
 use crate::mongo::{Password, Target};
 use crate::store::history::Retention;
-use crate::{export, hub};
+use crate::{deliver, export, hub};
 use file::{File, ServerEntry};
 use values::LogSource;
 
@@ -50,6 +54,7 @@ pub struct Watch {
     pub data_dir: PathBuf,
     pub export: export::Options,
     pub retention: Retention,
+    pub alerts: deliver::Settings,
 }
 
 impl Fleet {
@@ -102,6 +107,7 @@ impl Watch {
     pub fn resolve(flags: WatchFlags) -> Result<Self, Invalid> {
         let file = File::load(flags.common.config.as_deref())?;
         let mut fleet = Fleet::merge(flags.common, &file)?;
+        let alerts = alerts(flags.sinks, &file, fleet.settings.threshold_ms)?;
         let platform_dir = || {
             directories::ProjectDirs::from("", "", "leafwatch").map(|dirs| dirs.data_local_dir().to_owned())
         };
@@ -123,6 +129,7 @@ impl Watch {
             flags.export_collections.or(file.export_collections).unwrap_or(DEFAULT_EXPORTED_COLLECTIONS);
         Ok(Self {
             fleet,
+            alerts,
             listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
             public_url: flags.public_url.or(file.public_url),
             tls,
@@ -131,6 +138,31 @@ impl Watch {
             retention: file.retention.resolve(flags.max_size)?,
         })
     }
+}
+
+/// What `doctor` needs: the servers, the sinks, and the page's address as far as the file tells it.
+pub fn for_doctor(
+    flags: CommonFlags,
+    sinks: SinkFlags,
+) -> Result<(Fleet, Vec<deliver::Sink>, String), Invalid> {
+    let file = File::load(flags.config.as_deref())?;
+    let fleet = Fleet::merge(flags, &file)?;
+    let sinks = alerts(sinks, &file, fleet.settings.threshold_ms)?.sinks;
+    let local = || local_address(file.listen.unwrap_or(DEFAULT_LISTEN), file.tls_certificate.is_some());
+    Ok((fleet, sinks, file.public_url.as_ref().map_or_else(local, |url| url.as_str().to_owned())))
+}
+
+/// Where the page is from this machine, with a last `/`.
+pub fn local_address(mut bound: SocketAddr, has_tls: bool) -> String {
+    if bound.ip().is_unspecified() {
+        bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{}://{bound}/", if has_tls { "https" } else { "http" })
+}
+
+fn alerts(flags: SinkFlags, file: &File, threshold_ms: u64) -> Result<deliver::Settings, Invalid> {
+    let rules = rules::resolve(&file.rules, threshold_ms).map_err(|mistake| file.invalid(mistake))?;
+    Ok(deliver::Settings { rules, sinks: sinks::resolve(flags, file)? })
 }
 
 fn seed(

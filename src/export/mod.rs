@@ -1,5 +1,6 @@
 //! Prometheus's view of the hub. A scrape reads what was last sampled, and sends the servers nothing.
 
+mod alerts;
 mod collections;
 mod history;
 mod own;
@@ -10,7 +11,7 @@ mod sheet;
 
 use std::sync::Arc;
 
-use crate::hub::Server;
+use crate::hub::{Hub, Server, Status};
 use crate::model::Millis;
 use crate::store::history::HistoryStatus;
 use sheet::{Sheet, Text};
@@ -44,5 +45,13 @@ pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now
 pub fn render_history(status: &HistoryStatus) -> String {
     let mut text = Text::default();
     text.append(history::sheet(status));
+    text.finish()
+}
+
+/// The series on alerts and sinks, which belong to no one server's scrape.
+pub fn render_alerts(hub: &Hub, now: Millis) -> String {
+    let (mut text, mut sheet) = (Text::default(), Sheet::new(&Status::default(), false));
+    alerts::add(&mut sheet, hub, now);
+    text.append(sheet);
     text.finish()
 }

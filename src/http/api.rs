@@ -147,10 +147,6 @@ pub(super) async fn servers(app: State) -> Answer {
     answer(app, |hub| Ok(hub.server_views())).await
 }
 
-pub(super) async fn alerts(app: State) -> Answer {
-    answer(app, |hub| Ok(hub.alerts())).await
-}
-
 pub(super) async fn series(app: State, Parameters(request): Parameters<Request>) -> Answer {
     answer(app, move |hub| {
         let (from, to) = request.range()?;

@@ -23,6 +23,7 @@ pub(super) async fn all(app: State) -> Result<impl IntoResponse, ApiError> {
         .build(move |hub| {
             export::render(&hub.servers(), true, options, now())
                 + &export::render_history(&hub.history.status())
+                + &export::render_alerts(hub, now())
         })
         .await?;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))

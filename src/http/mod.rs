@@ -1,5 +1,6 @@
 //! The listener: the page, the websocket, the API and the Prometheus endpoints.
 
+mod alerts;
 mod api;
 mod chart;
 mod error;
@@ -27,6 +28,7 @@ pub use guard::{Gate, PublicUrl};
 pub use listener::tls_acceptor;
 pub use login::Token;
 
+use crate::deliver::Courier;
 use crate::export;
 use crate::hub::Hub;
 use error::ApiError;
@@ -37,6 +39,7 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub struct App {
     hub: Arc<Hub>,
+    courier: Arc<Courier>,
     gate: RwLock<Arc<Gate>>,
     export: RwLock<export::Options>,
     heavy: Semaphore,
@@ -46,9 +49,10 @@ pub struct App {
 type State = axum::extract::State<Arc<App>>;
 
 impl App {
-    pub fn new(hub: Arc<Hub>, gate: Gate, export: export::Options) -> Self {
+    pub fn new(hub: Arc<Hub>, courier: Arc<Courier>, gate: Gate, export: export::Options) -> Self {
         Self {
             hub,
+            courier,
             gate: RwLock::new(Arc::new(gate)),
             export: RwLock::new(export),
             heavy: Semaphore::new(HEAVY_ANSWERS),
@@ -100,7 +104,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/indexes", get(api::indexes))
         .route("/api/v1/current-operations", get(api::current_operations))
         .route("/api/v1/collections", get(api::collections))
-        .route("/api/v1/alerts", get(api::alerts))
+        .merge(alerts::routes())
         .fallback(async || ApiError::not_found("there is nothing at this path"))
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

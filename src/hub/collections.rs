@@ -95,6 +95,13 @@ impl Collections {
         self.collections.get(namespace)?.0.indexes.iter().find(|index| index.name == name)?.bytes
     }
 
+    /// Used and total bytes of the fullest file system, among the databases measured since a time.
+    pub(super) fn fullest_disk(&self, since: Millis) -> Option<(f64, f64)> {
+        let fresh = self.databases.values().map(|(stats, _)| stats).filter(|stats| stats.measured >= since);
+        let disks = fresh.filter_map(|stats| stats.filesystem_used_bytes.zip(stats.filesystem_total_bytes));
+        disks.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
+    }
+
     pub fn largest_databases(&self, limit: usize) -> Vec<&DatabaseStats> {
         largest(self.databases.values().map(|(stats, _)| (&stats.sizes, stats)), limit)
     }

@@ -8,7 +8,7 @@ use ts_rs::TS;
 
 use crate::diagnose::cause_of;
 use crate::model::Millis;
-use crate::model::alert::Alert;
+use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
@@ -42,6 +42,8 @@ pub enum Frame {
         alerts: Vec<Alert>,
         /// Only the servers that have something to show.
         current_operations: Vec<CurrentOperations>,
+        silences: Vec<Silence>,
+        delivery: Delivery,
     },
     /// Every value is null for a poll that failed.
     Sample {
@@ -63,8 +65,16 @@ pub enum Frame {
         operations: Vec<OperationView>,
         omitted: usize,
     },
+    /// An alert is new, or has changed. One that resolves with `fired` null is no longer listed.
     Alert {
-        alert: Alert,
+        alert: Box<Alert>,
+    },
+    /// All that are in force. No frame comes when one runs out.
+    Silences {
+        silences: Vec<Silence>,
+    },
+    Delivery {
+        delivery: Delivery,
     },
     /// Sent with each sample that has a blockage or an operation past the threshold, and once after the last.
     CurrentOperations {

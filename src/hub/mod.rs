@@ -3,6 +3,7 @@
 //! Collectors write here and outputs read here. No lock is held across I/O, and samples and slow
 //! operations are behind separate locks, so a log storm cannot delay a sample.
 
+mod alerts;
 mod collections;
 mod coverage;
 mod diagnosis;
@@ -28,8 +29,6 @@ pub use indexes::{Indexes, ShardKeys};
 pub use server::{Server, Status};
 pub use tally::{DURATION_BOUNDS_MS, LogBatch, Tally, Total, WAITS};
 
-use crate::alert::SlowQueryAlerts;
-use crate::model::alert::Alert;
 use crate::model::operation::SlowOperation;
 use crate::model::server::{ServerName, ServerView};
 use crate::model::shape::ShapeSummary;
@@ -55,7 +54,7 @@ pub struct Hub {
     servers: RwLock<BTreeMap<ServerName, Arc<Server>>>,
     slow: Mutex<Slow>,
     frames: Frames,
-    alert_changes: broadcast::Sender<Alert>,
+    alerting: alerts::Alerting,
     live_operations: broadcast::Sender<OperationView>,
 }
 
@@ -63,7 +62,6 @@ pub struct Hub {
 struct Slow {
     /// The last few to arrive, for a snapshot.
     newest: VecDeque<(ServerName, SlowOperation)>,
-    alerts: SlowQueryAlerts,
     budget: OperationBudget,
 }
 
@@ -80,7 +78,7 @@ impl Hub {
             servers: RwLock::default(),
             slow: Mutex::default(),
             frames: Frames::new(),
-            alert_changes: broadcast::Sender::new(TERMINAL_QUEUE),
+            alerting: alerts::Alerting::default(),
             live_operations: broadcast::Sender::new(TERMINAL_QUEUE),
         })
     }
@@ -117,6 +115,7 @@ impl Hub {
             return;
         }
         let now = now();
+        self.observe_for_alerts(server, &batch.live, now);
         let mut slow = self.slow.lock();
         for frame in
             slow.budget.frames(&server.name, batch.backfill.iter().chain(&batch.live), now, &self.frames)
@@ -126,9 +125,6 @@ impl Hub {
         for operation in &batch.live {
             if self.live_operations.receiver_count() > 0 {
                 _ = self.live_operations.send(OperationView::new(&server.name, operation));
-            }
-            if let Some(alert) = slow.alerts.observe(&server.name, operation, now) {
-                self.announce(alert);
             }
         }
         let earlier = (batch.backfill.len() + batch.live.len()).saturating_sub(SNAPSHOT_OPERATIONS);
@@ -147,15 +143,6 @@ impl Hub {
         Ok(self.summaries(&self.history.shapes(selection)?))
     }
 
-    pub fn alerts(&self) -> Vec<Alert> {
-        self.slow.lock().alerts.all()
-    }
-
-    /// Each alert as it fires and as it resolves.
-    pub fn alert_changes(&self) -> broadcast::Receiver<Alert> {
-        self.alert_changes.subscribe()
-    }
-
     /// Each slow operation that happens from now on.
     pub fn live_operations(&self) -> broadcast::Receiver<OperationView> {
         self.live_operations.subscribe()
@@ -163,9 +150,13 @@ impl Hub {
 
     /// A snapshot, and every frame after it. No slow operation is in both.
     pub fn subscribe(&self) -> (FrameText, broadcast::Receiver<FrameText>) {
-        let (frames, slow_operations, alerts) = {
+        let (frames, slow_operations) = {
             let slow = self.slow.lock();
-            (self.frames.subscribe(), views(&slow.newest), slow.alerts.all())
+            (self.frames.subscribe(), views(&slow.newest))
+        };
+        let (alerts, silences) = {
+            let alerts = self.alerts();
+            (alerts.all(), alerts.silences().to_vec())
         };
         let snapshot = Frame::Snapshot {
             time: now(),
@@ -176,33 +167,21 @@ impl Hub {
             servers: self.server_views(),
             slow_operations,
             alerts,
+            silences,
+            delivery: self.delivery(),
             current_operations: self.running_news(),
         };
         (snapshot.text(), frames)
     }
 
-    /// Lets time pass for alerts.
+    /// Tells viewers, each second, how many operations they were not sent.
     pub async fn keep_time(&self) -> std::convert::Infallible {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let now = now();
-            let in_sight = |name: &ServerName| self.server(name).is_some_and(|server| server.log_in_sight());
-            let mut slow = self.slow.lock();
-            if let Some(frame) = slow.budget.omitted_frame() {
+            if let Some(frame) = self.slow.lock().budget.omitted_frame() {
                 self.frames.publish(&frame);
             }
-            for alert in slow.alerts.advance(now, in_sight) {
-                match alert.resolved {
-                    Some(_) => self.announce(alert),
-                    None => self.frames.publish(&Frame::Alert { alert }),
-                }
-            }
         }
-    }
-
-    fn announce(&self, alert: Alert) {
-        _ = self.alert_changes.send(alert.clone());
-        self.frames.publish(&Frame::Alert { alert });
     }
 }
 
@@ -231,8 +210,6 @@ impl Drop for Listed {
             }
             servers.remove(name);
         }
-        let mut slow = self.hub.slow.lock();
-        slow.alerts.forget(name);
         self.hub.frames.publish(&Frame::ServerRemoved { name: name.clone() });
     }
 }

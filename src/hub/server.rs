@@ -14,7 +14,7 @@ use super::tally::{LogBatch, Tally};
 use super::{SeriesColumns, Settings, now};
 use crate::model::Millis;
 use crate::model::coverage::{LogSettings, LogSource};
-use crate::model::replication::{Oplog, ReplicaSet, Sharding};
+use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
 use crate::model::server::{Feature, FeatureOff, Health, Problem, ServerName, ServerState, ServerView};
 use crate::model::text::printable;
 use crate::status::latency::SlowCount;
@@ -55,6 +55,8 @@ pub struct Status {
     pub all_fields: Option<Arc<BTreeMap<String, f64>>>,
     pub replication: Option<ReplicaSet>,
     pub oplog: Option<Oplog>,
+    /// The last that were read.
+    pub member_settings: Arc<[MemberSettings]>,
     pub sharding: Option<Sharding>,
     /// On 2.2 to 2.6, the database whose write lock was held longest since the last sample.
     pub most_locked_database: Option<String>,
@@ -222,11 +224,6 @@ impl Server {
 
     pub fn set_log_source(&self, source: LogSource) {
         self.change(|live| live.sight.source = source);
-    }
-
-    pub(super) fn log_in_sight(&self) -> bool {
-        let live = self.live.lock();
-        live.sight.source != LogSource::None && live.status.state.up
     }
 
     pub(super) fn count(&self, batch: &LogBatch) {

@@ -1,34 +1,167 @@
-//! An alert, as the API, the page and standard output show it.
+//! Alerts, silences and the state of their delivery, as the API, the page and the sinks show them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Millis;
 use super::server::ServerName;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum AlertState {
+    /// Shown, but not yet reason enough to tell anyone.
+    #[default]
+    Pending,
     Firing,
     Resolved,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
+    #[default]
     Warning,
+    Critical,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default)]
 pub struct Alert {
-    /// The same for every alert of one rule, server and subject.
+    /// The same each time that one rule fires for one server and subject. Safe in a URL as it is.
     pub id: String,
-    pub rule: &'static str,
+    pub rule: String,
     pub state: AlertState,
+    /// It never falls while the alert fires.
     pub severity: Severity,
     pub server: ServerName,
+    /// The server's replica set.
+    pub set: Option<String>,
+    /// The headline and the lines, as one line.
     pub summary: String,
+    /// Where, and what is wrong. Once it has resolved: what is right again.
+    pub headline: String,
+    /// Who, why and how much, in sentences.
+    pub lines: Vec<String>,
+    /// A command to paste.
+    pub fix: Option<String>,
+    /// Once it has resolved: the headline, lines and fix that it had until then.
+    pub was: Option<Account>,
     pub started: Millis,
+    /// Null while it is pending, and if it ended without ever firing.
+    pub fired: Option<Millis>,
     pub resolved: Option<Millis>,
     pub shape_id: Option<String>,
+    pub namespace: Option<String>,
+    /// The id of the alert that is sent in place of this one.
+    pub folded_into: Option<String>,
+    pub silenced_until: Option<Millis>,
+    /// The series that its chart shows.
+    pub series: Vec<String>,
+    /// This moment on the page.
+    pub link: String,
+    /// A PNG of the minutes around it.
+    pub chart_url: String,
+    /// The same, relative to the page.
+    pub chart_path: String,
+}
+
+impl Alert {
+    /// The word that a message opens with.
+    pub fn label(&self) -> &'static str {
+        match (self.state, self.severity) {
+            (AlertState::Pending, _) => "PENDING",
+            (AlertState::Resolved, _) => "RESOLVED",
+            (AlertState::Firing, Severity::Warning) => "WARNING",
+            (AlertState::Firing, Severity::Critical) => "CRITICAL",
+        }
+    }
+}
+
+/// What an alert says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+pub struct Account {
+    pub headline: String,
+    pub lines: Vec<String>,
+    pub fix: Option<String>,
+}
+
+/// Something that the sinks must be told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub alert: Alert,
+    /// They were told of it as a warning, and it is now critical.
+    pub escalated: bool,
+}
+
+/// Keeps alerts from being sent. It covers those that fit all of `alert_id`, `shape_id` and `server`, where given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+pub struct Silence {
+    pub id: String,
+    pub alert_id: Option<String>,
+    pub shape_id: Option<String>,
+    pub server: Option<String>,
+    pub comment: Option<String>,
+    pub created: Millis,
+    pub until: Millis,
+}
+
+impl Silence {
+    pub fn covers(&self, alert: &Alert) -> bool {
+        let fits = |wanted: &Option<String>, own: Option<&str>| wanted.is_none() || wanted.as_deref() == own;
+        fits(&self.alert_id, Some(&alert.id))
+            && fits(&self.shape_id, alert.shape_id.as_deref())
+            && fits(&self.server, Some(&alert.server))
+    }
+}
+
+/// The body of `POST /api/v1/silences`.
+#[derive(Clone, Debug, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+#[ts(optional_fields)]
+pub struct SilenceRequest {
+    pub alert_id: Option<String>,
+    pub shape_id: Option<String>,
+    pub server: Option<String>,
+    /// Such as `30m` or `2h`.
+    pub duration: String,
+    pub comment: Option<String>,
+}
+
+/// The answer of `/api/v1/delivery`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct Delivery {
+    pub sinks: Vec<SinkStatus>,
+    /// Why alerts, silences and unsent messages would not survive a restart.
+    pub store_error: Option<String>,
+}
+
+/// One sink, since leafwatch started. Nothing here is secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct SinkStatus {
+    pub name: String,
+    pub kind: &'static str,
+    /// The least severity that it gets.
+    pub severity: Severity,
+    /// Alerts that wait to be sent, and when the oldest of them began to.
+    pub queued: usize,
+    pub queued_since: Option<Millis>,
+    /// Messages that it accepted.
+    pub sent: u64,
+    /// Attempts that failed.
+    pub failures: u64,
+    /// Alerts that it refused for good, or that no longer fitted in its queue.
+    pub dropped: u64,
+    pub last_sent: Option<Millis>,
+    /// Why the last attempt failed. Null once one has worked.
+    pub error: Option<String>,
+    pub next_attempt: Option<Millis>,
 }

@@ -15,6 +15,27 @@ pub struct ReplicaSet {
     /// Rises with each election. Null before 3.2.
     pub term: Option<i64>,
     pub members: Vec<Member>,
+    #[serde(skip)]
+    pub inside: Inside,
+}
+
+/// What only the member itself can tell.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inside {
+    /// The newest write that a majority has, as seconds and a counter. Known from 3.4.
+    pub committed: Option<(u32, u32)>,
+    pub applied: Option<(u32, u32)>,
+    /// On a primary, from 4.2: why it stood for election, such as `electionTimeout`.
+    pub election_reason: Option<String>,
+}
+
+/// A member's entry in the set's configuration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MemberSettings {
+    pub name: String,
+    pub votes: bool,
+    /// How far it is meant to be behind.
+    pub delay_seconds: f64,
 }
 
 impl ReplicaSet {
@@ -51,6 +72,8 @@ pub struct Oplog {
     pub oldest_seconds: f64,
     pub newest_seconds: f64,
     pub bytes_written_from_cache: Option<f64>,
+    /// The share of its size that it has used. Until it is full, its window only grows.
+    pub fullness: Option<f64>,
 }
 
 /// What the config database says about a sharded cluster. Each figure is None where it could not be read.

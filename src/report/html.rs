@@ -8,7 +8,7 @@ use super::baseline::{Change, Comparison};
 use super::{Report, View, advice, charts, facts};
 use crate::diagnose::rank;
 use crate::model::shape::ShapeSummary;
-use crate::model::text::printable;
+use crate::model::text::html_escaped as escape;
 
 const HEAD: &str = concat!(
     r#"<!doctype html>
@@ -119,9 +119,4 @@ fn list(class: &str, lines: &[(&str, String)]) -> String {
     let items: String =
         lines.iter().map(|(label, text)| format!("<dt>{label}<dd>{}", escape(text))).collect();
     format!("<dl class={class}>{items}</dl>")
-}
-
-/// For text between tags. Nothing from a log is put into an attribute.
-fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

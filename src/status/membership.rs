@@ -2,7 +2,7 @@
 
 use bson::{RawBsonRef, RawDocument};
 
-use crate::model::replication::{ARBITER, Member, PRIMARY, ReplicaSet};
+use crate::model::replication::{ARBITER, Inside, Member, MemberSettings, PRIMARY, ReplicaSet};
 use crate::model::reply::Reply;
 use crate::model::server::Role;
 
@@ -63,11 +63,30 @@ pub fn replica_set(reply: &RawDocument) -> Option<ReplicaSet> {
         let behind = newest.zip(member.last_applied).map(|(newest, own)| (newest - own).max(0));
         member.lag_seconds = behind.map(|millis| millis as f64 / 1000.0);
     }
+    let position = |path: &str| reply.at(path)?.as_timestamp().map(|stamp| (stamp.time, stamp.increment));
+    let inside = Inside {
+        committed: position("optimes/lastCommittedOpTime/ts").filter(|(seconds, _)| *seconds > 0),
+        applied: position("optimes/appliedOpTime/ts"),
+        election_reason: reply.text("electionCandidateMetrics/lastElectionReason").map(str::to_owned),
+    };
     Some(ReplicaSet {
+        inside,
         set: reply.text("set")?.to_owned(),
         term: reply.integer("term").filter(|term| *term >= 0),
         members,
     })
+}
+
+/// Reads a replica set's configuration.
+pub fn member_settings(configuration: &RawDocument) -> Vec<MemberSettings> {
+    let settings = |entry: &RawDocument| {
+        Some(MemberSettings {
+            name: entry.text("host")?.to_owned(),
+            votes: entry.number("votes") != Some(0.0),
+            delay_seconds: entry.number("secondaryDelaySecs").or(entry.number("slaveDelay")).unwrap_or(0.0),
+        })
+    };
+    configuration.documents("members").filter_map(settings).collect()
 }
 
 fn member(entry: &RawDocument) -> Option<Member> {

@@ -37,6 +37,13 @@ impl Sample {
         Self(vec![f32::NAN; SERIES.len()].into())
     }
 
+    #[cfg(test)]
+    pub fn of(values: &[(&str, f64)]) -> Self {
+        let mut sample = Self::gap();
+        values.iter().for_each(|(id, value)| sample.0[series_index(id).unwrap()] = *value as f32);
+        sample
+    }
+
     pub fn derive(now: &Reading, earlier: Option<&Reading>, supplied: Supplied) -> Self {
         let span = earlier.and_then(|earlier| Some(Span::new(now, earlier, now.elapsed_ms(earlier)?)));
         let span = span.as_ref().filter(|span| {

@@ -2,6 +2,7 @@
 //!
 //! A write that fails, as on a full disk, is a state to show. The next write tries again.
 
+pub mod alerts;
 pub mod history;
 mod open;
 mod writer;

@@ -18,6 +18,7 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"leaf");
 #[rustfmt::skip]
 const MIGRATIONS: &[&[&str]] = &[
     &[
+        include_str!("schema/alerts.sql"),
         include_str!("schema/history.sql"),
     ],
 ];

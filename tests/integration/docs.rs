@@ -63,13 +63,13 @@ async fn every_config_example_is_accepted() {
     for (page, example) in examples("toml") {
         let folder = tempfile::tempdir().unwrap();
         let mut command = leafwatch(&["--check", "--config", "leafwatch.toml"]);
-        // The secrets that an example refers to.
-        let secret = "http://127.0.0.1:1/secret";
+        // The secrets that an example refers to: an address, and as long as a key of PagerDuty.
+        let secret = "http://127.0.0.1:1/secret-secret";
         let named =
             |suffix: &'static str| example.split(suffix).skip(1).map(|rest| rest.split('"').next().unwrap());
-        command.current_dir(&folder).envs(named("_env = \"").map(|name| (name, secret)));
+        command.current_dir(&folder).envs(named("env = \"").map(|name| (name, secret)));
         let mut text = example.clone();
-        for path in named("_file = \"") {
+        for path in named("file = \"") {
             text = text.replace(&format!("\"{path}\""), "\"secret\"");
         }
         std::fs::write(folder.path().join("secret"), secret).unwrap();

@@ -1,6 +1,11 @@
 // Generated from the Rust types by src/http/typescript.rs. Do not edit.
 
 /**
+ * What an alert says.
+ */
+export type Account = { headline: string, lines: Array<string>, fix: string | null, };
+
+/**
  * Time spent in a collection, in milliseconds a second. Concurrent operations add up.
  */
 export type Activity = { namespace: string, total_ms_per_second: number, read_ms_per_second: number, write_ms_per_second: number, operations_per_second: number, };
@@ -20,11 +25,63 @@ saves_ms: number, };
 
 export type Alert = {
 /**
- * The same for every alert of one rule, server and subject.
+ * The same each time that one rule fires for one server and subject. Safe in a URL as it is.
  */
-id: string, rule: string, state: AlertState, severity: Severity, server: string, summary: string, started: number, resolved: number | null, shape_id: string | null, };
+id: string, rule: string, state: AlertState,
+/**
+ * It never falls while the alert fires.
+ */
+severity: Severity, server: string,
+/**
+ * The server's replica set.
+ */
+set: string | null,
+/**
+ * The headline and the lines, as one line.
+ */
+summary: string,
+/**
+ * Where, and what is wrong. Once it has resolved: what is right again.
+ */
+headline: string,
+/**
+ * Who, why and how much, in sentences.
+ */
+lines: Array<string>,
+/**
+ * A command to paste.
+ */
+fix: string | null,
+/**
+ * Once it has resolved: the headline, lines and fix that it had until then.
+ */
+was: Account | null, started: number,
+/**
+ * Null while it is pending, and if it ended without ever firing.
+ */
+fired: number | null, resolved: number | null, shape_id: string | null, namespace: string | null,
+/**
+ * The id of the alert that is sent in place of this one.
+ */
+folded_into: string | null, silenced_until: number | null,
+/**
+ * The series that its chart shows.
+ */
+series: Array<string>,
+/**
+ * This moment on the page.
+ */
+link: string,
+/**
+ * A PNG of the minutes around it.
+ */
+chart_url: string,
+/**
+ * The same, relative to the page.
+ */
+chart_path: string, };
 
-export type AlertState = "firing" | "resolved";
+export type AlertState = "pending" | "firing" | "resolved";
 
 /**
  * All that waits for one thing.
@@ -161,6 +218,15 @@ shards: Array<DatabaseStats>, documents: number | null, average_document_bytes: 
 growth: Growth | null, };
 
 /**
+ * The answer of `/api/v1/delivery`.
+ */
+export type Delivery = { sinks: Array<SinkStatus>,
+/**
+ * Why alerts, silences and unsent messages would not survive a restart.
+ */
+store_error: string | null, };
+
+/**
  * A real operation: the slowest of `count` at about this time and duration.
  */
 export type Dot = { time: number, duration_ms: number, shape_id: ShapeId, server: string, count: number, };
@@ -210,7 +276,7 @@ slow_operations: Array<OperationView>, alerts: Array<Alert>,
 /**
  * Only the servers that have something to show.
  */
-current_operations: Array<CurrentOperations>, } | { "type": "sample", server: string, time: number, values: Record<string, number | null>, replication: ReplicaSet | null, } | { "type": "server", server: ServerState, } | { "type": "server_removed", name: string, } | { "type": "slow_operations", operations: Array<OperationView>, omitted: number, } | { "type": "alert", alert: Alert, } | { "type": "current_operations", current: CurrentOperations, };
+current_operations: Array<CurrentOperations>, silences: Array<Silence>, delivery: Delivery, } | { "type": "sample", server: string, time: number, values: Record<string, number | null>, replication: ReplicaSet | null, } | { "type": "server", server: ServerState, } | { "type": "server_removed", name: string, } | { "type": "slow_operations", operations: Array<OperationView>, omitted: number, } | { "type": "alert", alert: Alert, } | { "type": "silences", silences: Array<Silence>, } | { "type": "delivery", delivery: Delivery, } | { "type": "current_operations", current: CurrentOperations, };
 
 /**
  * The documents that the first and the latest operation read.
@@ -492,7 +558,7 @@ set: string | null,
  */
 cluster: string | null, cluster_role: ClusterRole | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
 
-export type Severity = "warning";
+export type Severity = "warning" | "critical";
 
 /**
  * One shape in a range of time.
@@ -566,6 +632,49 @@ t: Array<number>, count: Array<number>, total_ms: Array<number>, p50_ms: Array<n
  * The part of a shape's operations that had one plan, or came from one application.
  */
 export type Share = { name: string, count: number, total_ms: number, first_seen: number, last_seen: number, };
+
+/**
+ * Keeps alerts from being sent. It covers those that fit all of `alert_id`, `shape_id` and `server`, where given.
+ */
+export type Silence = { id: string, alert_id: string | null, shape_id: string | null, server: string | null, comment: string | null, created: number, until: number, };
+
+/**
+ * The body of `POST /api/v1/silences`.
+ */
+export type SilenceRequest = { alert_id?: string, shape_id?: string, server?: string,
+/**
+ * Such as `30m` or `2h`.
+ */
+duration: string, comment?: string, };
+
+/**
+ * One sink, since leafwatch started. Nothing here is secret.
+ */
+export type SinkStatus = { name: string, kind: string,
+/**
+ * The least severity that it gets.
+ */
+severity: Severity,
+/**
+ * Alerts that wait to be sent, and when the oldest of them began to.
+ */
+queued: number, queued_since: number | null,
+/**
+ * Messages that it accepted.
+ */
+sent: number,
+/**
+ * Attempts that failed.
+ */
+failures: number,
+/**
+ * Alerts that it refused for good, or that no longer fitted in its queue.
+ */
+dropped: number, last_sent: number | null,
+/**
+ * Why the last attempt failed. Null once one has worked.
+ */
+error: string | null, next_attempt: number | null, };
 
 /**
  * Applications' active operations, listed or not.

@@ -1,0 +1,321 @@
+//! The life of every alert, whatever its rule: pending, firing, resolved, and what the sinks were told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Changes;
+use super::rules::Tuning;
+use crate::model::Millis;
+use crate::model::alert::{Account, Alert, AlertState, Notice, Severity, Silence};
+use crate::model::server::{Role, ServerName, ServerState};
+
+const KEEP_RESOLVED_MS: Millis = 15 * 60_000;
+/// A pending alert of which nothing is known for this long starts over.
+const PENDING_UNKNOWN_MS: Millis = 30_000;
+
+/// `scope` is a server or a set. `subject` tells apart several alerts of one rule there.
+pub(super) fn alert_id(rule: &str, scope: &str, subject: &str) -> String {
+    format!("{rule}-{:016x}", xxh3_64(format!("{scope}\n{subject}").as_bytes()))
+}
+
+/// Where an alert is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Place {
+    pub server: ServerName,
+    pub set: Option<String>,
+    /// What a headline opens with.
+    pub title: String,
+}
+
+impl Place {
+    pub fn of(state: &ServerState) -> Self {
+        let title = match (&state.set, state.role) {
+            (Some(set), Some(role)) if state.up && role != Role::Other => {
+                format!("{set} {} {}", role.name(), state.name)
+            }
+            (Some(set), _) => format!("{set} member {}", state.name),
+            (None, Some(Role::Router)) => format!("router {}", state.name),
+            (None, _) => state.name.to_string(),
+        };
+        Self { server: state.name.clone(), set: state.set.clone(), title }
+    }
+}
+
+/// What a rule found to be wrong.
+#[derive(Default)]
+pub(super) struct Finding {
+    pub severity: Severity,
+    pub account: Account,
+    pub series: Vec<&'static str>,
+    pub shape_id: Option<String>,
+    pub namespace: Option<String>,
+    pub folded_into: Option<String>,
+}
+
+impl Finding {
+    pub fn new(severity: Severity, headline: impl Into<String>) -> Self {
+        Self { severity, account: account(headline, []), ..Self::default() }
+    }
+
+    pub fn line(mut self, line: impl Into<String>) -> Self {
+        self.account.lines.push(line.into());
+        self
+    }
+
+    pub fn lines(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.account.lines.extend(lines);
+        self
+    }
+
+    pub fn fix(mut self, fix: Option<String>) -> Self {
+        self.account.fix = fix;
+        self
+    }
+
+    pub fn chart(self, series: &[&'static str]) -> Self {
+        Self { series: series.to_vec(), ..self }
+    }
+
+    pub fn folded_into(self, folded_into: Option<String>) -> Self {
+        Self { folded_into, ..self }
+    }
+}
+
+pub(super) fn account(headline: impl Into<String>, lines: impl IntoIterator<Item = String>) -> Account {
+    Account { headline: headline.into(), lines: lines.into_iter().collect(), fix: None }
+}
+
+pub(super) enum Verdict {
+    Holds(Box<Finding>),
+    /// With the headline for when it resolves.
+    Clear(String),
+    Unknown,
+}
+
+impl From<Finding> for Verdict {
+    fn from(finding: Finding) -> Self {
+        Self::Holds(Box::new(finding))
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Entry {
+    pub alert: Alert,
+    /// The severity that the sinks know it by.
+    pub announced: Option<Severity>,
+    /// It has news for the sinks other than its severity.
+    has_news: bool,
+    /// Since when it has been seen not to hold.
+    #[serde(skip)]
+    clear_since: Option<Millis>,
+    #[serde(skip)]
+    critical_since: Option<Millis>,
+    /// When it was last seen to hold.
+    pub held: Millis,
+}
+
+#[derive(Default)]
+pub(super) struct Book {
+    pub entries: BTreeMap<String, Entry>,
+    pub silences: Vec<Silence>,
+    /// Where the page is, with a last `/`.
+    pub address: String,
+    /// For each member of a set whose majority writes are stalled: the alert that says so.
+    pub stalls: BTreeMap<ServerName, String>,
+    changed: BTreeSet<String>,
+    /// Alerts as they were when their state or severity changed.
+    transitions: Vec<Alert>,
+    /// Resolutions that the sinks must hear of.
+    endings: Vec<Notice>,
+}
+
+impl Book {
+    /// The entry of an alert that is pending or firing.
+    pub fn open(&self, id: &str) -> Option<&Entry> {
+        self.entries.get(id).filter(|entry| entry.alert.resolved.is_none())
+    }
+
+    pub fn is_firing(&self, id: &str) -> bool {
+        self.open(id).is_some_and(|entry| entry.alert.fired.is_some())
+    }
+
+    /// Applies one look at a condition.
+    pub fn judge(
+        &mut self,
+        id: &str,
+        rule: &str,
+        tuning: &Tuning,
+        place: &Place,
+        verdict: Verdict,
+        now: Millis,
+    ) {
+        let entry = self.entries.get_mut(id).filter(|entry| entry.alert.resolved.is_none());
+        match (verdict, entry) {
+            (Verdict::Holds(mut finding), entry) if tuning.enabled => {
+                finding.severity = tuning.severity.unwrap_or(finding.severity);
+                let mut started = now;
+                if let Some(entry) = entry {
+                    started = entry.alert.started;
+                    let critical = finding.severity == Severity::Critical;
+                    entry.critical_since = critical.then(|| entry.critical_since.unwrap_or(now));
+                    // One spike must not turn a warning into a page.
+                    let is_brief = entry.critical_since.is_some_and(|since| now - since < tuning.for_ms);
+                    if is_brief && entry.alert.severity == Severity::Warning {
+                        finding.severity = Severity::Warning;
+                    }
+                }
+                self.raise(id, rule, place, *finding, now - started >= tuning.for_ms, now);
+            }
+            (Verdict::Clear(headline), Some(entry)) => {
+                entry.critical_since = None;
+                let since = *entry.clear_since.get_or_insert(now);
+                if entry.alert.fired.is_none() {
+                    self.withdraw(id, now);
+                } else if now - since >= tuning.clear_after_ms {
+                    let lasted = super::words::span(since - entry.alert.started);
+                    let is_event = entry.held == entry.alert.started;
+                    let lines = (!is_event).then(|| format!("It lasted {lasted}."));
+                    self.resolve(id, Some(&place.title), account(headline, lines), now);
+                }
+            }
+            (Verdict::Unknown, Some(_)) => self.lose_sight(id, now),
+            _ => {}
+        }
+    }
+
+    /// Time without data never counts towards resolving an alert that fires.
+    pub fn lose_sight(&mut self, id: &str, now: Millis) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        entry.clear_since = None;
+        if entry.alert.fired.is_none() && now - entry.held >= PENDING_UNKNOWN_MS {
+            self.withdraw(id, now);
+        }
+    }
+
+    /// Opens an alert or brings it up to date. Once `fires`, it stays firing until it is resolved.
+    pub fn raise(&mut self, id: &str, rule: &str, place: &Place, finding: Finding, fires: bool, now: Millis) {
+        let is_new = self.open(id).is_none();
+        if is_new {
+            let (id, rule, server) = (id.to_owned(), rule.to_owned(), place.server.clone());
+            let alert = Alert { id: id.clone(), rule, server, started: now, ..Alert::default() };
+            self.entries.insert(id, Entry { alert, ..Entry::default() });
+        }
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        (entry.clear_since, entry.held) = (None, now);
+        let before = entry.alert.clone();
+        let alert = &mut entry.alert;
+        // Routing goes by these, so they stay as the sinks first had them.
+        if entry.announced.is_none() {
+            (alert.set, alert.namespace) = (place.set.clone(), finding.namespace);
+            alert.folded_into = finding.folded_into;
+        }
+        alert.severity = alert.fired.map_or(finding.severity, |_| finding.severity.max(alert.severity));
+        if fires && alert.fired.is_none() {
+            (alert.state, alert.fired) = (AlertState::Firing, Some(now));
+        }
+        alert.shape_id = finding.shape_id;
+        alert.series = finding.series.into_iter().map(str::to_owned).collect();
+        write(alert, Some(&place.title), finding.account);
+        link(alert, &self.address);
+        alert.silenced_until = silenced_until(&self.silences, alert);
+        if is_new || (before.state, before.severity) != (alert.state, alert.severity) {
+            self.transitions.push(alert.clone());
+        }
+        if *alert != before {
+            self.changed.insert(id.to_owned());
+        }
+    }
+
+    pub fn resolve(&mut self, id: &str, title: Option<&str>, account: Account, now: Millis) {
+        let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.alert.resolved.is_none()) else {
+            return;
+        };
+        let alert = &mut entry.alert;
+        let Alert { headline, lines, fix, .. } = alert.clone();
+        alert.was = Some(Account { headline, lines, fix });
+        (alert.state, alert.resolved) = (AlertState::Resolved, Some(now.max(alert.started)));
+        write(alert, title, account);
+        // Also under a silence: a sink that was told would keep its incident open for ever.
+        if let Some(severity) = entry.announced.take() {
+            self.endings.push(Notice { alert: Alert { severity, ..alert.clone() }, escalated: false });
+        }
+        self.transitions.push(alert.clone());
+        self.changed.insert(id.to_owned());
+    }
+
+    pub fn withdraw(&mut self, id: &str, now: Millis) {
+        let Some(Alert { headline, .. }) = self.open(id).map(|entry| &entry.alert) else { return };
+        self.resolve(id, None, account(headline.clone(), ["It passed before it fired.".to_owned()]), now);
+    }
+
+    pub fn refold(&mut self, id: &str, folded_into: Option<String>) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            entry.alert.folded_into = folded_into;
+            self.changed.insert(id.to_owned());
+        }
+    }
+
+    /// Has the sinks told again of an alert that they know.
+    pub fn repeat(&mut self, id: &str) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            entry.has_news = true;
+        }
+    }
+
+    /// Brings links and silences up to date, and forgets what is long over.
+    pub fn tidy(&mut self, now: Millis) {
+        self.silences.retain(|silence| silence.until > now);
+        self.entries.retain(|_, entry| entry.alert.resolved.is_none_or(|time| now - time < KEEP_RESOLVED_MS));
+        for Entry { alert, .. } in self.entries.values_mut() {
+            let until = silenced_until(&self.silences, alert);
+            if std::mem::replace(&mut alert.silenced_until, until) != until {
+                self.changed.insert(alert.id.clone());
+            }
+            if !alert.link.starts_with(&self.address) {
+                link(alert, &self.address);
+            }
+        }
+    }
+
+    /// What the sinks have not been told. It counts as told from here on.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        let mut notices = std::mem::take(&mut self.endings);
+        for Entry { alert, announced, has_news, clear_since, .. } in self.entries.values_mut() {
+            let is_held_back = alert.folded_into.is_some() || alert.silenced_until.is_some();
+            let is_news = *announced < Some(alert.severity) || *has_news;
+            if alert.state == AlertState::Firing && is_news && !is_held_back && clear_since.is_none() {
+                let escalated = announced.replace(alert.severity).is_some_and(|was| was < alert.severity);
+                *has_news = false;
+                notices.push(Notice { alert: alert.clone(), escalated });
+            }
+        }
+        notices
+    }
+
+    pub fn take_changes(&mut self) -> Changes {
+        let ids = std::mem::take(&mut self.changed);
+        let changed = ids.iter().filter_map(|id| self.entries.get(id)).map(|entry| entry.alert.clone());
+        Changes { changed: changed.collect(), transitions: std::mem::take(&mut self.transitions) }
+    }
+}
+
+fn write(alert: &mut Alert, title: Option<&str>, Account { headline, lines, fix }: Account) {
+    alert.headline = title.map(|title| format!("{title}: {headline}")).unwrap_or(headline);
+    alert.summary = format!("{}.", alert.headline);
+    lines.iter().for_each(|line| alert.summary.extend([" ", line.trim_start()]));
+    (alert.lines, alert.fix) = (lines, fix);
+}
+
+fn link(alert: &mut Alert, address: &str) {
+    let (id, at) = (&alert.id, alert.fired.unwrap_or(alert.started));
+    alert.link = format!("{address}#/alerts/{id}?at={at}");
+    alert.chart_path = format!("api/v1/alerts/{id}/chart.png?at={at}");
+    alert.chart_url = format!("{address}{}", alert.chart_path);
+}
+
+fn silenced_until(silences: &[Silence], alert: &Alert) -> Option<Millis> {
+    silences.iter().filter(|silence| silence.covers(alert)).map(|silence| silence.until).max()
+}

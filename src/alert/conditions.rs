@@ -1,0 +1,193 @@
+//! Applies the rules on sets and servers, in an order that lets one incident be one message.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::book::{Book, Place, Verdict, alert_id};
+use super::look::Look;
+use super::presence::{self, Process};
+use super::rules::{Rule, Rules};
+use super::sets::{Set, Witnesses};
+use super::{blocked, pressure};
+use crate::model::Millis;
+use crate::model::server::ServerName;
+
+/// An alert explains others for this long after it last held: counters and log lines come when a wait ends.
+const AFTERMATH_MS: Millis = 30_000;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Conditions {
+    sets: Vec<Set>,
+    processes: BTreeMap<ServerName, Process>,
+}
+
+/// What its set's rules found out about a server.
+#[derive(Default)]
+struct FromSet {
+    missed: Option<String>,
+    /// The alert that already says that it is down.
+    covered_by: Option<String>,
+}
+
+/// The rules at one place and moment.
+struct Bench<'a> {
+    book: &'a mut Book,
+    rules: &'a Rules,
+    /// A server's name, or a set's key.
+    scope: &'a str,
+    place: Place,
+    now: Millis,
+}
+
+impl Bench<'_> {
+    fn id(&self, rule: Rule) -> String {
+        alert_id(rule.name(), self.scope, "")
+    }
+
+    fn judge(&mut self, rule: Rule, mut verdict: Verdict, folded_into: Option<String>) {
+        if let Verdict::Holds(finding) = &mut verdict {
+            finding.folded_into = finding.folded_into.take().or(folded_into);
+        }
+        self.book.judge(&self.id(rule), rule.name(), self.rules.of(rule), &self.place, verdict, self.now);
+    }
+
+    /// The first of these rules' alerts that tells of what is going on.
+    fn telling(&self, rules: &[Rule]) -> Option<String> {
+        rules.iter().map(|rule| self.id(*rule)).find(|id| tells(self.book, id, self.now))
+    }
+}
+
+/// Whether an alert fires, or has just stopped.
+pub(super) fn tells(book: &Book, id: &str, now: Millis) -> bool {
+    let entry = book.entries.get(id).filter(|entry| entry.alert.fired.is_some());
+    entry.is_some_and(|entry| now - entry.held < AFTERMATH_MS)
+}
+
+impl Conditions {
+    /// True if there is something new to save.
+    pub fn judge(&mut self, book: &mut Book, rules: &Rules, looks: &[Look], now: Millis) -> bool {
+        let mut has_learnt = false;
+        let mut members: BTreeMap<usize, Vec<&Look>> = BTreeMap::new();
+        for (look, view) in looks.iter().filter_map(|look| Some((look, look.replication.as_ref()?))) {
+            let index = self.sets.iter().position(|set| set.is_seen_in(view)).unwrap_or_else(|| {
+                self.sets.push(Set::new(view));
+                self.sets.len() - 1
+            });
+            members.entry(index).or_default().push(look);
+        }
+        let mut from_sets = HashMap::new();
+        for (index, set) in self.sets.iter_mut().enumerate() {
+            let key = set.key.clone();
+            match Witnesses::of(members.remove(&index).into_iter().flatten()) {
+                Some(witnesses) => {
+                    has_learnt |= set.update(&witnesses, now);
+                    let mut bench = Bench { book, rules, scope: &key, place: witnesses.place(), now };
+                    judge_set(&mut bench, set, &witnesses, &mut from_sets);
+                }
+                None => {
+                    SET_RULES.iter().for_each(|rule| book.lose_sight(&alert_id(rule.name(), &key, ""), now))
+                }
+            }
+        }
+        for look in looks {
+            let name = &look.state.name;
+            let mut bench = Bench { book, rules, scope: name, place: Place::of(&look.state), now };
+            has_learnt |= self.judge_restart(&mut bench, look);
+            judge_server(&mut bench, look, from_sets.remove(name).unwrap_or_default());
+        }
+        has_learnt
+    }
+
+    fn judge_restart(&mut self, bench: &mut Bench, look: &Look) -> bool {
+        let Some(process) = Process::of(look, bench.now) else {
+            bench.judge(Rule::Restarted, Verdict::Unknown, None);
+            return false;
+        };
+        let earlier = self.processes.insert(look.state.name.clone(), process.clone());
+        let restart = earlier.as_ref().and_then(|earlier| process.restart_since(earlier));
+        let has_learnt = earlier.is_none() || restart.is_some();
+        // Those who were told that it was down will hear that it is up again.
+        let down = Some(bench.id(Rule::ServerDown)).filter(|id| bench.book.is_firing(id));
+        let calm = || Verdict::Clear("has stayed up since its restart".to_owned());
+        bench.judge(Rule::Restarted, restart.map_or_else(calm, Verdict::from), down);
+        has_learnt
+    }
+
+    pub fn is_of_watched_set(&self, id: &str, rule: &str, watched: &HashSet<&ServerName>) -> bool {
+        self.sets
+            .iter()
+            .any(|set| alert_id(rule, &set.key, "") == id && set.servers().any(|name| watched.contains(name)))
+    }
+
+    pub fn keep_only(&mut self, watched: &HashSet<&ServerName>) {
+        self.processes.retain(|name, _| watched.contains(name));
+        self.sets.retain(|set| set.servers().any(|name| watched.contains(name)));
+    }
+}
+
+const SET_RULES: [Rule; 4] = [Rule::NoPrimary, Rule::Failover, Rule::MajorityStalled, Rule::ReplicationLag];
+
+fn judge_set(
+    bench: &mut Bench,
+    set: &mut Set,
+    witnesses: &Witnesses,
+    servers: &mut HashMap<ServerName, FromSet>,
+) {
+    bench.judge(Rule::NoPrimary, witnesses.no_primary(), None);
+
+    let failover = bench.id(Rule::Failover);
+    let was_firing = bench.book.is_firing(&failover);
+    let (verdict, is_new) = set.failover(witnesses, bench.book.open(&failover).is_some());
+    bench.judge(Rule::Failover, verdict, None);
+    if is_new && was_firing {
+        bench.book.repeat(&failover);
+    }
+
+    let stall = set.stall(witnesses, bench.rules.of(Rule::MajorityStalled), bench.now);
+    bench.judge(Rule::MajorityStalled, stall, None);
+    let lag = set.lag(witnesses, bench.rules.of(Rule::ReplicationLag));
+    bench.judge(Rule::ReplicationLag, lag, bench.telling(&[Rule::MajorityStalled]));
+
+    // A pending one counts too: within seconds it either fires or turns into a failover.
+    let no_primary = Some(bench.id(Rule::NoPrimary)).filter(|id| bench.book.open(id).is_some());
+    for (server, sentence) in set.missed(witnesses) {
+        let left_behind = set.former_primary() == Some(&server) && bench.book.is_firing(&failover);
+        let covered_by = no_primary.clone().or_else(|| left_behind.then(|| failover.clone()));
+        servers.insert(server, FromSet { missed: Some(sentence), covered_by });
+    }
+    let stalled = bench.telling(&[Rule::MajorityStalled]);
+    for server in set.servers() {
+        match &stalled {
+            Some(id) => bench.book.stalls.insert(server.clone(), id.clone()),
+            None => bench.book.stalls.remove(server),
+        };
+    }
+}
+
+fn judge_server(bench: &mut Bench, look: &Look, FromSet { missed, covered_by }: FromSet) {
+    // The set may see it return a moment before we do, which is no reason to announce it now.
+    let covered_before =
+        bench.book.open(&bench.id(Rule::ServerDown)).and_then(|entry| entry.alert.folded_into.clone());
+    let covered_by =
+        covered_by.or(covered_before.filter(|id| missed.is_none() && tells(bench.book, id, bench.now)));
+    bench.judge(Rule::ServerDown, presence::down(look, missed, bench.now), covered_by);
+    bench.judge(Rule::AccessDenied, presence::denied(look), None);
+    bench.judge(Rule::LogLost, presence::log_lost(look), None);
+    let tuning = bench.rules.of(Rule::BlockedOperations);
+    let blocked = blocked::check(look, tuning, bench.book.stalls.get(bench.scope));
+    bench.judge(Rule::BlockedOperations, blocked, None);
+    for (rule, check, better) in pressure::RULES {
+        let verdict = check(look, bench.rules.of(rule)).unwrap_or(Verdict::Unknown);
+        bench.judge(rule, verdict, bench.telling(better));
+    }
+    let Bench { book, rules, scope, place, now } = bench;
+    for rule in &rules.custom {
+        let verdict = match rule.servers.select(scope, place.set.as_deref()) {
+            true => pressure::custom(look, rule).unwrap_or(Verdict::Unknown),
+            false => Verdict::Clear(format!("the rule {} no longer applies", rule.name)),
+        };
+        book.judge(&alert_id(&rule.name, scope, ""), &rule.name, &rule.tuning, place, verdict, *now);
+    }
+}

@@ -1,0 +1,50 @@
+//! What the rules see of one server at one moment.
+
+use std::sync::Arc;
+
+use crate::model::coverage::LogSource;
+use crate::model::replication::{MemberSettings, Oplog, ReplicaSet};
+use crate::model::running::{BlockageKind, CurrentOperations};
+use crate::model::server::ServerState;
+use crate::status::Sample;
+
+/// Whatever is not known to hold now is None, or a gap in the sample.
+pub struct Look {
+    pub state: ServerState,
+    pub sample: Sample,
+    pub replication: Option<ReplicaSet>,
+    pub member_settings: Arc<[MemberSettings]>,
+    pub oplog: Option<Oplog>,
+    pub running: Option<Arc<CurrentOperations>>,
+    /// Used and total bytes of the fullest file system that holds a database.
+    pub disk: Option<(f64, f64)>,
+    pub most_locked_database: Option<String>,
+}
+
+impl Look {
+    pub fn new(state: ServerState, sample: Sample) -> Self {
+        Self {
+            state,
+            sample,
+            replication: None,
+            member_settings: Arc::default(),
+            oplog: None,
+            running: None,
+            disk: None,
+            most_locked_database: None,
+        }
+    }
+
+    pub(super) fn log_in_sight(&self) -> bool {
+        self.state.up && self.state.slow_log.source != LogSource::None
+    }
+
+    pub(super) fn is_fsync_locked(&self) -> bool {
+        let mut blockages = self.running.iter().flat_map(|running| &running.blockages);
+        blockages.any(|blockage| blockage.kind == BlockageKind::FsyncLock)
+    }
+
+    pub(super) fn settings_of(&self, member: &str) -> Option<&MemberSettings> {
+        self.member_settings.iter().find(|settings| settings.name == member)
+    }
+}

@@ -1,0 +1,96 @@
+//! The rules on whether a server is there, and in sight.
+
+use serde::{Deserialize, Serialize};
+
+use super::book::{Finding, Verdict};
+use super::look::Look;
+use super::words::{clock, span};
+use crate::model::Millis;
+use crate::model::alert::Severity;
+use crate::model::server::{Feature, Health, Problem, Role};
+
+/// A server's start time is worked out from its uptime, and wobbles.
+const START_WOBBLE_MS: Millis = 3000;
+
+fn explained(finding: Finding, problem: Option<&Problem>) -> Finding {
+    finding
+        .lines(problem.map(|problem| problem.reason.clone()))
+        .fix(problem.and_then(|problem| problem.fix.clone()))
+}
+
+/// `peers` is what the other members of its set say, if they miss it too.
+pub(super) fn down(look: &Look, peers: Option<String>, now: Millis) -> Verdict {
+    let state = &look.state;
+    match state.health {
+        Health::Connecting => Verdict::Unknown,
+        // Its name may only be one that cannot be used from here.
+        Health::Unreachable if peers.is_none() => Verdict::Unknown,
+        Health::Down | Health::Unreachable => {
+            let finding = Finding::new(Severity::Critical, format!("down for {}", span(now - state.since)));
+            explained(finding, state.problem.as_ref())
+                .lines(peers)
+                .line("Check the process, the end of its log, and the network to it.")
+                .chart(&["connections_current"])
+                .into()
+        }
+        Health::Up | Health::Locked | Health::Denied => Verdict::Clear("up again".to_owned()),
+    }
+}
+
+pub(super) fn denied(look: &Look) -> Verdict {
+    match look.state.health {
+        Health::Denied => {
+            let finding = Finding::new(Severity::Warning, "refuses leafwatch, so it is not watched");
+            explained(finding, look.state.problem.as_ref()).chart(&["connections_current"]).into()
+        }
+        Health::Up => Verdict::Clear("lets leafwatch in again".to_owned()),
+        _ => Verdict::Unknown,
+    }
+}
+
+pub(super) fn log_lost(look: &Look) -> Verdict {
+    // An arbiter runs no queries, and with authentication has no user to read its log as.
+    if look.log_in_sight() || look.state.role == Some(Role::Arbiter) {
+        return Verdict::Clear("its log is in sight again".to_owned());
+    }
+    if look.state.health != Health::Up {
+        return Verdict::Unknown;
+    }
+    let off = look.state.features_off.iter().find(|off| off.feature == Feature::SlowLog);
+    let finding = Finding::new(Severity::Warning, "leafwatch cannot read its log");
+    explained(finding, off.map(|off| &off.problem))
+        .line("Its slow operations raise no alert until it can.")
+        .chart(&["queries_per_second", "updates_per_second"])
+        .into()
+}
+
+/// The process that was last seen under a server's name.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Process {
+    /// Both times are by our clock.
+    started: Millis,
+    version: Option<String>,
+    seen: Millis,
+}
+
+impl Process {
+    pub fn of(look: &Look, now: Millis) -> Option<Self> {
+        let started = look.state.started.filter(|_| look.state.health == Health::Up)?;
+        let skew = look.state.clock_skew_seconds.unwrap_or(0).saturating_mul(1000);
+        Some(Self { started: started.saturating_sub(skew), version: look.state.version.clone(), seen: now })
+    }
+
+    /// A start time that only moved, as when a clock is set, is no restart: the new one must follow our last look.
+    pub fn restart_since(&self, earlier: &Self) -> Option<Finding> {
+        let is_new = self.started > earlier.started + START_WOBBLE_MS
+            && self.started >= earlier.seen - 5 * START_WOBBLE_MS;
+        let versions = earlier.version.as_ref().zip(self.version.as_ref()).filter(|(old, new)| old != new);
+        is_new.then(|| {
+            Finding::new(Severity::Warning, format!("restarted at {}", clock(self.started)))
+                .lines(versions.map(|(old, new)| format!("It went from version {old} to {new}.")))
+                .line(format!("It had run for {}.", span(earlier.seen - earlier.started)))
+                .line("If nobody meant this, read its log from before that time, and the kernel's for a lack of memory.")
+                .chart(&["memory_resident_bytes"])
+        })
+    }
+}

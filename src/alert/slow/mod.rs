@@ -1,0 +1,292 @@
+//! Alerts on slow operations: one for each shape, one for each server-wide wait, and a digest for a burst.
+
+mod digest;
+mod episode;
+mod wording;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+pub(super) use episode::Episode;
+
+use super::book::{Book, Place, alert_id};
+use super::conditions::tells;
+use super::look::Look;
+use super::rules::{Rule, Rules};
+use crate::diagnose::cause_of;
+use crate::model::Millis;
+use crate::model::alert::Severity;
+use crate::model::diagnosis::Cause;
+use crate::model::operation::SlowOperation;
+use crate::model::server::ServerName;
+use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::stats::ShapeStats;
+use digest::Digest;
+use episode::{Subject, Wait};
+
+/// Past this, a server's further shapes share one alert.
+const MAX_EPISODES: usize = 2000;
+/// Keeps a round short, and viewers' frames few, in a storm. The others wait their turn.
+const DESCRIBED_PER_ROUND: usize = 50;
+/// Once its index is there, a shape need not be quiet for long.
+const QUIET_WHEN_FIXED_MS: Millis = 20_000;
+/// One that fires again this soon must then be quiet for twice as long, up to 16 times.
+const RELAPSE_WITHIN_MS: Millis = 3_600_000;
+const MAX_RELAPSES: u32 = 4;
+
+/// What only the live state can say.
+pub trait Insight {
+    /// With the server's indexes and rates.
+    fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary>;
+}
+
+type Key = (ServerName, Subject);
+
+#[derive(Default)]
+pub(super) struct SlowShapes {
+    episodes: HashMap<Key, Episode>,
+    digests: BTreeMap<ServerName, Digest>,
+    /// When each resolved, and how many relapses its next episode has.
+    ended: HashMap<Key, (Millis, u32)>,
+}
+
+impl SlowShapes {
+    pub fn firing(&self, book: &Book) -> Vec<Episode> {
+        self.episodes.values().filter(|episode| book.is_firing(&episode.id)).cloned().collect()
+    }
+
+    pub fn restore(&mut self, episodes: Vec<Episode>) {
+        for episode in episodes {
+            self.digests.entry(episode.place.server.clone()).or_default();
+            self.episodes.insert((episode.place.server.clone(), episode.subject), episode);
+        }
+    }
+
+    /// True if a message has become due.
+    pub fn observe(
+        &mut self,
+        book: &mut Book,
+        rules: &Rules,
+        place: &Place,
+        operation: &SlowOperation,
+        threshold_ms: u64,
+        now: Millis,
+    ) -> bool {
+        let (shape, duration_ms) = (&operation.shape, operation.duration_ms);
+        let threshold_ms = rules.slow.threshold_for(operation).unwrap_or(threshold_ms);
+        let is_exempt = shape.internal || rules.slow.ignore.contains(&shape.id) || duration_ms < threshold_ms;
+        if is_exempt || !rules.of(Rule::SlowQuery).enabled {
+            return false;
+        }
+        let cause = cause_of(operation);
+        let wait = Wait::of(cause).filter(|_| rules.of(Rule::SlowWaits).enabled);
+        let is_victim = wait.is_some() || cause == Cause::Waiting;
+        let mut folded_into = if is_victim { jam(book, &place.server, now) } else { None };
+        let is_long = duration_ms >= threshold_ms.max(1).saturating_mul(rules.slow.factor);
+        let mut is_due = false;
+        if let Some(wait) = wait.filter(|_| folded_into.is_none()) {
+            let waits = self.episode(place, Subject::Wait(wait));
+            waits.add(operation, now);
+            is_due = waits.charge(duration_ms, is_long, rules.slow.repeats, now);
+            folded_into = Some(waits.id.clone());
+            show_if_new(book, waits, now);
+        }
+        let episode = self.episode(place, Subject::Shape(shape.id.0));
+        episode.add(operation, now);
+        // An index build is slow by nature, and is often our own advice being followed.
+        if folded_into.is_none() && shape.operation != "createIndexes" {
+            is_due |= episode.charge(duration_ms, is_long || cause.is_fixable(), rules.slow.repeats, now);
+        }
+        if !episode.is_routed {
+            episode.folded_into = folded_into.filter(|_| !episode.is_due);
+        }
+        show_if_new(book, episode, now);
+        is_due
+    }
+
+    fn episode(&mut self, place: &Place, subject: Subject) -> &mut Episode {
+        let mut key = (place.server.clone(), subject);
+        if self.episodes.len() >= MAX_EPISODES
+            && matches!(subject, Subject::Shape(_))
+            && !self.episodes.contains_key(&key)
+        {
+            key.1 = Subject::Rest;
+        }
+        let relapses = |key: &Key| self.ended.get(key).map_or(0, |(_, relapses)| *relapses);
+        self.episodes.entry(key).or_insert_with_key(|key| Episode::new(place, key.1, relapses(key)))
+    }
+
+    pub fn advance(
+        &mut self,
+        book: &mut Book,
+        rules: &Rules,
+        looks: &[Look],
+        insight: &dyn Insight,
+        now: Millis,
+    ) {
+        self.end_quiet_ones(book, rules, looks, now);
+        let newly_routed = self.route(book, rules, insight, now);
+        self.describe(book, rules, insight, &newly_routed, now);
+        self.digests.retain(|server, digest| {
+            let id = Some(digest::id(server));
+            let members =
+                self.episodes.values().filter(|episode| episode.is_routed && episode.folded_into == id);
+            digest.update(book, rules, server, members.collect(), now)
+        });
+    }
+
+    /// Quiet counts only while the server's log is in sight.
+    fn end_quiet_ones(&mut self, book: &mut Book, rules: &Rules, looks: &[Look], now: Millis) {
+        self.ended.retain(|_, (time, _)| now - *time < RELAPSE_WITHIN_MS);
+        if self.episodes.is_empty() {
+            return;
+        }
+        let looks: HashMap<_, _> = looks.iter().map(|look| (&look.state.name, look)).collect();
+        self.episodes.retain(|key, episode| {
+            if book.open(&episode.id).is_none() {
+                return false;
+            }
+            if matches!(key.1, Subject::Shape(id) if rules.slow.ignore.contains(&ShapeId(id))) {
+                book.resolve(
+                    &episode.id,
+                    Some(&episode.place.title),
+                    super::account("the shape is now ignored", []),
+                    now,
+                );
+                return false;
+            }
+            let Some(look) = looks.get(&key.0).filter(|look| look.log_in_sight()) else {
+                episode.live.quiet_since = None;
+                return true;
+            };
+            let quiet_ms = now - *episode.live.quiet_since.get_or_insert(now);
+            let needed = rules.of(key.1.rule()).clear_after_ms.saturating_mul(1 << episode.relapses);
+            if quiet_ms < if episode.live.fixed.is_some() { needed.min(QUIET_WHEN_FIXED_MS) } else { needed }
+            {
+                return true;
+            }
+            // With a short quiet spell, it may not have had its turn to fire yet.
+            if episode.is_due && !book.is_firing(&episode.id) {
+                return true;
+            }
+            if episode.is_due && episode.live.fixed.is_none() && self.ended.len() < MAX_EPISODES {
+                self.ended.insert(key.clone(), (now, (episode.relapses + 1).min(MAX_RELAPSES)));
+            }
+            let account = episode.live.fixed.take().unwrap_or_else(|| wording::quiet(episode, quiet_ms));
+            book.resolve(&episode.id, Some(&Place::of(&look.state).title), account, now);
+            false
+        });
+    }
+
+    /// Decides, for each that is due and not silenced, whether it is sent alone or in the digest.
+    fn route(&mut self, book: &Book, rules: &Rules, insight: &dyn Insight, now: Millis) -> Vec<String> {
+        let mut due: BTreeMap<ServerName, Vec<&mut Episode>> = BTreeMap::new();
+        for episode in self.episodes.values_mut().filter(|episode| episode.is_due && !episode.is_routed) {
+            if book.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_none()) {
+                due.entry(episode.place.server.clone()).or_default().push(episode);
+            }
+        }
+        let mut routed = Vec::new();
+        for (server, mut episodes) in due {
+            // Advice is better once the collection's indexes are known, which is worth one more round.
+            if let [only] = &mut episodes[..]
+                && !std::mem::replace(&mut only.live.has_waited_for_indexes, true)
+                && diagnosis(only, insight)
+                    .is_some_and(|found| !found.advice.is_empty() && found.findings.indexes.is_none())
+            {
+                continue;
+            }
+            let is_shape = |episode: &Episode| episode.subject.rule() == Rule::SlowQuery;
+            let shapes = episodes.iter().filter(|episode| is_shape(episode)).count();
+            let has_digest = shapes > 0 && rules.of(Rule::SlowQueryDigest).enabled;
+            let in_digest = has_digest && self.digests.entry(server.clone()).or_default().takes(shapes, now);
+            for episode in episodes {
+                episode.is_routed = true;
+                episode.folded_into = (in_digest && is_shape(episode)).then(|| digest::id(&server));
+                routed.push(episode.id.clone());
+            }
+        }
+        routed.sort_unstable();
+        routed
+    }
+
+    fn describe(
+        &mut self,
+        book: &mut Book,
+        rules: &Rules,
+        insight: &dyn Insight,
+        newly_routed: &[String],
+        now: Millis,
+    ) {
+        let has_digest = rules.of(Rule::SlowQueryDigest).enabled;
+        let mut waiting = Vec::new();
+        for episode in self.episodes.values_mut() {
+            let Some(entry) = book.open(&episode.id) else { continue };
+            if episode.is_routed && !has_digest {
+                episode.folded_into = None;
+            }
+            let share = episode.critical_share(rules, now).filter(|_| episode.is_due);
+            let is_urgent = newly_routed.binary_search(&episode.id).is_ok()
+                || (episode.is_routed && episode.folded_into != entry.alert.folded_into)
+                || (share.is_some() && entry.alert.severity == Severity::Warning);
+            if is_urgent || episode.live.has_grown || episode.live.lacks_index {
+                waiting.push((is_urgent, share, episode));
+            }
+        }
+        // The urgent go in the digest's order, so that those it names have their advice.
+        waiting.sort_by_cached_key(|(is_urgent, _, episode)| {
+            ((!is_urgent).then_some(episode.live.described), Reverse(episode.total_ms), episode.id.clone())
+        });
+        for (turn, (is_urgent, share, episode)) in waiting.into_iter().enumerate() {
+            let has_turn = turn < DESCRIBED_PER_ROUND;
+            if !has_turn && !is_urgent {
+                break;
+            }
+            let diagnosis =
+                (has_turn || episode.folded_into.is_none()).then(|| diagnosis(episode, insight)).flatten();
+            // After a restart there is nothing to add to the stored words until its next operation.
+            if matches!(episode.subject, Subject::Shape(_)) && episode.live.stats.is_none() {
+                book.refold(&episode.id, episode.folded_into.clone());
+                continue;
+            }
+            if let Some(found) = &diagnosis {
+                episode.live.fixed = found.findings.fixed_by.as_ref().map(|fix| wording::fixed(found, fix));
+                episode.live.lacks_index =
+                    episode.is_due && (found.cause.is_fixable() || !found.advice.is_empty());
+            }
+            if has_turn {
+                (episode.live.has_grown, episode.live.described) = (false, now);
+            }
+            let tuning = rules.of(episode.subject.rule());
+            let mut finding = wording::finding(episode, diagnosis.as_ref())
+                .lines(share.map(|share| format!("Its operations add up to {share:.0}% of the last minute.")))
+                .folded_into(episode.folded_into.clone());
+            finding.severity =
+                tuning.severity.unwrap_or(share.map_or(Severity::Warning, |_| Severity::Critical));
+            let is_silenced =
+                book.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_some());
+            let fires = episode.is_routed || (episode.is_due && is_silenced);
+            book.raise(&episode.id, episode.subject.rule().name(), &episode.place, finding, fires, now);
+        }
+    }
+}
+
+fn diagnosis(episode: &Episode, insight: &dyn Insight) -> Option<ShapeSummary> {
+    insight.diagnose(&episode.place.server, episode.live.stats.as_ref()?)
+}
+
+fn show_if_new(book: &mut Book, episode: &Episode, now: Millis) {
+    if episode.count == 1 {
+        let finding = wording::finding(episode, None).folded_into(episode.folded_into.clone());
+        book.raise(&episode.id, episode.subject.rule().name(), &episode.place, finding, false, now);
+    }
+}
+
+/// The alert that already says why operations wait on this server.
+fn jam(book: &Book, server: &ServerName, now: Millis) -> Option<String> {
+    let own = [Rule::BlockedOperations, Rule::LockPressure, Rule::TicketQueue]
+        .map(|rule| alert_id(rule.name(), server, ""));
+    book.stalls.get(server).cloned().or_else(|| own.into_iter().find(|id| tells(book, id, now)))
+}

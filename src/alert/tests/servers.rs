@@ -1,0 +1,112 @@
+use super::*;
+use crate::model::replication::Oplog;
+
+fn connections(open: f64) -> Sample {
+    Sample::of(&[("connections_current", open), ("connections_available", 100.0 - open)])
+}
+
+#[test]
+fn each_level_rule_fires_when_it_lasts_and_resolves_when_it_is_seen_to_end() {
+    type Set = fn(&mut Look, bool);
+    fn pick(is_bad: bool, bad: f64, good: f64) -> f64 {
+        if is_bad { bad } else { good }
+    }
+    #[rustfmt::skip]
+    let cases: [(&str, Set); 10] = [
+        ("connections", |look, bad| look.sample = connections(pick(bad, 85.0, 70.0))),
+        ("lock_pressure", |look, bad| look.sample = Sample::of(&[("lock_percent", pick(bad, 95.0, 40.0))])),
+        ("lock_pressure", |look, bad| look.sample = Sample::of(&[("lock_wait_percent", pick(bad, 400.0, 5.0))])),
+        ("ticket_queue", |look, bad| look.sample = Sample::of(&[("read_tickets_queued", pick(bad, 12.0, 2.0)), ("write_tickets_queued", 0.0)])),
+        ("ticket_queue", |look, bad| look.sample = Sample::of(&[
+            ("read_tickets_used", pick(bad, 128.0, 9.0)), ("read_tickets_total", 128.0), ("queued_readers", 40.0),
+            ("write_tickets_used", 1.0), ("write_tickets_total", 128.0),
+        ])),
+        ("cache_pressure", |look, bad| look.sample = Sample::of(&[("cache_used_bytes", pick(bad, 96.0, 81.0)), ("cache_max_bytes", 100.0)])),
+        ("dirty_cache", |look, bad| look.sample = Sample::of(&[("cache_dirty_bytes", pick(bad, 21.0, 6.0)), ("cache_max_bytes", 100.0)])),
+        ("disk_space", |look, bad| look.disk = Some((pick(bad, 92.0, 80.0), 100.0))),
+        ("oplog_window", |look, bad| look.oplog = Some(Oplog {
+            oldest_seconds: 0.0, newest_seconds: 7200.0, bytes_written_from_cache: None, fullness: Some(pick(bad, 1.0, 0.1)),
+        })),
+        ("log_lost", |look, bad| look.state.slow_log.source = if bad { LogSource::None } else { LogSource::GetLog }),
+    ];
+    for (rule, set) in cases {
+        let mut world = World::new();
+        set(&mut world.looks[0], false);
+        assert_eq!(world.pass(700), NOTHING, "{rule}");
+        set(&mut world.looks[0], true);
+        assert_eq!(world.pass(700), [format!("WARNING {rule}")]);
+        world.take_down(0);
+        assert_eq!(world.pass(700), ["CRITICAL server_down"], "{rule}");
+        world.looks[0] = healthy("db1:1");
+        set(&mut world.looks[0], false);
+        let mut ends = world.pass(700);
+        ends.retain(|end| end != "RESOLVED server_down");
+        assert_eq!(ends, [format!("RESOLVED {rule}")]);
+    }
+}
+
+#[test]
+fn a_figure_that_wavers_is_one_alert_and_a_spike_is_none() {
+    let mut world = World::new();
+    let mut hold = |open, seconds| {
+        world.looks[0].sample = connections(open);
+        world.pass(seconds)
+    };
+    assert_eq!([hold(99.0, 3), hold(10.0, 3)].concat(), NOTHING);
+    assert_eq!(hold(85.0, 20), ["WARNING connections"]);
+    for _ in 0..20 {
+        assert_eq!([hold(79.0, 20), hold(99.0, 2), hold(85.0, 20)].concat(), NOTHING);
+    }
+    assert_eq!(hold(99.0, 20), ["CRITICAL connections"]);
+    assert_eq!([hold(85.0, 99), hold(99.0, 99)].concat(), NOTHING);
+    assert_eq!(hold(10.0, 99), ["RESOLVED connections"]);
+}
+
+#[test]
+fn a_restart_is_told_once_and_not_beside_the_outage_that_was_told() {
+    let mut world = World::new();
+    world.looks[0].state.started = Some(START - 3_590_000);
+    assert_eq!(world.pass(5), NOTHING, "a clock that was set is no restart");
+    world.restart_leafwatch();
+    world.looks[0].state.started = Some(world.now);
+    assert_eq!(world.pass(400), ["WARNING restarted", "RESOLVED restarted"]);
+
+    world.take_down(0);
+    assert_eq!(world.pass(30), ["CRITICAL server_down"]);
+    world.looks[0] = healthy("db1:1");
+    world.looks[0].state.started = Some(world.now);
+    assert_eq!(world.pass(400), ["RESOLVED server_down"]);
+}
+
+#[test]
+fn a_silence_holds_an_alert_back_but_never_its_resolution() {
+    let mut world = World::new();
+    world.silence_server(60);
+    world.take_down(0);
+    world.restart_leafwatch();
+    assert_eq!(world.pass(59), NOTHING);
+    assert_eq!(world.pass(2), ["CRITICAL server_down"]);
+    world.restart_leafwatch();
+    assert_eq!(world.pass(60), NOTHING);
+    world.silence_server(600);
+    world.looks[0] = healthy("db1:1");
+    assert_eq!(world.pass(20), ["RESOLVED server_down"]);
+}
+
+#[test]
+fn an_alert_ends_with_its_rule_or_its_server_but_not_while_servers_are_being_found() {
+    let mut world = World::of(vec![healthy("db1:1"), healthy("db2:1")]);
+    world.looks[0].disk = Some((99.0, 100.0));
+    world.take_down(1);
+    assert_eq!(world.pass(20), ["CRITICAL disk_space", "CRITICAL server_down"]);
+    let mut rules = Rules::default();
+    rules.built_in_mut("disk_space").unwrap().enabled = false;
+    world.alerts.set_rules(rules);
+    assert_eq!(world.pass(20), ["RESOLVED disk_space"]);
+
+    world.looks =
+        vec![Look::new(ServerState { name: "db1:1".into(), ..ServerState::default() }, Sample::gap())];
+    assert_eq!(world.pass(600), NOTHING);
+    world.looks = vec![healthy("db1:1")];
+    assert_eq!(world.notices(600)[0].alert.headline, "db2:1: no longer watched");
+}

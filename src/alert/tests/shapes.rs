@@ -1,0 +1,150 @@
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+use super::*;
+use crate::model::evidence::Measure;
+use crate::model::query::{Clause, Path, Query, Test};
+use crate::model::shape::Tier;
+
+/// An operation whose line gives no cause.
+fn stray(collection: &str, millis: u64) -> SlowOperation {
+    let filter = vec![Clause::Field(Path { name: "sku".into(), masked: false }, vec![Test::Equals])];
+    let query = Query { filter: Some(filter), ..Query::default() };
+    let shape = crate::shape::build(&format!("shop.{collection}"), "find", query, Tier::Server, false, false);
+    SlowOperation { application: Some("till".into()), ..SlowOperation::new(START, millis, Arc::new(shape)) }
+}
+
+fn scan(collection: &str, millis: u64) -> SlowOperation {
+    let (plan, docs_examined) = (Some("COLLSCAN".into()), Some(150_000));
+    SlowOperation { plan, docs_examined, returned: Some(1), ..stray(collection, millis) }
+}
+
+impl World {
+    fn run(&mut self, operation: &SlowOperation) {
+        self.alerts.observe(&Place::of(&self.looks[0].state), operation, 30, self.now);
+    }
+
+    /// Runs it, and lets time pass, so many times.
+    fn repeat(&mut self, operation: &SlowOperation, times: usize, seconds: i64) -> Vec<String> {
+        let once = |_| {
+            self.run(operation);
+            self.pass(seconds)
+        };
+        (0..times).flat_map(once).collect()
+    }
+}
+
+#[test]
+fn a_stray_shows_at_once_and_is_sent_at_the_fifth_in_five_minutes() {
+    let mut world = World::new();
+    world.run(&stray("a", 37));
+    assert_eq!(world.alerts.take_changes().transitions[0].label(), "PENDING");
+    assert_eq!(world.repeat(&stray("a", 37), 3, 100), NOTHING);
+    assert_eq!(world.pass(300), NOTHING);
+    assert_eq!(world.repeat(&stray("a", 37), 50, 100), NOTHING);
+    assert_eq!(world.repeat(&stray("b", 299), 4, 10), NOTHING);
+    assert_eq!(world.repeat(&stray("b", 37), 1, 2), ["WARNING slow_query"]);
+    assert_eq!(world.repeat(&stray("c", 300), 1, 2), ["WARNING slow_query"]);
+}
+
+#[test]
+fn a_scan_is_sent_once_with_its_fix_and_resolves_only_in_sight_of_the_log() {
+    let mut world = World::new();
+    world.run(&scan("products", 40));
+    let [Notice { alert, .. }] = &world.notices(2)[..] else { panic!() };
+    assert_eq!(alert.headline, "db1:1: missing index on shop.products");
+    assert!(alert.lines[0].starts_with("till runs find { sku: ? }. The find reads 150,000 documents"));
+    assert!(alert.fix.as_ref().unwrap().ends_with(r#"createIndex({ "sku": 1 })"#));
+    assert_eq!(world.repeat(&scan("products", 40), 20, 200), NOTHING);
+
+    world.restart_leafwatch();
+    assert_eq!(world.repeat(&scan("products", 40), 1, 5), NOTHING);
+    assert!(world.alerts.all()[0].summary.contains("22 slow operations"));
+    world.looks[0].state.slow_log.source = LogSource::None;
+    assert_eq!(world.pass(3000), ["WARNING log_lost"]);
+    world.looks[0] = healthy("db1:1");
+    assert_eq!(world.pass(290), ["RESOLVED log_lost"]);
+    assert_eq!(world.pass(20), ["RESOLVED slow_query"]);
+}
+
+#[test]
+fn a_job_that_runs_every_quarter_of_an_hour_does_not_flap() {
+    assert_eq!(World::new().repeat(&scan("a", 40), 20, 900).len(), 5);
+}
+
+#[test]
+fn a_large_share_of_the_time_is_critical_but_one_long_report_is_not() {
+    let mut world = World::new();
+    assert_eq!(world.repeat(&scan("report", 600_000), 1, 70), ["WARNING slow_query"]);
+    assert_eq!(world.repeat(&scan("light", 400), 120, 1), ["WARNING slow_query"]);
+    assert_eq!(world.repeat(&scan("heavy", 900), 60, 1), ["WARNING slow_query", "CRITICAL slow_query"]);
+}
+
+#[test]
+fn a_storm_is_a_few_messages_and_a_later_shape_has_its_own() {
+    let mut world = World::new();
+    let shapes: Vec<_> = (0..2500).map(|index| scan(&format!("c{index}"), 40)).collect();
+    let mut sent = Vec::new();
+    for second in 0..70 {
+        shapes.iter().take(1 + second * second).for_each(|operation| world.run(operation));
+        sent.extend(world.pass(1));
+    }
+    let (alone, digest) = sent.split_at(2);
+    assert_eq!(alone, ["WARNING slow_query"; 2]);
+    // It begins, turns critical, and after a minute tells of the shapes that joined.
+    assert_eq!(digest, ["WARNING", "CRITICAL", "CRITICAL"].map(|label| format!("{label} slow_query_digest")));
+    assert_eq!(world.alerts.open().count(), 2002);
+    assert_eq!(world.pass(400).last().unwrap(), "RESOLVED slow_query_digest");
+    assert_eq!(world.repeat(&scan("later", 40), 1, 2), ["WARNING slow_query"]);
+}
+
+#[test]
+fn shapes_that_a_silence_held_back_come_as_one_digest() {
+    let mut world = World::new();
+    world.silence_server(30);
+    (0..200).for_each(|index| world.run(&scan(&format!("c{index}"), 40)));
+    assert_eq!(world.pass(29), NOTHING);
+    let [Notice { alert, .. }] = &world.notices(100)[..] else { panic!() };
+    assert_eq!(alert.headline, "db1:1: 200 query shapes are slow at once");
+    assert!(alert.fix.is_some());
+}
+
+#[test]
+fn the_victims_of_a_lock_are_one_alert_or_none_beside_the_locks_own() {
+    let victims = |world: &mut World| {
+        for index in 0..50 {
+            let mut victim = stray(&format!("c{index}"), 4000);
+            victim.evidence.set(Measure::LockWaitMicros, 3_990_000);
+            world.run(&victim);
+        }
+        world.pass(5)
+    };
+    assert_eq!(victims(&mut World::new()), ["WARNING slow_waits"]);
+    let mut world = World::new();
+    world.looks[0].sample = Sample::of(&[("lock_wait_percent", 900.0)]);
+    assert_eq!(world.pass(40), ["WARNING lock_pressure"]);
+    world.looks[0].sample = Sample::of(&[("lock_wait_percent", 0.0)]);
+    assert_eq!([victims(&mut world), world.pass(900)].concat(), ["RESOLVED lock_pressure"]);
+}
+
+#[test]
+fn thresholds_ignored_shapes_and_internal_traffic_raise_nothing() {
+    let mut world = World::new();
+    let pattern = |text| Some(WildMatch::new(text));
+    let mut rules = Rules::default();
+    rules.slow.ignore.insert(scan("known", 0).shape.id);
+    rules.slow.thresholds = vec![
+        Threshold { namespace: pattern("shop.report*"), application: None, millis: 5000 },
+        Threshold { namespace: None, application: pattern("etl"), millis: 60_000 },
+    ];
+    world.alerts.set_rules(rules);
+    let mut internal = scan("sessions", 900);
+    Arc::make_mut(&mut internal.shape).internal = true;
+    let of_etl = SlowOperation { application: Some("etl".into()), ..scan("orders", 9000) };
+    [scan("known", 900), scan("reports", 4999), of_etl, internal]
+        .iter()
+        .for_each(|operation| world.run(operation));
+    assert_eq!(world.alerts.all(), []);
+    assert_eq!(world.repeat(&scan("reports", 5000), 1, 2), ["WARNING slow_query"]);
+}

@@ -1,0 +1,189 @@
+//! E-mail by SMTP: plain text and HTML, with the charts inline.
+
+use std::sync::Arc;
+
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
+use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::chart;
+use super::post::{TIMEOUT, is_loopback};
+use super::sink::Failure;
+use crate::hub::{Hub, now};
+use crate::model::alert::Alert;
+use crate::model::text::{html_escaped as safe, printable, shortened};
+
+/// Further alerts of one message link to their charts.
+const CHARTS: usize = 3;
+const SUBJECT_BYTES: usize = 200;
+const MESSAGE_TOO_LARGE: u16 = 552;
+
+type Transport = AsyncSmtpTransport<Tokio1Executor>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Encryption {
+    Tls,
+    StartTls,
+    None,
+}
+
+pub struct Mail {
+    host: String,
+    port: u16,
+    encryption: Encryption,
+    login: Option<Credentials>,
+    from: Mailbox,
+    to: Vec<Mailbox>,
+}
+
+impl Mail {
+    /// Off this machine, `smtp://` needs STARTTLS unless the address says `?tls=none`.
+    pub fn new(url: &Url, password: Option<String>, from: &str, to: &[String]) -> Result<Self, String> {
+        let (encryption, port) = match (url.scheme(), url.query()) {
+            ("smtps", None) => (Encryption::Tls, 465),
+            ("smtp", Some("tls=none")) => (Encryption::None, 25),
+            ("smtp", None) if is_loopback(url) => (Encryption::None, 25),
+            ("smtp", None | Some("tls=required")) => (Encryption::StartTls, 587),
+            _ => {
+                return Err(
+                    "`url` must be like smtp://user@host:587, smtps://user@host or smtp://host?tls=none"
+                        .into(),
+                );
+            }
+        };
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let login = match (url.username(), password.or(url.password().map(decoded))) {
+            ("", None) => None,
+            ("", Some(_)) => return Err("a password needs a user in `url`, as in smtp://user@host".into()),
+            (_, None) => return Err("the user in `url` needs a `password`".into()),
+            (user, Some(password)) => Some(Credentials::new(decoded(user), password)),
+        };
+        let mailbox = |text: &str| text.parse().map_err(|_| format!("`{text}` is not an e-mail address"));
+        if to.is_empty() {
+            return Err("`to` needs at least one address".into());
+        }
+        Ok(Self {
+            host: url.host_str().ok_or("`url` needs a host")?.trim_matches(['[', ']']).to_owned(),
+            port: url.port().unwrap_or(port),
+            encryption,
+            login,
+            from: mailbox(from)?,
+            to: to.iter().map(|text| mailbox(text)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(super) async fn send(&self, alerts: &[&Alert], hub: &Arc<Hub>) -> Result<(), Failure> {
+        let mut charts = Vec::new();
+        for alert in alerts.iter().take(CHARTS) {
+            let drawn = chart::png(hub, alert).await;
+            charts.push(
+                drawn.inspect_err(|error| tracing::warn!("an e-mail goes without its chart: {error}")).ok(),
+            );
+        }
+        let message = self.message(alerts, charts).map_err(|error| Failure::passing(error.to_string()))?;
+        let attempt = async {
+            let mut transport = match self.encryption {
+                Encryption::Tls => Transport::relay(&self.host)?,
+                Encryption::StartTls => Transport::starttls_relay(&self.host)?,
+                Encryption::None => Transport::builder_dangerous(&self.host),
+            };
+            if let Some(login) = &self.login {
+                transport = transport.credentials(login.clone());
+            }
+            transport.port(self.port).build::<Tokio1Executor>().send(message).await
+        };
+        // The library's own timeout covers only connecting.
+        match tokio::time::timeout(2 * TIMEOUT, attempt).await {
+            Ok(Ok(_)) => Ok(()),
+            // A refused login or sender is permanent to SMTP, but someone can mend it, and then wants the alerts.
+            Ok(Err(error)) => Err(Failure {
+                is_final: error.status().map(u16::from) == Some(MESSAGE_TOO_LARGE),
+                ..Failure::passing(printable(&shortened(&error.to_string(), 300)))
+            }),
+            Err(_) => Err(Failure::passing("it did not answer in time")),
+        }
+    }
+
+    fn message(&self, alerts: &[&Alert], charts: Vec<Option<Vec<u8>>>) -> anyhow::Result<Message> {
+        let first = alerts[0];
+        let more = if alerts.len() > 1 { format!(" (and {} more)", alerts.len() - 1) } else { String::new() };
+        let subject =
+            format!("[{}] {}{more}", first.label(), shortened(&printable(&first.headline), SUBJECT_BYTES));
+        let domain = self.from.email.domain();
+        let mut message = Message::builder()
+            .from(self.from.clone())
+            .subject(subject)
+            .message_id(Some(format!("<{}.{:016x}@{domain}>", now(), fastrand::u64(..))))
+            // The same for every message about one alert, so that they form a thread.
+            .references(format!("<{}.{}@{domain}>", first.id, first.started))
+            .raw_header(HeaderValue::new(
+                HeaderName::new_from_ascii_str("Auto-Submitted"),
+                "auto-generated".into(),
+            ));
+        for recipient in &self.to {
+            message = message.to(recipient.clone());
+        }
+        let cid = |index: usize| format!("chart{index}@leafwatch");
+        let has_chart = |index: usize| charts.get(index).is_some_and(Option::is_some);
+        let sections =
+            alerts.iter().enumerate().map(|(index, alert)| html(alert, has_chart(index).then(|| cid(index))));
+        let mut related =
+            MultiPart::related().singlepart(SinglePart::html(sections.collect::<Vec<_>>().join("<hr>\n")));
+        for (index, png) in charts.into_iter().enumerate().filter_map(|(index, png)| Some((index, png?))) {
+            related = related
+                .singlepart(Attachment::new_inline(cid(index)).body(png, ContentType::parse("image/png")?));
+        }
+        let plain = SinglePart::plain(alerts.iter().map(|alert| text(alert)).collect::<Vec<_>>().join("\n"));
+        Ok(message.multipart(MultiPart::alternative().singlepart(plain).multipart(related))?)
+    }
+}
+
+fn text(alert: &Alert) -> String {
+    let lines =
+        [format!("{}  {}", alert.label(), alert.headline)].into_iter().chain(alert.lines.iter().cloned());
+    let lines = lines.chain(alert.fix.iter().map(|fix| format!("Fix: {fix}"))).chain([alert.link.clone()]);
+    lines.map(|line| format!("{}\n", printable(&line))).collect()
+}
+
+fn html(alert: &Alert, cid: Option<String>) -> String {
+    // The links are our own, and a parsed address has no quotes.
+    let lines: Vec<_> = alert.lines.iter().map(|line| safe(line)).collect();
+    let fix =
+        alert.fix.as_ref().map(|fix| format!("<pre style=\"white-space:pre-wrap\">{}</pre>\n", safe(fix)));
+    let chart = match cid {
+        Some(cid) => format!(
+            "<img src=\"cid:{cid}\" width=\"720\" style=\"max-width:100%\" alt=\"The minutes around the alert\">"
+        ),
+        None => format!("<a href=\"{}\">Chart</a>", safe(&alert.chart_url)),
+    };
+    format!(
+        "<h3>{} {}</h3>\n<p>{}</p>\n{}<p><a href=\"{}\">Open this moment</a></p>\n<p>{chart}</p>\n",
+        alert.label(),
+        safe(&alert.headline),
+        lines.join("<br>\n"),
+        fix.unwrap_or_default(),
+        safe(&alert.link),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mail_leaves_the_machine_encrypted_unless_told_otherwise() {
+        let way = |url: &str| {
+            let mail = Mail::new(&url.parse().unwrap(), None, "a@example.com", &["b@example.com".into()]);
+            mail.ok().map(|mail| (mail.encryption, mail.port))
+        };
+        assert_eq!(way("smtp://u:p@mail.example.com"), Some((Encryption::StartTls, 587)));
+        assert_eq!(way("smtp://mail.example.com:25"), Some((Encryption::StartTls, 25)));
+        assert_eq!(way("smtps://mail.example.com"), Some((Encryption::Tls, 465)));
+        assert_eq!(way("smtp://mail.example.com?tls=none"), Some((Encryption::None, 25)));
+        assert_eq!(way("smtp://127.0.0.1:2525"), Some((Encryption::None, 2525)));
+        assert_eq!(way("smtp://mail.example.com?tls=no"), None);
+    }
+}

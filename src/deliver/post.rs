@@ -1,0 +1,90 @@
+//! One HTTP request to a sink, and what its answer means.
+
+use std::error::Error;
+use std::time::{Duration, SystemTime};
+
+pub(super) use reqwest::Client;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{RequestBuilder, Response, StatusCode};
+use url::{Host, Url};
+
+use super::sink::Failure;
+
+pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Slack's answer repeats the message.
+const MAX_ANSWER_BYTES: usize = 256 << 10;
+
+pub(super) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        // A scheme that the URL standard does not know leaves an IPv4 address as a name.
+        Some(Host::Domain(name)) => {
+            name == "localhost" || name.parse().is_ok_and(|ip: std::net::Ipv4Addr| ip.is_loopback())
+        }
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+pub(super) fn client(url: &Url) -> Result<Client, Failure> {
+    let mut builder = Client::builder()
+        .user_agent(concat!("leafwatch/", env!("CARGO_PKG_VERSION")))
+        // A redirect would turn the POST into a GET that seems to succeed, or take a key elsewhere.
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(TIMEOUT);
+    if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(broken)
+}
+
+/// The body of an answer that says yes.
+pub(super) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+    let response = request.send().await.map_err(broken)?;
+    let (status, retry_after) = (response.status(), retry_after(&response));
+    let body = body(response).await;
+    if status.is_success() {
+        return Ok(body);
+    }
+    // Only a code such as Slack's `no_service` is shown. An error page may quote the address.
+    let code = str::from_utf8(&body).ok().filter(|text| is_code(text));
+    let is_final = [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY]
+        .contains(&status);
+    let reason = format!("it answered {status}{}", code.map(|code| format!(" ({code})")).unwrap_or_default());
+    Err(Failure { reason, is_final, retry_after })
+}
+
+pub(super) fn is_code(text: &str) -> bool {
+    (1..=50).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+}
+
+async fn body(mut response: Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < MAX_ANSWER_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend(chunk);
+    }
+    body
+}
+
+/// Seconds, or a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    text.parse().ok().map(Duration::from_secs).or_else(until_date)
+}
+
+fn broken(error: reqwest::Error) -> Failure {
+    if error.is_timeout() {
+        return Failure::passing("it did not answer in time");
+    }
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    Failure::passing(causes.last().map(ToString::to_string).unwrap_or_default())
+}

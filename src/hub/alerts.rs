@@ -1,0 +1,150 @@
+//! Feeds the alert rules from the live state, and tells viewers what they decide.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::{Notify, broadcast};
+
+use super::{Frame, Hub, Server, Status, TERMINAL_QUEUE, now};
+use crate::alert::{Alerts, Insight, Look, Place, Round};
+use crate::model::Millis;
+use crate::model::alert::{Alert, Delivery, Silence};
+use crate::model::operation::SlowOperation;
+use crate::model::server::Role;
+use crate::model::shape::ShapeSummary;
+use crate::model::stats::ShapeStats;
+use crate::status::Sample;
+
+/// How long past its interval a sample still stands for the present.
+const SAMPLE_GRACE_MS: Millis = 5000;
+const DISK_FRESH_MS: Millis = 30 * 60_000;
+
+pub(super) struct Alerting {
+    alerts: Mutex<Alerts>,
+    /// Alerts that fired or changed state, until they are taken to be stored.
+    unsaved: Mutex<Vec<Alert>>,
+    transitions: broadcast::Sender<Alert>,
+    round_due: Notify,
+    delivery: Mutex<Delivery>,
+}
+
+impl Default for Alerting {
+    fn default() -> Self {
+        Self {
+            alerts: Mutex::default(),
+            unsaved: Mutex::default(),
+            transitions: broadcast::Sender::new(TERMINAL_QUEUE),
+            round_due: Notify::new(),
+            delivery: Mutex::default(),
+        }
+    }
+}
+
+impl Insight for Hub {
+    fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
+        Some(self.server(server)?.diagnose(stats))
+    }
+}
+
+impl Hub {
+    pub fn alerts(&self) -> MutexGuard<'_, Alerts> {
+        self.alerting.alerts.lock()
+    }
+
+    /// Each alert as it fires, turns critical and resolves, and each slow shape as it first shows.
+    pub fn alert_changes(&self) -> broadcast::Receiver<Alert> {
+        self.alerting.transitions.subscribe()
+    }
+
+    pub(super) fn observe_for_alerts(&self, server: &Server, operations: &[SlowOperation], now: Millis) {
+        if operations.is_empty() {
+            return;
+        }
+        let (place, mut is_due) = (Place::of(&server.state()), false);
+        let mut alerts = self.alerts();
+        for operation in operations {
+            is_due |= alerts.observe(&place, operation, self.settings.threshold_ms, now);
+        }
+        self.publish_alerts(&mut alerts);
+        if is_due {
+            self.alerting.round_due.notify_one();
+        }
+    }
+
+    /// Returns when an alert should not wait for the next regular round.
+    pub async fn alert_round_due(&self) {
+        self.alerting.round_due.notified().await;
+    }
+
+    /// Applies the rules. Also gives the alerts whose stored form is out of date.
+    pub fn alert_round(&self) -> (Round, Vec<Alert>) {
+        let now = now();
+        let looks: Vec<_> = self.servers().iter().map(|server| self.look(server, now)).collect();
+        let mut alerts = self.alerts();
+        let round = alerts.round(&looks, self, now);
+        self.publish_alerts(&mut alerts);
+        (round, std::mem::take(&mut self.alerting.unsaved.lock()))
+    }
+
+    pub fn change_silences<T>(&self, change: impl FnOnce(&mut Vec<Silence>) -> T) -> T {
+        let mut alerts = self.alerts();
+        let outcome = alerts.change_silences(change, now());
+        self.frames.publish(&Frame::Silences { silences: alerts.silences().to_vec() });
+        self.publish_alerts(&mut alerts);
+        outcome
+    }
+
+    pub fn delivery(&self) -> Delivery {
+        self.alerting.delivery.lock().clone()
+    }
+
+    pub fn set_delivery(&self, delivery: Delivery) {
+        let mut shown = self.alerting.delivery.lock();
+        if *shown != delivery {
+            shown.clone_from(&delivery);
+            self.frames.publish(&Frame::Delivery { delivery });
+        }
+    }
+
+    fn publish_alerts(&self, alerts: &mut Alerts) {
+        let changes = alerts.take_changes();
+        for alert in changes.transitions {
+            if alert.fired.is_some() {
+                self.alerting.unsaved.lock().push(alert.clone());
+            }
+            if alert.fired.is_some() || (alert.shape_id.is_some() && alert.resolved.is_none()) {
+                _ = self.alerting.transitions.send(alert);
+            }
+        }
+        changes
+            .changed
+            .into_iter()
+            .for_each(|alert| self.frames.publish(&Frame::Alert { alert: Box::new(alert) }));
+    }
+
+    fn look(&self, server: &Arc<Server>, now: Millis) -> Look {
+        let Status { state, sampled, replication, member_settings, oplog, most_locked_database, .. } =
+            server.status();
+        let fresh_for = self.settings.interval.as_millis() as Millis + SAMPLE_GRACE_MS;
+        let is_fresh = |time: Option<Millis>| state.up && time.is_some_and(|time| now - time <= fresh_for);
+        // Running operations can be read while serverStatus waits for a lock.
+        let running = Some(server.current_operations()).filter(|running| is_fresh(running.time));
+        if !is_fresh(sampled) {
+            return Look { running, ..Look::new(state, Sample::gap()) };
+        }
+        // A router reports the sum of its shards' disks.
+        let disk = server
+            .collections()
+            .fullest_disk(now - DISK_FRESH_MS)
+            .filter(|_| state.role != Some(Role::Router));
+        Look {
+            replication,
+            member_settings,
+            oplog,
+            running,
+            disk,
+            most_locked_database,
+            ..Look::new(state, server.latest())
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The tables of alerts: those that fire, those of the past, silences and the outbox.
+
+use std::sync::Arc;
+
+use rusqlite::types::Type;
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::alert::Memory;
+use crate::model::Millis;
+use crate::model::alert::{Alert, Notice, Silence};
+
+const DAY_MS: Millis = 24 * 3_600_000;
+const KEEP_PAST_MS: Millis = 366 * DAY_MS;
+const MAX_PAST: i64 = 50_000;
+/// How long messages are kept for a sink that is no longer configured.
+const KEEP_UNCLAIMED_MS: Millis = 7 * DAY_MS;
+
+/// A notice in one sink's queue.
+#[derive(Clone)]
+pub struct Letter {
+    pub position: i64,
+    pub queued: Millis,
+    pub notice: Arc<Notice>,
+}
+
+/// One write. What was announced and what must be sent are committed together.
+#[derive(Default)]
+pub struct Save {
+    pub memory: Memory,
+    pub silences: Vec<Silence>,
+    pub alerts: Vec<Alert>,
+    /// Sinks whose stored letters are dropped first.
+    pub emptied: Vec<String>,
+    pub letters: Vec<(String, Letter)>,
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+/// Reads the first column.
+fn parsed<T: DeserializeOwned>(row: &Row) -> Result<T> {
+    serde_json::from_str(row.get_ref(0)?.as_str()?)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))
+}
+
+pub fn save(db: &Connection, save: &Save, now: Millis) -> Result<()> {
+    db.execute("REPLACE INTO alert_memory VALUES (1, ?)", [json(&save.memory)?])?;
+    db.execute("DELETE FROM silences", [])?;
+    for silence in &save.silences {
+        db.prepare_cached("INSERT INTO silences VALUES (?, ?)")?.execute([&silence.id, &json(silence)?])?;
+    }
+    for alert in &save.alerts {
+        let row = params![alert.id, alert.started, alert.resolved, &*alert.server, json(alert)?];
+        db.prepare_cached("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+    }
+    db.execute("DELETE FROM alerts WHERE resolved < ?", [now - KEEP_PAST_MS])?;
+    db.execute("DELETE FROM alerts WHERE rowid <= (SELECT max(rowid) FROM alerts) - ?", [MAX_PAST])?;
+    for sink in &save.emptied {
+        db.execute("DELETE FROM outbox WHERE sink = ?", [sink])?;
+    }
+    for (sink, letter) in &save.letters {
+        let row = params![letter.position, sink, letter.queued, json(&letter.notice)?];
+        db.prepare_cached("REPLACE INTO outbox VALUES (?, ?, ?, ?)")?.execute(row)?;
+    }
+    Ok(())
+}
+
+/// The memory, the silences, and the outbox's last position.
+pub fn load(db: &Connection) -> Result<(Memory, Vec<Silence>, i64)> {
+    Ok((
+        db.query_row("SELECT json FROM alert_memory", [], parsed).optional()?.unwrap_or_default(),
+        db.prepare("SELECT json FROM silences ORDER BY rowid")?
+            .query_map([], parsed)?
+            .collect::<Result<_>>()?,
+        db.query_row("SELECT coalesce(max(position), 0) FROM outbox", [], |row| row.get(0))?,
+    ))
+}
+
+pub fn letters(db: &Connection, sink: &str) -> Result<Vec<Letter>> {
+    let letter = |row: &Row| Ok(Letter { notice: parsed(row)?, position: row.get(1)?, queued: row.get(2)? });
+    let mut select =
+        db.prepare("SELECT json, position, queued FROM outbox WHERE sink = ? ORDER BY position")?;
+    select.query_map([sink], letter)?.collect()
+}
+
+/// Takes out a sink's letters up to and including a position.
+pub fn settle(db: &Connection, sink: &str, position: i64) -> Result<()> {
+    db.execute("DELETE FROM outbox WHERE position <= ? AND sink = ?", params![position, sink]).map(drop)
+}
+
+pub fn drop_unclaimed(db: &Connection, sinks: &[String], now: Millis) -> Result<()> {
+    let delete = "DELETE FROM outbox WHERE queued < ? AND sink NOT IN (SELECT value FROM json_each(?))";
+    db.execute(delete, params![now - KEEP_UNCLAIMED_MS, json(&sinks)?]).map(drop)
+}
+
+/// The last time that an alert began, up to a moment.
+pub fn past_alert(db: &Connection, id: &str, at: Millis) -> Result<Option<Alert>> {
+    let select = "SELECT json FROM alerts WHERE id = ? AND started <= ? ORDER BY started DESC LIMIT 1";
+    db.query_row(select, params![id, at], parsed).optional()
+}
+
+/// The resolved alerts that touch a range, last resolved first.
+pub fn past_alerts(
+    db: &Connection,
+    server: Option<&str>,
+    from: Millis,
+    to: Millis,
+    limit: usize,
+) -> Result<Vec<Alert>> {
+    let mut select = db.prepare_cached(
+        "SELECT json FROM alerts WHERE resolved >= ?1 AND started <= ?2 AND (?3 IS NULL OR server = ?3)
+         ORDER BY resolved DESC LIMIT ?4",
+    )?;
+    select.query_map(params![from, to, server, limit as i64], parsed)?.collect()
+}
