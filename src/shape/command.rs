@@ -42,9 +42,13 @@ pub struct Described {
 }
 
 /// Commands whose first value is a collection. For any other it may be private, such as a user's name.
-const COLLECTION_COMMANDS: &str = "find insert update delete findAndModify aggregate count distinct mapReduce \
-    createIndexes dropIndexes deleteIndexes listIndexes reIndex create drop collMod collStats compact validate \
-    geoNear geoSearch text killCursors convertToCapped";
+#[rustfmt::skip]
+const COLLECTION_COMMANDS: &[&str] = &[
+    "find", "insert", "update", "delete", "findAndModify", "aggregate", "count", "distinct",
+    "mapReduce", "createIndexes", "dropIndexes", "deleteIndexes", "listIndexes", "reIndex", "create", "drop",
+    "collMod", "collStats", "compact", "validate", "geoNear", "geoSearch", "text", "killCursors",
+    "convertToCapped",
+];
 
 /// Describes the outline of a slow line's attributes: `type`, `ns`, `command` and their like.
 pub fn describe(line: &Outline, origin: Origin) -> Described {
@@ -128,7 +132,7 @@ fn command_name(command: &Outline) -> &str {
 }
 
 fn takes_collection(operation: &str) -> bool {
-    COLLECTION_COMMANDS.split_whitespace().any(|name| name.eq_ignore_ascii_case(operation))
+    COLLECTION_COMMANDS.iter().any(|name| name.eq_ignore_ascii_case(operation))
 }
 
 /// Whether all that was lost is the data being written, which is no part of a shape.

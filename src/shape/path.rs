@@ -4,6 +4,9 @@ use crate::model::query::Path;
 
 /// Replaces each segment that is a number, a date, an id or an e-mail address with `?`.
 pub fn mask(path: &str) -> Path {
+    if !path.bytes().any(|byte| byte.is_ascii_digit() || byte == b'@') {
+        return Path { name: path.to_owned(), masked: false };
+    }
     let mut segments: Vec<&str> = path.split('.').collect();
     let mut masked = false;
     if let Some(at) = segments.iter().position(|segment| is_address(segment)) {

@@ -73,7 +73,14 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Record> {
     each_field_expecting!(json, ["t", "s", "c", "id", "svc", "ctx", "msg", "attr"], |key| {
         match key {
             b"t" => stamp = read_stamp(&mut json),
-            b"id" => id = json.unsigned(),
+            b"id" => {
+                id = json.unsigned();
+                if let (Some(stamp), Some(id)) = (stamp, id)
+                    && id != SLOW_QUERY
+                {
+                    return Some(note(stamp, id, entry, slow));
+                }
+            }
             b"ctx" => context = json.string(),
             b"svc" => {
                 tier = match json.string() {
@@ -89,7 +96,7 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Record> {
                     }
                     json.aside(|json| slow.read(json, attributes.insert(Attributes::default())));
                 }
-                (Some(stamp), Some(id)) => return Some(note(stamp, id, json.rest(), slow)),
+
                 // A tool has sorted the keys.
                 _ => {
                     unread_attributes = json.rest();
@@ -102,7 +109,7 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Record> {
         json.eat_padding();
     });
     if id? != SLOW_QUERY {
-        return Some(note(stamp?, id?, unread_attributes, slow));
+        return Some(note(stamp?, id?, entry, slow));
     }
     let is_last =
         matches!(json.rest().trim_ascii(), [] | [b',' | b']']) || later_openings(entry).next().is_none();
@@ -140,18 +147,19 @@ fn read_stamp(json: &mut Json<'_>) -> Option<Stamp> {
     json.aside(|json| if json.peek() == b'{' { json.find(&[b"$date"], date) } else { date(json) })
 }
 
-fn note(stamp: Stamp, id: u64, attributes: &[u8], slow: &SlowLines) -> Record {
-    let number = |key: &[u8]| Json::new(attributes).find(&[key], Json::unsigned);
-    let text = |path: &[&[u8]]| Json::new(attributes).find(path, Json::string);
+#[inline(always)]
+fn note(stamp: Stamp, id: u64, entry: &[u8], slow: &SlowLines) -> Record {
+    let number = |key: &[u8]| Json::new(entry).find(&[b"attr", key], Json::unsigned);
+    let text = |path: &[&[u8]]| Json::new(entry).find(path, Json::string);
     let note = match id {
         20698 => return Record::startup(stamp, StartupStep::Banner),
         4615611 => return Record::startup(stamp, StartupStep::Starting),
         23016 => return Record::startup(stamp, StartupStep::Listening),
         22943 => Note::ConnectionOpened { now_open: number(b"connectionCount") },
         22944 => Note::ConnectionClosed,
-        23403 => text(&[b"buildInfo", b"version"]).map_or(Note::Other, version),
-        21358 if text(&[b"newState"]) == Some(b"PRIMARY") => Note::BecamePrimary,
-        21358 if text(&[b"oldState"]) == Some(b"PRIMARY") => Note::SteppedDown,
+        23403 => text(&[b"attr", b"buildInfo", b"version"]).map_or(Note::Other, version),
+        21358 if text(&[b"attr", b"newState"]) == Some(b"PRIMARY") => Note::BecamePrimary,
+        21358 if text(&[b"attr", b"oldState"]) == Some(b"PRIMARY") => Note::SteppedDown,
         51801 => slow.note_if_slow(number(b"durationMillis"), |_| Note::AppliedOplogEntry),
         51802 | 51805 => {
             slow.note_if_slow(number(b"durationMillis"), |duration_ms| Note::Transaction { duration_ms })

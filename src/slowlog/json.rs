@@ -115,16 +115,16 @@ impl<'a> Json<'a> {
     /// Steps into an object or an array. Any other value is passed over.
     #[inline(always)]
     pub fn enter(&mut self, bracket: u8) -> bool {
-        let entered = self.eat(bracket);
-        if !entered {
-            self.aside(Self::skip_unexpected);
-        }
-        entered
+        self.eat_exactly(&[bracket]) || self.aside(|json| json.enter_after_space(bracket))
     }
 
     #[cold]
-    fn skip_unexpected(&mut self) {
-        self.skip();
+    fn enter_after_space(&mut self, bracket: u8) -> bool {
+        let entered = self.eat(bracket);
+        if !entered {
+            self.skip();
+        }
+        entered
     }
 
     /// The next key of the object, still escaped, or `None` once it is closed.
@@ -190,6 +190,10 @@ impl<'a> Json<'a> {
     /// A number's whole part, or a boolean as 0 or 1. Any other value is passed over.
     #[inline(always)]
     pub fn unsigned(&mut self) -> Option<u64> {
+        if let [digit @ b'0'..=b'9', b',' | b'}', ..] = self.rest {
+            self.rest = &self.rest[1..];
+            return Some(u64::from(digit - b'0'));
+        }
         match leading_number(self.rest) {
             (Some(number), after @ [b',' | b'}', ..]) => {
                 self.rest = after;
@@ -230,19 +234,27 @@ impl<'a> Json<'a> {
     /// Passes over one value.
     #[inline(always)]
     pub fn skip(&mut self) {
-        match self.peek() {
-            b'"' => {
-                self.rest = &self.rest[1..];
+        match self.rest {
+            [b'"', after @ ..] => {
+                self.rest = after;
                 self.rest_of_string();
             }
+            // A length that the processor can predict is quicker than one that it must search for.
+            [b'0'..=b'9', b',' | b'}', ..] => self.rest = &self.rest[1..],
+            _ => self.aside(Self::skip_other),
+        }
+    }
+
+    #[inline(never)]
+    fn skip_other(&mut self) {
+        match self.peek() {
             b'{' | b'[' => {
                 self.rest = &self.rest[1..];
                 self.leave();
             }
-            // A length that the processor can predict is quicker than one that it must search for.
             b't' if self.eat_exactly(b"true") => {}
             b'f' if self.eat_exactly(b"false") => {}
-            b'0'..=b'9' if matches!(self.rest.get(1), Some(b',' | b'}')) => self.rest = &self.rest[1..],
+            b'"' => self.skip(),
             _ => {
                 self.scalar();
             }
@@ -262,24 +274,29 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     fn rest_of_string(&mut self) -> &'a [u8] {
-        let mut length = until(self.rest, *b"\"\\");
-        if self.rest.get(length) != Some(&b'"') {
-            let Some(escaped) = escaped_length(self.rest, length) else { return self.fail() };
-            length = escaped;
-        }
-        let content = &self.rest[..length];
-        self.rest = &self.rest[length + 1..];
+        let (content, after) = match self.rest.split_at_checked(until(self.rest, *b"\"\\")) {
+            Some((content, [b'"', after @ ..])) => (content, after),
+            _ => match split_escaped(self.rest) {
+                Some(parts) => parts,
+                None => return self.fail(),
+            },
+        };
+        self.rest = after;
         content
     }
 }
 
-/// The length of a string whose first escape is at `at`.
+/// The content of a string that has escapes, and what follows it.
 #[cold]
-fn escaped_length(text: &[u8], mut at: usize) -> Option<usize> {
-    while *text.get(at)? != b'"' {
-        at += 2 + until(text.get(at + 2..)?, *b"\"\\");
+fn split_escaped(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut at = 0;
+    loop {
+        at += until(text.get(at..)?, *b"\"\\");
+        if *text.get(at)? == b'"' {
+            return Some((&text[..at], &text[at + 1..]));
+        }
+        at += 2;
     }
-    Some(at)
 }
 
 /// The number that `text` opens with, if it has one that fits, and what follows the digits.

@@ -4,6 +4,7 @@
 //! The shape is built from the outline alone, which is why a remembered shape is always the right one.
 
 use super::json::{Json, each_field_expecting, to_text};
+use super::scan::append_start;
 use crate::model::APP_NAME;
 use crate::model::query::Regex;
 use crate::shape::Outline;
@@ -40,7 +41,7 @@ impl Outliner {
         self.cut = false;
     }
 
-    /// Commas are left out, since the scanner does not need them.
+    /// No comma is written, since the scanner needs none.
     #[inline(always)]
     pub fn key(&mut self, key: &[u8]) {
         self.bytes.push(b'"');
@@ -194,7 +195,10 @@ impl Outliner {
             },
             b'{' if depth < MAX_DEPTH => self.object(json, keep, depth + 1),
             b'[' if depth < MAX_DEPTH => self.list(json, keep, depth + 1),
-            b'0'..=b'9' | b'-' | b't' | b'f' if keep > DROP => self.scalar(json.scalar()),
+            b'0'..=b'9' | b'-' | b't' | b'f' => {
+                let scalar = json.scalar();
+                if keep > DROP { self.scalar(scalar) } else { self.literal() }
+            }
             _ => {
                 json.skip();
                 self.literal();
@@ -212,31 +216,37 @@ impl Outliner {
         let start = self.bytes.len();
         json.enter(b'{');
         self.bytes.push(b'{');
-        while let Some(key) = json.key() {
-            if self.bytes.len() == start + 1 && is_value_wrapper(key) {
-                self.bytes.truncate(start);
-                if key == b"$regularExpression" {
-                    self.regular_expression(json)
-                } else {
-                    self.literal()
-                }
-                return json.leave();
-            }
+        loop {
+            let field = json.rest();
+            let Some(key) = json.key() else { break };
             if self.bytes.len() > MAX_BYTES {
                 self.cut = true;
                 json.leave();
                 break;
             }
-            self.key(key);
+            let is_first = self.bytes.len() == start + 1;
+            append_start(&mut self.bytes, field, json.since(field).len());
             let keep = match key {
-                b"$regex" if json.peek() == b'"' => {
-                    self.regex(json.string().unwrap_or_default(), b"");
-                    continue;
+                [b'$', ..] if is_first && is_value_wrapper(key) => {
+                    self.bytes.truncate(start);
+                    if key == b"$regularExpression" {
+                        self.regular_expression(json)
+                    } else {
+                        self.literal()
+                    }
+                    return json.leave();
                 }
-                b"$options" | b"viewNamespace" | b"dependencyChain" => KEEP,
-                b"$sort" | b"$orderby" | b"orderby" | b"$lookup" | b"$graphLookup" | b"$unionWith" => {
-                    KEEP_FIELDS
-                }
+                [b'$', operator @ ..] => match operator {
+                    b"regex" if json.peek() == b'"' => {
+                        self.regex(json.string().unwrap_or_default(), b"");
+                        continue;
+                    }
+                    b"options" => KEEP,
+                    b"sort" | b"orderby" | b"lookup" | b"graphLookup" | b"unionWith" => KEEP_FIELDS,
+                    _ => keep.saturating_sub(1),
+                },
+                [b'v' | b'd', ..] if matches!(key, b"viewNamespace" | b"dependencyChain") => KEEP,
+                [b'o', ..] if key == b"orderby" => KEEP_FIELDS,
                 _ => keep.saturating_sub(1),
             };
             self.value(json, keep, depth);

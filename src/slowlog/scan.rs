@@ -16,48 +16,57 @@ fn matches<const N: usize>(chunk: [u8; 16], set: [u8; N]) -> u32 {
 /// Where the first byte that is one of `set` is, or the length if there is none.
 #[inline(always)]
 pub fn until<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
-    let mut rest = bytes;
-    while let Some((chunk, after)) = rest.split_first_chunk() {
-        match matches(*chunk, set) {
-            0 => rest = after,
-            found => return bytes.len() - rest.len() + found.trailing_zeros() as usize,
-        }
+    match bytes.first_chunk().map(|chunk| matches(*chunk, set)) {
+        Some(found @ 1..) => found.trailing_zeros() as usize,
+        _ => until_far(bytes, set),
     }
-    bytes.len() - rest.len() + until_in_tail(rest, set)
 }
 
-#[inline(never)]
+#[inline(always)]
+fn until_far<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
+    // The first chunk has been searched.
+    let mut at = 16;
+    while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        if let found @ 1.. = matches(*chunk, set) {
+            return at + found.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+    until_in_tail(bytes, set)
+}
+
+#[cold]
 fn until_in_tail<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
-    bytes.iter().take_while(|byte| !set.iter().any(|wanted| wanted == *byte)).count()
+    let start = bytes.len() / 16 * 16;
+    start + bytes[start..].iter().take_while(|byte| !set.iter().any(|wanted| wanted == *byte)).count()
+}
+
+/// Appends the first `length` bytes of `source`. Copying a fixed number and dropping the excess saves a call.
+#[inline(always)]
+pub fn append_start(out: &mut Vec<u8>, source: &[u8], length: usize) {
+    match source.first_chunk::<32>() {
+        Some(chunk) if length <= chunk.len() => {
+            let end = out.len() + length;
+            out.extend_from_slice(chunk);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&source[..length]),
+    }
 }
 
 /// How many bytes it takes to close the one bracket that is open. Brackets in JSON strings do not count.
 pub fn until_closed(bytes: &[u8]) -> Option<usize> {
-    let (mut depth, mut in_string, mut at) = (1usize, false, 0);
-    while at < bytes.len() {
-        let (mut quotes, mut opens, mut closes, mut escapes) = (0, 0, 0, 0);
-        let mut padded;
-        let chunk: &[u8; 32] = match bytes[at..].first_chunk() {
-            Some(chunk) => chunk,
-            None => {
-                padded = [0; 32];
-                padded[..bytes.len() - at].copy_from_slice(&bytes[at..]);
-                &padded
-            }
+    let (mut depth, mut in_string, mut at) = (1usize, 0u64, 0);
+    while let Some(rest @ [_, ..]) = bytes.get(at..) {
+        let Marks { quotes, escapes, opens, closes } = match rest.first_chunk() {
+            Some(chunk) => Marks::of(chunk),
+            None => Marks::of_tail(rest),
         };
-        for (half, shift) in chunk.as_chunks().0.iter().zip([0, 16]) {
-            quotes |= matches(*half, [b'"']) << shift;
-            opens |= matches(*half, [b'{', b'[']) << shift;
-            closes |= matches(*half, [b'}', b']']) << shift;
-            escapes |= matches(*half, [b'\\']) << shift;
-        }
         // Only what comes before the first escape can be trusted. The next round starts after it.
         let trusted = escapes.wrapping_sub(1) & !escapes;
-        let mut strings = quotes & trusted;
-        for shift in [1, 2, 4, 8, 16] {
-            strings ^= strings << shift;
-        }
-        strings ^= if in_string { u32::MAX } else { 0 };
+        let strings =
+            [1, 2, 4, 8, 16, 32].iter().fold(quotes & trusted, |bits, shift| bits ^ (bits << shift))
+                ^ in_string;
         let mut brackets = (opens | closes) & !strings & trusted;
         while brackets != 0 {
             let position = brackets.trailing_zeros();
@@ -67,14 +76,45 @@ pub fn until_closed(bytes: &[u8]) -> Option<usize> {
             }
             brackets &= brackets - 1;
         }
-        in_string = strings >> 31 == 1;
-        if escapes == 0 {
-            at += 32;
-        } else {
-            at += escapes.trailing_zeros() as usize + 2;
-        }
+        in_string = (strings >> 63).wrapping_neg();
+        at += if escapes == 0 { 64 } else { escapes.trailing_zeros() as usize + 2 };
     }
     None
+}
+
+/// A bit for each of 64 bytes.
+#[derive(Default)]
+struct Marks {
+    quotes: u64,
+    escapes: u64,
+    opens: u64,
+    closes: u64,
+}
+
+impl Marks {
+    #[inline(always)]
+    fn of(bytes: &[u8; 64]) -> Self {
+        let mut marks = Self::default();
+        for (index, chunk) in bytes.as_chunks().0.iter().enumerate() {
+            let chunk = u8x16::from_array(*chunk);
+            // Square brackets and braces differ in this one bit.
+            let folded = chunk | u8x16::splat(0x20);
+            let bits =
+                |of: u8x16, byte| u64::from(of.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
+            marks.quotes |= bits(chunk, b'"');
+            marks.escapes |= bits(chunk, b'\\');
+            marks.opens |= bits(folded, b'{');
+            marks.closes |= bits(folded, b'}');
+        }
+        marks
+    }
+
+    #[cold]
+    fn of_tail(bytes: &[u8]) -> Self {
+        let mut padded = [0; 64];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        Self::of(&padded)
+    }
 }
 
 #[cfg(test)]

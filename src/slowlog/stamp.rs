@@ -1,8 +1,8 @@
 //! Timestamps as logs write them, and how those without a year or zone are placed in time.
 
-use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Settings;
 use crate::model::Millis;
@@ -12,6 +12,7 @@ const MONTHS: [&[u8]; 12] = [
     b"Jan ", b"Feb ", b"Mar ", b"Apr ", b"May ", b"Jun ", b"Jul ", b"Aug ", b"Sep ", b"Oct ", b"Nov ",
     b"Dec ",
 ];
+const UNIX_EPOCH: Date = Date::constant(1970, 1, 1);
 const DAY_MS: Millis = 86_400_000;
 /// Dates fall on the same weekdays again after this many years.
 const CALENDAR_CYCLE_YEARS: i16 = 28;
@@ -40,19 +41,19 @@ impl Stamp {
 fn iso(text: &[u8]) -> Option<(Stamp, &[u8])> {
     let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b'T' | b' ', rest @ ..] = text else { return None };
     let year = i16::from(pair(c1, c2)?) * 100 + i16::from(pair(y1, y2)?);
-    let (time, rest) = clock(rest)?;
-    let local = Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?.to_datetime(time);
+    let (millis, rest) = clock(rest)?;
+    let date = Date::new(year, pair(m1, m2)?, pair(d1, d2)?).ok()?;
     let (minutes, rest) = match rest {
         [b'Z', rest @ ..] => (0, rest),
         [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2, rest @ ..]
         | [sign @ (b'+' | b'-'), h1, h2, m1, m2, rest @ ..] => {
-            let minutes = i32::from(pair(h1, h2)?) * 60 + i32::from(pair(m1, m2)?);
+            let minutes = Millis::from(pair(h1, h2)?) * 60 + Millis::from(pair(m1, m2)?);
             (if *sign == b'-' { -minutes } else { minutes }, rest)
         }
-        _ => return Some((Stamp::Local(local), rest)),
+        _ => return Some((Stamp::Local(date.to_datetime(time_of_day(millis))), rest)),
     };
-    let instant = Offset::from_seconds(minutes * 60).ok()?.to_timestamp(local).ok()?;
-    Some((Stamp::Exact(instant.as_millisecond()), rest))
+    let midnight = date.duration_since(UNIX_EPOCH).as_secs() * 1000;
+    Some((Stamp::Exact(midnight + millis - minutes * 60_000), rest))
 }
 
 fn ctime(text: &[u8]) -> Option<(Stamp, &[u8])> {
@@ -66,25 +67,36 @@ fn ctime(text: &[u8]) -> Option<(Stamp, &[u8])> {
     };
     // 2000 was a leap year, so every real date is in it.
     Date::new(2000, month, day).ok()?;
-    let (time, rest) = clock(rest)?;
-    Some((Stamp::Yearless { weekday, month, day, time }, rest))
+    let (millis, rest) = clock(rest)?;
+    Some((Stamp::Yearless { weekday, month, day, time: time_of_day(millis) }, rest))
 }
 
+/// Milliseconds since midnight.
 #[inline(always)]
-fn clock(text: &[u8]) -> Option<(Time, &[u8])> {
-    let [h1, h2, b':', m1, m2, b':', s1, s2, rest @ ..] = text else { return None };
-    let (mut rest, mut millis, mut place) = (rest, 0, 100);
+fn clock(text: &[u8]) -> Option<(Millis, &[u8])> {
+    let [h1, h2, b':', m1 @ ..b'6', m2, b':', s1 @ ..b'6', s2, rest @ ..] = text else { return None };
+    let [hours, minutes, seconds] =
+        [pair(h1, h2).filter(|hours| *hours < 24)?, pair(m1, m2)?, pair(s1, s2)?].map(Millis::from);
+    let (mut rest, mut millis) = (rest, ((hours * 60 + minutes) * 60 + seconds) * 1000);
     if let [b'.' | b',', fraction @ ..] = rest {
         rest = fraction;
-        while let [digit @ b'0'..=b'9', after @ ..] = rest {
-            millis += i32::from(digit - b'0') * place;
-            place /= 10;
+        for place in [100, 10, 1] {
+            let [digit @ b'0'..=b'9', after @ ..] = rest else { break };
+            millis += Millis::from(digit - b'0') * place;
+            rest = after;
+        }
+        while let [b'0'..=b'9', after @ ..] = rest {
             rest = after;
         }
     }
-    Some((Time::new(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?, millis * 1_000_000).ok()?, rest))
+    Some((millis, rest))
 }
 
+fn time_of_day(millis: Millis) -> Time {
+    Time::midnight().wrapping_add(SignedDuration::from_millis(millis))
+}
+
+#[inline(always)]
 fn pair(tens: &u8, ones: &u8) -> Option<i8> {
     (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
 }

@@ -5,7 +5,7 @@
 
 use memchr::memchr_iter;
 
-use crate::slowlog::scan::until;
+use crate::slowlog::scan::{append_start, until, until_closed};
 
 /// BSON itself nests to 200 at most.
 const MAX_DEPTH: usize = 256;
@@ -47,7 +47,13 @@ impl Rewriter<'_> {
         loop {
             if self.closers.last() == Some(&b'}') {
                 let length = key_length(text)?;
-                write_string(&text[..length], self.out);
+                if self.closers.len() == 1
+                    && let Some(rest) = after_session_field(text)
+                {
+                    text = rest;
+                    continue;
+                }
+                write_start_as_string(text, length, self.out);
                 self.out.push(b':');
                 text = &text[length + 2..];
             }
@@ -91,7 +97,7 @@ impl Rewriter<'_> {
             _ if self.closers.is_empty() => None,
             [b'"', content @ ..] => {
                 let end = self.string_end(content)?;
-                write_string(&content[..end], self.out);
+                write_start_as_string(content, end, self.out);
                 Some(&content[end + 1..])
             }
             [b'/', content @ ..] => {
@@ -112,7 +118,11 @@ impl Rewriter<'_> {
                 let (bare, rest) = text.split_at(self.bare_end(text)?);
                 let is_number =
                     !bare.is_empty() && bare.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'));
-                self.out.extend(if is_number || matches!(bare, b"true" | b"false") { bare } else { b"null" });
+                if is_number || matches!(bare, b"true" | b"false") {
+                    append_start(self.out, text, bare.len());
+                } else {
+                    self.out.extend_from_slice(b"null");
+                }
                 Some(rest)
             }
         }
@@ -140,7 +150,13 @@ impl Rewriter<'_> {
     }
 
     /// The end of a number, of JavaScript, or of a value such as `ObjectId('…')` or a too deep `{ ... }`.
+    #[inline(always)]
     fn bare_end(&self, text: &[u8]) -> Option<usize> {
+        // Most are a number or a word.
+        let plain = until(text, *b" ,\"'({[");
+        if plain < text.len() && self.fits(&text[plain..]) {
+            return Some(plain);
+        }
         let (mut depth, mut quote) = (0usize, None);
         let mut at = 0;
         loop {
@@ -164,6 +180,7 @@ impl Rewriter<'_> {
     }
 
     /// Whether `rest` is what could follow a value here.
+    #[inline(always)]
     fn fits(&self, mut rest: &[u8]) -> bool {
         for closer in self.closers.iter().rev() {
             match rest {
@@ -199,11 +216,30 @@ fn key_length(text: &[u8]) -> Option<usize> {
     None
 }
 
-/// Escapes only what would end the string: the scanner takes control characters as they are.
+/// Passes over a command's `lsid` or `$clusterTime`, which are long, and hold nothing of the user's.
 #[inline(always)]
+fn after_session_field(text: &[u8]) -> Option<&[u8]> {
+    let inner = text
+        .strip_prefix(b"lsid: { id: UUID(")
+        .or_else(|| text.strip_prefix(b"$clusterTime: { clusterTime: "))?;
+    inner[until_closed(inner)?..].strip_prefix(b", ")
+}
+
+#[inline(always)]
+pub fn write_start_as_string(text: &[u8], length: usize, out: &mut Vec<u8>) {
+    if until(&text[..text.len().min(length + 16)], *b"\"\\") >= length {
+        out.push(b'"');
+        append_start(out, text, length);
+        out.push(b'"');
+    } else {
+        write_string(&text[..length], out);
+    }
+}
+
+/// Escapes only what would end the string: the scanner takes control characters as they are.
 pub fn write_string(content: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    if content.iter().fold(false, |found, byte| found | matches!(byte, b'"' | b'\\')) {
+    if until(content, *b"\"\\") < content.len() {
         for &byte in content {
             if matches!(byte, b'"' | b'\\') {
                 out.push(b'\\');

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use memchr::memmem::{self, Finder};
 use memchr::{memchr, memrchr};
 
-use super::document::{self, write_string};
+use super::document::{self, write_start_as_string, write_string};
 use crate::slowlog::attributes::has_time;
-use crate::slowlog::scan::{until, until_closed};
+use crate::slowlog::json::leading_number;
+use crate::slowlog::scan::{append_start, until, until_closed};
 
 const OVERSIZE_WARNING: &[u8] = b"warning: log line attempted ";
 const OVERSIZE_WARNING_END: &[u8] = b"printing beginning and end ... ";
@@ -67,11 +68,10 @@ impl<'a> Operation<'a> {
     /// Writes the attributes, and says whether a document was cut. `None` if the entry has not ended.
     pub fn rewrite(&self, out: &mut Vec<u8>) -> Option<bool> {
         out.clear();
-        out.push(b'{');
-        for (key, value) in [(&b"type"[..], self.kind), (b"ns", self.namespace)] {
-            write_key(key, out);
-            write_string(value, out);
-        }
+        out.extend_from_slice(br#"{"type":""#);
+        out.extend_from_slice(self.kind);
+        out.extend_from_slice(br#"","ns":"#);
+        write_string(self.namespace, out);
         let gap = self.is_oversize.then(|| memmem::find(self.body, GAP)).flatten();
         let mut is_cut = false;
         let mut rest = &self.body[..gap.unwrap_or(self.body.len())];
@@ -107,6 +107,14 @@ fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Vec<u8>) -> Option<(
         let length = until(text, *b": (\"\\");
         *text = match text.split_at(length) {
             ([] | [b'0'..=b'9', ..], []) => return Some(()),
+            // Most fields are plain counters.
+            (_, [b':', value @ ..]) if let (Some(_), rest @ [b' ', ..]) = leading_number(value) => {
+                out.extend_from_slice(b",\"");
+                append_start(out, text, length);
+                out.extend_from_slice(b"\":");
+                append_start(out, value, value.len() - rest.len());
+                rest
+            }
             (key, [b':', value @ ..]) => {
                 write_field(key, value.strip_prefix(b" ").unwrap_or(value), is_whole, out)?
             }
@@ -132,18 +140,19 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
                 name[at + 1..].strip_prefix(b" ").is_some_and(|after| split_word(after).0.contains(&b':'))
             })?;
             write_key(key, out);
-            write_string(&name[..end], out);
+            write_start_as_string(name, end, out);
             Some(&name[end + 1..])
         }
         b"planSummary" => {
             let rest = after_plan(value);
             write_key(key, out);
-            write_string(value[..value.len() - rest.len()].trim_ascii(), out);
+            write_start_as_string(value, value[..value.len() - rest.len()].trim_ascii_end().len(), out);
             Some(rest)
         }
         // Free text, which can quote data.
         b"exception" => from_last(&[b" code:", b" numYields:", b" locks(", b" reslen:"]),
         b"errMsg" => from_last(&[b" errName:", b" errCode:"]),
+        b"queryHash" | b"planCacheKey" => Some(split_word(value).1),
         b"replanReason" => Some(&value[memmem::find(value, b"\" ")? + 1..]),
         _ if value.starts_with(b"{") => {
             let (figures, rest) = value.split_at(braces_length(value)?);
@@ -152,7 +161,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
             if has_time(figures) {
                 document::rewrite(figures, true, out);
             } else {
-                out.extend(b"{}");
+                out.extend_from_slice(b"{}");
             }
             Some(rest)
         }
@@ -162,7 +171,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
             if !word.is_empty() && word.iter().all(u8::is_ascii_digit) {
                 out.extend_from_slice(word);
             } else {
-                write_string(word, out);
+                write_start_as_string(value, word.len(), out);
             }
             Some(rest)
         }
