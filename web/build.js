@@ -19,7 +19,7 @@ const { outputFiles, metafile } = buildSync({
   metafile: true,
   write: false,
   format: "esm",
-  target: ["chrome123", "firefox120", "safari17.5"],
+  target: ["chrome123", "firefox124", "safari17.5"],
   jsx: "automatic",
   jsxImportSource: "preact",
   tsconfigRaw: {},

@@ -19,6 +19,8 @@ fn visit_answers(types: &mut Declarations) {
     types.visit::<crate::model::event::Event>();
     types.visit::<crate::model::alert::SilenceRequest>();
     types.visit::<crate::model::collections::CollectionsView>();
+    types.visit::<crate::model::diagnosis::RankedAdvice>();
+    types.visit::<crate::model::index::IndexReview>();
     types.visit::<crate::model::shape::ShapeSummary>();
 }
 

@@ -2,8 +2,11 @@
 
 import type { ComponentType } from "preact";
 import { useErrorBoundary } from "preact/hooks";
+import { useApi } from "./api/http";
 import { live, stateChanges } from "./api/live";
+import type { HistoryStatus } from "./api/types";
 import * as format from "./format";
+import { historyNote, OwnTroubles } from "./parts/OwnTroubles";
 import { TopBar } from "./parts/TopBar";
 import { preferenceChanges } from "./state/preferences";
 import { linkTo, route, routeChanges } from "./state/route";
@@ -12,9 +15,12 @@ import { useTopic } from "./state/topic";
 import { Empty, Heading, Notice } from "./ui/blocks";
 import { Alerts } from "./views/Alerts";
 import { Collections } from "./views/Collections";
+import { Incident } from "./views/Incident";
+import { Indexes } from "./views/Indexes";
 import { Overview } from "./views/Overview";
 import { Queries } from "./views/Queries";
 import { Replication } from "./views/Replication";
+import { Running } from "./views/Running";
 import { Server } from "./views/Server";
 import { Shape } from "./views/Shape";
 
@@ -31,6 +37,8 @@ const VIEWS: View[] = [
   { id: "overview", title: "Overview", list: Overview, offered: () => live.servers.size !== 1 },
   { id: "server", title: "Server", list: Server },
   { id: "queries", title: "Queries", list: Queries, item: Shape },
+  { id: "running", title: "Running", list: Running },
+  { id: "indexes", title: "Indexes", list: Indexes },
   { id: "collections", title: "Collections", list: Collections },
   {
     id: "replication",
@@ -38,13 +46,14 @@ const VIEWS: View[] = [
     list: Replication,
     offered: () => serversIn(EVERYTHING).some(({ set }) => set),
   },
-  { id: "alerts", title: "Alerts", list: Alerts },
+  { id: "alerts", title: "Alerts", list: Alerts, item: Incident },
 ];
 
 export function App() {
   useTopic(routeChanges);
   useTopic(preferenceChanges);
   useTopic(stateChanges);
+  const history = useApi<HistoryStatus>(live.epoch > 0 ? "history" : null, {}, { everyMs: 15_000 }).data;
   const tabs = live.epoch === 0 ? [] : VIEWS.filter((view) => view.offered?.() ?? true);
   const view = route.view ? VIEWS.find(({ id }) => id === route.view) : tabs[0];
   return (
@@ -62,6 +71,7 @@ export function App() {
             </Notice>
           )}
         </div>
+        <OwnTroubles history={history} />
         {live.epoch === 0 ? (
           <p class="empty loading">Connecting…</p>
         ) : (
@@ -69,8 +79,8 @@ export function App() {
         )}
       </main>
       <footer class="colophon">
-        leafwatch {live.version} · <a href="metrics">Prometheus metrics</a> ·{" "}
-        <a href="licenses.txt">Licences</a>
+        leafwatch {live.version} · {history && `${historyNote(history)} · `}{" "}
+        <a href="metrics">Prometheus metrics</a> · <a href="licenses.txt">Licences</a>
       </footer>
     </>
   );

@@ -17,6 +17,8 @@ const known = (format: (value: number) => string) => (value: Figure) =>
 
 export const count = known((value) => grouped.format(value));
 
+export const brief = known((value) => shortened.format(value));
+
 export const number = known((value) => {
   const size = Math.abs(value);
   if (size >= 10_000) return shortened.format(value);
@@ -31,8 +33,8 @@ export const bytes = known((value) => {
 
 export const seconds = known((value) => {
   if (value < 120) return `${number(value)} s`;
-  if (value < 7200) return `${number(value / 60)} min`;
-  return value < 172_800 ? `${number(value / 3600)} h` : `${number(value / 86_400)} d`;
+  const [size, unit] = value < 7200 ? [60, "min"] : value < 172_800 ? [3600, "h"] : [86_400, "d"];
+  return `${number(Math.round((value / size) * 10) / 10)} ${unit}`;
 });
 
 export const millis = known((value) => (value < 1000 ? `${number(value)} ms` : seconds(value / 1000)));
@@ -64,9 +66,13 @@ export function plural(amount: number, one: string, many = `${one}s`): string {
   return `${count(amount)} ${amount === 1 ? one : many}`;
 }
 
+export function sentence(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** `collection_scan` as "Collection scan". */
 export function words(name: string): string {
-  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+  return sentence(name.replaceAll("_", " "));
 }
 
 function timeFormat(options: Intl.DateTimeFormatOptions): (time: number) => string {

@@ -15,6 +15,11 @@ before(async () => {
 });
 after(stopAll);
 
+function spanOf(page) {
+  const parameters = new URLSearchParams(page.url().split("?")[1]);
+  return parameters.get("to") - parameters.get("from");
+}
+
 /** Takes longer than a stock server's slowms. */
 async function slowFind(collection, { application = "website", field = "email" } = {}) {
   const documents = (await mongod.connect(application)).db("shop").collection(collection);
@@ -89,6 +94,74 @@ test("the threshold in force is shown, with a command that mends it", () =>
       await assertAccessible(page);
     },
     { permissions: ["clipboard-read", "clipboard-write"] },
+  ));
+
+test("charts share a cursor, zoom by a drag, and pause", () =>
+  visit(browser, `${monitor.url}#/server?range=5m`, async (page) => {
+    const box = await chart(page, "Memory").getByRole("slider").boundingBox();
+    const y = box.y + box.height / 2;
+    await page.mouse.move(box.x + box.width / 10, y);
+    await chart(page, "Connections").locator(".cursor").waitFor({ state: "attached" });
+    // leafwatch was not running that long ago.
+    await chart(page, "Connections").locator(".big").getByText("–").waitFor();
+
+    await page.mouse.move(box.x + box.width / 2, y);
+    await page.mouse.down();
+    await page.mouse.move(box.x + box.width - 1, y);
+    await page.mouse.up();
+    await page.getByRole("button", { name: "Go live" }).waitFor();
+    assert(Math.abs(spanOf(page) - 150_000) < 5000, page.url());
+
+    await page.goBack();
+    await page.getByRole("button", { name: "Pause" }).click();
+    await page.getByRole("button", { name: "Go live" }).waitFor();
+    assert.equal(spanOf(page), 300_000);
+  }));
+
+test("a moment picked by keyboard shows what was slow then, and has its own address", async () => {
+  await slowFind("invoices");
+  let address;
+  const assertMoment = (page) =>
+    panel(page, "The picked moment")
+      .getByRole("region", { name: "Slow within" })
+      .getByRole("link", { name: /find shop\.invoices/ })
+      .waitFor();
+  await visit(browser, monitor.url, async (page) => {
+    await chart(page, "Memory").getByRole("slider").press("Enter");
+    await assertMoment(page);
+    address = page.url();
+    await assertAccessible(page);
+    await page.keyboard.press("Escape");
+    await panel(page, "The picked moment").waitFor({ state: "detached" });
+  });
+  await visit(browser, address, assertMoment);
+});
+
+test("a year is drawn from history, a day is compared with the one before, and a chart is a picture", () =>
+  visit(browser, `${monitor.url}#/server?range=1y`, async (page) => {
+    const memory = chart(page, "Memory");
+    const link = await memory.getByRole("link", { name: "Memory as PNG" }).getAttribute("href");
+    const picture = await page.request.get(monitor.url + link);
+    assert.equal(picture.headers()["content-type"], "image/png");
+
+    // Today is the day before tomorrow.
+    const tomorrow = Date.now() + 86_400_000;
+    await page.goto(`${monitor.url}#/server?from=${tomorrow - 60_000}&to=${tomorrow}&compare=day`);
+    await memory.getByText(/was \d+ MiB/).waitFor();
+    await page.getByLabel("Compare with").selectOption("week");
+    await page.getByText("Nothing was recorded the week before").waitFor();
+  }));
+
+test("times are in the viewer's zone, or in UTC", () =>
+  visit(
+    browser,
+    `${monitor.url}#/server?at=${Date.UTC(2026, 0, 15, 3, 12)}`,
+    async (page) => {
+      await page.getByRole("heading", { name: /^At .*08:42:00 UTC\+5:30$/ }).waitFor();
+      await page.getByRole("button", { name: "UTC+5:30" }).click();
+      await page.getByRole("heading", { name: /^At .*03:12:00 UTC$/ }).waitFor();
+    },
+    { timezoneId: "Asia/Kolkata" },
   ));
 
 test("stale figures are shown as stale, and the page reconnects", () =>

@@ -27,7 +27,7 @@ export async function request<T>(url: string, init: RequestInit = {}): Promise<T
   if (response.ok) return response.json();
   // A proxy's refusal is not JSON.
   const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.error ?? `the answer had status ${response.status}`);
+  throw new Error(refusal.error ?? `the answer had status ${response.status}`, { cause: response.status });
 }
 
 /**
@@ -70,17 +70,22 @@ interface Options {
   everyMs?: number;
   /** Asks again whenever this changes. */
   revision?: unknown;
+  /** A 404 is then the answer null, and no failure. */
+  mayBeMissing?: boolean;
 }
 
 /** A null path asks for nothing. */
 export function useApi<T>(path: string | null, parameters: Parameters, options: Options = {}): Answer<T> {
-  const { period, everyMs, revision } = options;
+  const { period, everyMs, revision, mayBeMissing } = options;
   const key = JSON.stringify([path, parameters, period]);
   const [state, setState] = useState<Answer<T> & { key?: string }>({});
   useLayoutEffect(() => {
     if (path === null) return;
+    const url = () => apiUrl(path, { ...parameters, ...(period && periodQuery(period)) });
+    const orMissing = (error: Error) =>
+      mayBeMissing && error.cause === 404 ? (null as T) : Promise.reject(error);
     return poll(
-      (signal) => request<T>(apiUrl(path, { ...parameters, ...(period && periodQuery(period)) }), { signal }),
+      (signal) => request<T>(url(), { signal }).catch(orMissing),
       ({ data, error }) =>
         setState((old) => ({ key, error, data: error && old.key === key ? old.data : data })),
       () => everyMs ?? (period && isOpen(period) ? refreshMs(period) : undefined),

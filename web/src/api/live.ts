@@ -1,12 +1,11 @@
 // The websocket, and the live state that its frames keep current.
 
 import { Topic } from "../state/topic";
-import type { Alert, Frame, Series, ServerView } from "./types";
+import type { Alert, Delivery, Frame, Series, ServerView, Silence } from "./types";
 
 const RETRY_MS = { first: 500, most: 10_000 };
 /** Polls that fail still give frames, so a longer silence means that the connection is dead. */
 const SILENCE_MS = 15_000;
-const KEPT_RESOLVED_ALERTS = 1000;
 
 export const live = {
   link: "connecting" as "connecting" | "open" | "lost",
@@ -18,7 +17,10 @@ export const live = {
   intervalMs: 1000,
   catalog: new Map<string, Series>(),
   servers: new Map<string, ServerView>(),
+  /** Those that are pending or firing. */
   alerts: new Map<string, Alert>(),
+  silences: [] as Silence[],
+  delivery: { sinks: [], store_error: null } as Delivery,
 };
 
 /** The connection, the servers' states or the alerts have changed. */
@@ -60,7 +62,11 @@ function apply(frame: Frame): void {
       live.intervalMs = frame.interval_ms;
       live.catalog = new Map(frame.series.map((series) => [series.id, series]));
       live.servers = new Map(frame.servers.map((server) => [server.name, server]));
-      live.alerts = new Map(frame.alerts.toReversed().map((alert) => [alert.id, alert]));
+      live.alerts = new Map(
+        frame.alerts.filter(({ state }) => state !== "resolved").map((alert) => [alert.id, alert]),
+      );
+      live.silences = frame.silences;
+      live.delivery = frame.delivery;
       break;
     case "sample": {
       const server = live.servers.get(frame.server);
@@ -80,18 +86,19 @@ function apply(frame: Frame): void {
       live.servers.delete(frame.name);
       break;
     case "alert":
-      live.alerts.set(frame.alert.id, frame.alert);
+      if (frame.alert.state === "resolved") live.alerts.delete(frame.alert.id);
+      else live.alerts.set(frame.alert.id, frame.alert);
+      break;
+    case "silences":
+      live.silences = frame.silences;
+      break;
+    case "delivery":
+      live.delivery = frame.delivery;
       break;
     default:
       return;
   }
   stateChanges.changed();
-}
-
-function forgetOldAlerts(): void {
-  const resolved = [...live.alerts.values()].filter((alert) => alert.state === "resolved");
-  resolved.sort((a, b) => (b.resolved ?? 0) - (a.resolved ?? 0));
-  for (const alert of resolved.slice(KEPT_RESOLVED_ALERTS)) live.alerts.delete(alert.id);
 }
 
 export function connect(retryMs = RETRY_MS.first): void {
@@ -130,4 +137,3 @@ export function connect(retryMs = RETRY_MS.first): void {
 }
 
 setInterval(() => now() - live.lastFrame > 1000 && ticks.changed(), 1000);
-setInterval(forgetOldAlerts, 60_000);

@@ -10,6 +10,8 @@ export type Column = (number | null)[];
 
 /** Longer periods come in coarser steps, to which single samples cannot be added. */
 const STREAMED_SPAN = 15 * MINUTE;
+const STREAMED_POINTS = 10_000;
+const POINTS = 400;
 
 /** With no names, every series. A null server asks for nothing. The columns grow in place. */
 export function useSeries(server: string | null, period: Period, names?: string[]): Answer<SeriesColumns> {
@@ -17,24 +19,33 @@ export function useSeries(server: string | null, period: Period, names?: string[
   const key = JSON.stringify([server, period, names]);
   useLayoutEffect(() => {
     if (server === null) return;
-    const streams = isLive(period) && period.span <= STREAMED_SPAN;
+    const isShort = period.span <= STREAMED_SPAN;
+    const streams = isLive(period) && isShort;
     let columns: SeriesColumns | undefined;
     let early: [number, Record<string, number | null>][] = [];
 
     const stopFrames = onFrame((frame) => {
       if (!streams || frame.type !== "sample" || frame.server !== server) return;
+      if (columns?.step_ms) return;
       if (columns) append(columns, frame.time, frame.values, bounds(period)[0]);
       else early = [...early.slice(-30), [frame.time, frame.values]];
     });
-    const url = () => apiUrl("series", { server, names: names?.join(), ...periodQuery(period) });
+    const url = () =>
+      apiUrl("series", {
+        server,
+        names: names?.join(),
+        points: isShort ? STREAMED_POINTS : POINTS,
+        ...periodQuery(period),
+      });
     const stopPolling = poll(
       (signal) => request<SeriesColumns>(url(), { signal }),
       ({ data, error }) => {
-        if (data) for (const [time, values] of early.splice(0)) append(data, time, values, 0);
+        if (data && !data.step_ms)
+          for (const [time, values] of early.splice(0)) append(data, time, values, 0);
         columns = data;
         setAnswer((old) => ({ data: data ?? old.data, error }));
       },
-      () => (isOpen(period) && !streams ? refreshMs(period) : undefined),
+      () => (isOpen(period) && (!streams || columns?.step_ms) ? refreshMs(period) : undefined),
     );
     return () => {
       stopFrames();

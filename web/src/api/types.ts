@@ -334,11 +334,26 @@ export type IndexOptions = { unique: boolean, ttl: boolean, sparse: boolean,
  */
 partial: boolean, hidden: boolean, collation: Record<string, unknown> | null, };
 
+/**
+ * The answer of `/api/v1/indexes`.
+ */
+export type IndexReview = {
+/**
+ * Largest first.
+ */
+indexes: Array<SpareIndex>,
+/**
+ * A sentence for each set of indexes that could not be judged.
+ */
+not_judged: Array<string>, };
+
 export type IndexStats = { name: string, bytes: number | null,
 /**
  * Uses on this server since `counted_since`. Null before 3.2.
  */
 uses: number | null, counted_since: number | null, };
+
+export type IndexUse = { server: string, uses: number | null, since: number | null, until: number, };
 
 /**
  * MongoDB's `r`, `w`, `R` and `W`. The first two are what ordinary reads and writes take.
@@ -407,6 +422,27 @@ alternates: boolean, };
  * Why something does not work, and the command that mends it, if one does.
  */
 export type Problem = { reason: string, fix: string | null, };
+
+/**
+ * One index of the merged list, where `saves_ms` is for all of its shapes.
+ */
+export type RankedAdvice = {
+/**
+ * Largest saving first.
+ */
+shapes: Array<ServedShape>,
+/**
+ * Where the shapes were slow. Empty offline.
+ */
+servers: Array<string>, namespace: string, key: Array<[string, number]>,
+/**
+ * The options of `createIndex`.
+ */
+options: Record<string, unknown>, command: string,
+/**
+ * About how much of the time seen so far it would have saved.
+ */
+saves_ms: number, };
 
 /**
  * How many operations of the shape's kind the whole server ran each second, quick ones included.
@@ -497,6 +533,12 @@ step_ms: number | null, t: Array<number>, values: Record<string, (number | null)
  * The least and the most in each step. Empty without `step_ms`.
  */
 min: Record<string, (number | null)[]>, max: Record<string, (number | null)[]>, };
+
+export type ServedShape = { id: ShapeId, operation: string, shape: string, saves_ms: number,
+/**
+ * The log does not say enough to be sure that the index serves this shape.
+ */
+tentative: boolean, };
 
 export type ServerEvent = { time: number, server: string, kind: EventKind,
 /**
@@ -675,6 +717,35 @@ dropped: number, last_sent: number | null,
  * Why the last attempt failed. Null once one has worked.
  */
 error: string | null, next_attempt: number | null, };
+
+/**
+ * An index that every write pays for, and that the queries seem able to do without.
+ */
+export type SpareIndex = { namespace: string, name: string, key: Array<[string, number]>,
+/**
+ * No member that was observed has used it.
+ */
+unused: boolean,
+/**
+ * The index that begins with the same fields, and so can do its work.
+ */
+redundant_to: string | null, explanation: string,
+/**
+ * On all members together.
+ */
+bytes: number | null,
+/**
+ * The shortest time for which any of `members` has counted uses.
+ */
+observed_ms: number | null, members: Array<IndexUse>,
+/**
+ * Members that hold data and gave no count. They may be using it.
+ */
+unobserved_members: Array<string>,
+/**
+ * From 4.4: makes queries ignore the index, which can be undone at once.
+ */
+hide_command: string | null, drop_command: string, };
 
 /**
  * Applications' active operations, listed or not.

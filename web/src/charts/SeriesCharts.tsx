@@ -1,52 +1,115 @@
 // A grid of one server's charts. A series with no value in the period is left out, and so is a chart of none.
 
 import type { ComponentChildren } from "preact";
-import { live, ticks } from "../api/live";
+import { latest, live, ticks } from "../api/live";
 import { hasValues } from "../api/series";
 import type { SeriesColumns } from "../api/types";
-import type { Period } from "../state/period";
+import { isLive, type Period, periodQuery, SECOND } from "../state/period";
+import { isDark, preferences } from "../state/preferences";
+import { queryString } from "../state/route";
 import { useTopic } from "../state/topic";
-import { Chart, type Line } from "./Chart";
+import { Chart } from "./Chart";
 import { type ChartPlan, LIMITS } from "./layout";
+import type { Line, Trace } from "./lines";
+import type { Mark } from "./Surface";
 
 interface Props {
   title?: string;
   plans: ChartPlan[];
   columns: SeriesColumns;
+  /** Already moved to this period's times. */
+  earlier?: SeriesColumns | undefined;
   period: Period;
-  headline?: boolean;
+  marks?: Mark[] | undefined;
+  size?: "headlines" | "wide";
   /** Stands in when there is no chart to show. */
   otherwise?: ComponentChildren;
 }
 
-export function SeriesCharts({ title, plans, columns, period, headline, otherwise }: Props) {
-  const charts = plans.flatMap((plan) => {
-    const lines = plan.series.flatMap((id, index): Line[] => {
-      const [series, values] = [live.catalog.get(id), columns.values[id]];
-      if (!series || !hasValues(values)) return [];
-      return [{ label: series.title, help: series.help, color: index, values, dashed: LIMITS.has(id) }];
-    });
-    const unit = live.catalog.get(plan.series[0] ?? "")?.unit;
-    return unit && lines.length > 0 ? [{ title: plan.title, unit, lines }] : [];
-  });
+function trace({ t, values, step_ms }: SeriesColumns, id: string): Trace {
+  return {
+    t,
+    values: values[id] ?? [],
+    gapMs: Math.max(1.5 * (step_ms ?? 0), 3 * live.intervalMs, 5 * SECOND),
+  };
+}
+
+export function seriesLine(columns: SeriesColumns, id: string, color: number): Line {
+  const series = live.catalog.get(id);
+  const current = () => {
+    const server = live.servers.get(columns.server);
+    return server ? latest(server, id) : null;
+  };
+  const [low, high] = [columns.min[id], columns.max[id]];
+  const look = LIMITS.has(id) ? "limit" : undefined;
+  return {
+    ...trace(columns, id),
+    label: series?.title ?? id,
+    help: series?.help,
+    color,
+    look,
+    low,
+    high,
+    current,
+  };
+}
+
+export function SeriesCharts({ title, plans, columns, earlier, period, marks, size, otherwise }: Props) {
   // A series may get its first value with any sample.
   useTopic(ticks);
+  const charts = plans.flatMap((plan) => {
+    const had = (id: string) => earlier && !LIMITS.has(id) && hasValues(earlier.values[id]);
+    const names = plan.series.filter((id) => hasValues(columns.values[id]) || had(id));
+    const unit = live.catalog.get(names[0] ?? "")?.unit;
+    const lines = names.map((id) => ({
+      ...seriesLine(columns, id, plan.series.indexOf(id)),
+      earlier: earlier && had(id) ? trace(earlier, id) : undefined,
+    }));
+    const tools = <Pictures server={columns.server} names={names} title={plan.title} period={period} />;
+    return unit ? [{ title: plan.title, unit, lines, tools }] : [];
+  });
   if (charts.length === 0) return <>{otherwise}</>;
   return (
     <>
       {title && <h2 class="section">{title}</h2>}
-      <div class={headline ? "charts headlines" : "charts"}>
+      <div class={`charts ${size ?? ""}`}>
         {charts.map((chart) => (
-          <Chart
-            key={chart.title}
-            {...chart}
-            period={period}
-            t={columns.t}
-            stepMs={live.intervalMs}
-            headline={headline}
-          />
+          <Chart key={chart.title} {...chart} period={period} marks={marks} headline={size === "headlines"} />
         ))}
       </div>
     </>
+  );
+}
+
+const LOCAL_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** Links to the chart as an image. That of a live chart is always current. */
+function Pictures({
+  server,
+  names,
+  title,
+  period,
+}: {
+  server: string;
+  names: string[];
+  title: string;
+  period: Period;
+}) {
+  const query = queryString({
+    server,
+    names: names.join(),
+    ...(isLive(period) ? { range: `${period.span / SECOND}s` } : periodQuery(period)),
+    title: `${title} on ${server}`,
+    theme: isDark() ? "dark" : null,
+    tz: preferences.utc ? "UTC" : LOCAL_ZONE,
+  });
+  return (
+    <span class="pictures">
+      {["PNG", "SVG"].map((kind) => (
+        <a key={kind} href={`chart.${kind.toLowerCase()}${query}`} aria-label={`${title} as ${kind}`}>
+          {kind}
+        </a>
+      ))}
+    </span>
   );
 }

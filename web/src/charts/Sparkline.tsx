@@ -2,28 +2,37 @@
 
 import type { Column } from "../api/series";
 
-const [WIDTH, HEIGHT] = [72, 20];
+const [WIDTH, HEIGHT, STEPS] = [72, 20, 30];
 
 interface Props {
   t: number[];
   values: Column;
   range: [number, number];
-  stepMs: number;
+  intervalMs: number;
 }
 
-export function Sparkline({ t, values, range: [from, to], stepMs }: Props) {
-  const top = values.reduce<number>((most, value) => Math.max(most, value ?? 0), 0) || 1;
-  let path = "";
+export function Sparkline({ t, values, range: [from, to], intervalMs }: Props) {
+  // Means over fixed steps of the clock, so that the line slides and does not shiver.
+  const stepMs = Math.max((to - from) / STEPS, 2 * intervalMs);
+  const steps = new Map<number, { sum: number; count: number }>();
   values.forEach((value, index) => {
-    const time = t[index] ?? 0;
-    if (value === null || time < from) return;
-    const joins = path && values[index - 1] != null && time - (t[index - 1] ?? 0) <= 2.5 * stepMs;
-    const [x, y] = [((time - from) / (to - from)) * WIDTH, HEIGHT - 1 - (value / top) * (HEIGHT - 2)];
-    path += `${joins ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`;
+    const step = Math.floor((t[index] ?? 0) / stepMs);
+    if (value === null || step * stepMs < from) return;
+    const { sum, count } = steps.get(step) ?? { sum: 0, count: 0 };
+    steps.set(step, { sum: sum + value, count: count + 1 });
   });
+  const top = Math.max(0, ...[...steps.values()].map(({ sum, count }) => sum / count)) || 1;
+  let [line, area] = ["", ""];
+  for (const [step, { sum, count }] of steps) {
+    const x = (((step * stepMs - from) / (to - from)) * WIDTH).toFixed(1);
+    const point = `${x} ${(HEIGHT - 1 - (sum / count / top) * (HEIGHT - 3)).toFixed(1)}`;
+    line += `${steps.has(step - 1) ? "L" : "M"}${point}h0`;
+    area += `${steps.has(step - 1) ? "" : `M${x} ${HEIGHT}`}L${point}${steps.has(step + 1) ? "" : `V${HEIGHT}z`}`;
+  }
   return (
     <svg class="sparkline" viewBox={`0 0 ${WIDTH} ${HEIGHT}`} aria-hidden="true">
-      <path d={path} />
+      <path d={area} />
+      <path d={line} />
     </svg>
   );
 }

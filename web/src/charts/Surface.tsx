@@ -22,8 +22,14 @@ export const cursorMoves = new Topic(16);
 /** As a part of the width, so that the cursor stays under the pointer while a live chart moves. */
 let cursor: number | undefined;
 
-export function cursorTime([from, to]: [number, number]): number | undefined {
+function cursorTime([from, to]: [number, number]): number | undefined {
   return cursor === undefined ? undefined : from + cursor * (to - from);
+}
+
+/** The time that legends give values for: the cursor's, else the picked moment. */
+export function readTime(range: [number, number]): number | undefined {
+  const picked = numberParameter("at") ?? -1;
+  return cursorTime(range) ?? (picked >= range[0] && picked <= range[1] ? picked : undefined);
 }
 
 function moveCursor(part: number | undefined): void {
@@ -39,7 +45,7 @@ interface Props {
   marks: Mark[];
   active: boolean;
   /** What a screen reader says for the cursor's place. */
-  reading: (time: number | undefined) => string;
+  reading: () => string;
 }
 
 export function Surface({ label, range, marks, active, reading }: Props) {
@@ -107,9 +113,7 @@ export function Surface({ label, range, marks, active, reading }: Props) {
       aria-valuemin={0}
       aria-valuemax={KEY_STEPS}
       aria-valuenow={Math.round((cursor ?? 1) * KEY_STEPS)}
-      aria-valuetext={
-        focused ? [reading(pointed), ...nearMarks.map((mark) => mark.text)].join(". ") : undefined
-      }
+      aria-valuetext={focused ? [reading(), ...nearMarks.map((mark) => mark.text)].join(". ") : undefined}
       onPointerMove={follow}
       onPointerDown={press}
       onPointerUp={release}

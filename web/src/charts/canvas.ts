@@ -26,10 +26,22 @@ const BINARY_STEPS = Array.from({ length: 52 }, (_, power) => 2 ** power);
 const SECOND_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600].concat(
   [2, 4, 6, 12, 24, 48, 120, 240, 480, 1200, 2400, 4800, 24_000].map((hours) => hours * 3600),
 );
+const WHOLE_STEPS = Array.from(
+  { length: 45 },
+  (_, step) => ([1, 2, 5][step % 3] ?? 1) * 10 ** Math.floor(step / 3),
+);
 const STEPS: Partial<Record<Unit, number[]>> = {
+  count: WHOLE_STEPS,
   bytes: BINARY_STEPS,
   bytes_per_second: BINARY_STEPS,
   seconds: SECOND_STEPS,
+};
+
+/** Shorter than in a legend, which gives the whole unit. */
+const AXIS_LABELS: Partial<Record<Unit, (value: number) => string>> = {
+  count: format.brief,
+  per_second: format.brief,
+  bytes_per_second: format.bytes,
 };
 
 function axisLook(): uPlot.Axis {
@@ -48,13 +60,12 @@ function timeLabel(time: number, step: number): string {
 }
 
 export function valueAxis(unit: Unit): uPlot.Axis {
-  const label =
-    unit === "per_second" ? format.number : format.BY_UNIT[unit === "bytes_per_second" ? "bytes" : unit];
+  const label = AXIS_LABELS[unit] ?? format.BY_UNIT[unit];
   return {
     ...axisLook(),
     size: LEFT,
     gap: 4,
-    space: 26,
+    space: 22,
     ...(STEPS[unit] && { incrs: STEPS[unit] }),
     values: (_, splits) => splits.map((value) => (value === 0 ? "0" : value == null ? null : label(value))),
   };
@@ -83,8 +94,10 @@ export function usePlot(
       ...axisLook(),
       size: BOTTOM,
       gap: 4,
-      space: 64,
+
       grid: { show: false },
+      // Labels with seconds or a date need more room than `03:12`.
+      space: (_plot, _axis, from, to) => (to - from > 4 * MINUTE && to - from < 30 * DAY ? 44 : 68),
       values: (_, splits, _axis, _space, step) => splits.map((time) => timeLabel(time, step)),
     };
     const options: uPlot.Options = {

@@ -25,6 +25,11 @@ export const CHARTS = {
   queries: chart("Queries a second", "queries_per_second"),
   // One chart for both measures, so that it runs on across an upgrade to 3.0.
   locks: chart("Lock pressure", "lock_wait_percent", "lock_percent"),
+  active: chart(
+    "Active operations",
+    "operations_running",
+    ...["lock", "ticket", "write_concern", "flow_control"].map((wait) => `operations_waiting_for_${wait}`),
+  ),
   operations: chart(
     "Operations",
     ...perSecond("queries", "inserts", "updates", "deletes", "getmores", "commands"),
@@ -60,15 +65,13 @@ const SECTIONS: Section[] = [
         "Documents written",
         ...perSecond("documents_inserted", "documents_updated", "documents_deleted"),
       ),
-      chart("Requests", "requests_per_second"),
-      chart("Network", ...perSecond("network_in_bytes", "network_out_bytes")),
     ],
   },
   {
     title: "Contention",
     charts: [
+      CHARTS.active,
       CHARTS.queues,
-      chart("In progress", "active_readers", "active_writers"),
       CHARTS.tickets,
       chart("Waiting for tickets", "read_tickets_queued", "write_tickets_queued"),
     ],
@@ -99,6 +102,9 @@ const SECTIONS: Section[] = [
   {
     title: "Clients",
     charts: [
+      chart("Requests", "requests_per_second"),
+      chart("Network", ...perSecond("network_in_bytes", "network_out_bytes")),
+      chart("Reads and writes in progress", "active_readers", "active_writers"),
       chart("New connections", "connections_created_per_second"),
       chart("Connections to spare", "connections_available"),
       chart("Cursors", "cursors_open"),
@@ -115,4 +121,10 @@ export function sections(): Section[] {
   );
   const rest = [...live.catalog.values()].filter(({ id }) => !placed.has(id));
   return [...SECTIONS, { title: "More", charts: rest.map(({ id, title }) => chart(title, id)) }];
+}
+
+/** The charts that show these series. */
+export function chartsOf(names: string[]): ChartPlan[] {
+  const all = [...HEADLINES, ...sections().flatMap(({ charts }) => charts)];
+  return [...new Set(names.flatMap((id) => all.find(({ series }) => series.includes(id)) ?? []))];
 }

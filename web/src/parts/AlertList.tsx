@@ -5,46 +5,68 @@ import type { Alert } from "../api/types";
 import * as format from "../format";
 import { linkTo } from "../state/route";
 import { includes, type Scope } from "../state/scope";
-import { Status } from "../ui/blocks";
+import { Status, Tag } from "../ui/blocks";
 
-export function alertsIn(scope: Scope): Alert[] {
-  const alerts = [...live.alerts.values()];
-  return alerts.filter(({ server }) => scope.server === server || includes(scope, live.servers.get(server)));
+export function isIn(scope: Scope, { server }: Alert): boolean {
+  return scope.server === server || includes(scope, live.servers.get(server));
 }
 
 /** The most urgent first. */
+export function openAlerts(scope: Scope): Alert[] {
+  const open = [...live.alerts.values()].filter((alert) => isIn(scope, alert));
+  const rank = (alert: Alert) =>
+    (alert.state === "pending" ? 4 : 0) + (alert.folded_into ? 2 : 0) + Number(alert.severity === "warning");
+  return open.sort((a, b) => rank(a) - rank(b) || b.started - a.started);
+}
+
+/** Without those that another one in view stands for. */
 export function firingAlerts(scope: Scope): Alert[] {
-  const firing = alertsIn(scope).filter(({ state }) => state === "firing");
-  return firing.sort((a, b) => a.severity.localeCompare(b.severity) || b.started - a.started);
+  const firing = openAlerts(scope).filter(({ state }) => state === "firing");
+  const ids = new Set(firing.map(({ id }) => id));
+  return firing.filter(({ folded_into }) => !ids.has(folded_into ?? ""));
 }
 
 export function AlertStatus({ alert }: { alert: Alert }) {
-  if (alert.state === "resolved") return <Status tone="good">Resolved</Status>;
-  return <Status tone={alert.severity}>{format.words(alert.severity)}</Status>;
+  if (alert.state === "firing") return <Status tone={alert.severity}>{format.words(alert.severity)}</Status>;
+  return <Status tone={alert.state === "resolved" ? "good" : "quiet"}>{format.words(alert.state)}</Status>;
 }
 
-export function alertLink(alert: Alert): string {
-  return linkTo("queries", {}, alert.shape_id ?? undefined);
+export function AlertLink({ alert }: { alert: Alert }) {
+  return (
+    <span class="wrapped alert-link">
+      <a href={`#/alerts/${encodeURIComponent(alert.id)}?at=${alert.fired ?? alert.started}`}>
+        {(alert.was ?? alert).headline}
+      </a>{" "}
+      {alert.state !== "resolved" && alert.silenced_until !== null && <Tag>silenced</Tag>}
+    </span>
+  );
 }
 
-export function AlertList({ alerts, most }: { alerts: Alert[]; most: number }) {
+export function AlertList({
+  alerts,
+  most,
+  label = "Firing alerts",
+}: {
+  alerts: Alert[];
+  most: number;
+  label?: string;
+}) {
   if (alerts.length === 0) return null;
   return (
-    <ul class="alerts panel" aria-label="Firing alerts">
+    <ul class="alerts panel" aria-label={label}>
       {alerts.slice(0, most).map((alert) => (
         <li key={alert.id}>
           <AlertStatus alert={alert} />
-          <a href={alertLink(alert)}>{alert.summary}</a>
-          <span class="muted">
-            {live.servers.size > 1 && `${alert.server} · `}since {format.time(alert.started)}
+          <span class="sentence">
+            <AlertLink alert={alert} />
+            <span class="muted">{alert.lines[0]}</span>
           </span>
+          <span class="since">since {format.time(alert.started)}</span>
         </li>
       ))}
       {alerts.length > most && (
         <li>
-          <a class="muted" href={linkTo("alerts")}>
-            {format.plural(alerts.length - most, "more alert")}
-          </a>
+          <a href={linkTo("alerts")}>{format.plural(alerts.length - most, "more alert")}</a>
         </li>
       )}
     </ul>

@@ -6,6 +6,8 @@ import { live } from "../api/live";
 import type { SeriesColumns, ServerView } from "../api/types";
 import { Chart } from "../charts/Chart";
 import type { ChartPlan } from "../charts/layout";
+import { seriesLine } from "../charts/SeriesCharts";
+import type { Mark } from "../charts/Surface";
 import { isOpen, type Period, periodQuery, refreshMs } from "../state/period";
 import { Loaded } from "../ui/blocks";
 
@@ -14,55 +16,38 @@ interface Props {
   /** Each of one series. */
   plans: ChartPlan[];
   period: Period;
+  marks: Mark[] | undefined;
 }
 
-export function MemberCharts({ servers, plans, period }: Props) {
+export function MemberCharts({ servers, plans, period, marks }: Props) {
   const members = servers.filter(({ role }) => role !== "arbiter").map(({ name }) => name);
   const names = plans.flatMap(({ series }) => series).join();
   const [answer, setAnswer] = useState<Answer<SeriesColumns[]>>({});
   useLayoutEffect(() => {
-    const load = (signal: AbortSignal) => {
-      const parameters = { names, ...periodQuery(period) };
-      return Promise.all(
-        members.map((server) =>
-          request<SeriesColumns>(apiUrl("series", { server, ...parameters }), { signal }),
-        ),
-      );
-    };
-    return poll(load, setAnswer, () => (isOpen(period) ? refreshMs(period) : undefined));
+    const url = (server: string) => apiUrl("series", { server, names, ...periodQuery(period) });
+    return poll(
+      (signal) => Promise.all(members.map((server) => request<SeriesColumns>(url(server), { signal }))),
+      ({ data, error }) => setAnswer((old) => ({ data: data ?? old.data, error })),
+      () => (isOpen(period) ? refreshMs(period) : undefined),
+    );
   }, [JSON.stringify([members, names, period]), live.epoch]);
 
   return (
     <Loaded answer={answer}>
-      {(all) => {
-        const stepMs = live.intervalMs;
-        // Members are sampled at different instants of each step.
-        const steps = all.map(({ t }) => t.map((time) => time - (time % stepMs)));
-        const t = [...new Set(steps.flat())].sort((a, b) => a - b);
-        const lines = (id: string) =>
-          all.map(({ server, values }, member) => {
-            const byTime = new Map(steps[member]?.map((time, index) => [time, values[id]?.[index] ?? null]));
-            // A sample near a step's edge can leave one step without a row, which is no gap.
-            const at = (time: number) =>
-              (byTime.has(time) ? byTime.get(time) : byTime.get(time - stepMs)) ?? null;
-            return { label: server, color: member, values: t.map(at) };
-          });
-        return (
+      {(all) =>
+        all.length > 0 && (
           <div class="charts wide">
-            {plans.map(({ title, series: [id = ""] }) => (
-              <Chart
-                key={id}
-                title={title}
-                unit={live.catalog.get(id)?.unit ?? "count"}
-                period={period}
-                t={t}
-                stepMs={stepMs}
-                lines={lines(id)}
-              />
-            ))}
+            {plans.map(({ title, series: [id = ""] }) => {
+              const lines = all.map((columns, index) => ({
+                ...seriesLine(columns, id, index),
+                label: columns.server,
+              }));
+              const unit = live.catalog.get(id)?.unit ?? "count";
+              return <Chart key={id} title={title} unit={unit} period={period} lines={lines} marks={marks} />;
+            })}
           </div>
-        );
-      }}
+        )
+      }
     </Loaded>
   );
 }

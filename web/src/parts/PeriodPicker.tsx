@@ -1,5 +1,6 @@
 // Chooses the period: a range up to now, or a fixed one that can be paused on, moved and widened.
 
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { now } from "../api/live";
 import * as format from "../format";
@@ -10,7 +11,7 @@ import { Icon, IconButton } from "../ui/Icon";
 
 const FOLLOW = { from: null, to: null, at: null };
 
-export function PeriodPicker() {
+export function PeriodPicker({ children }: { children?: ComponentChildren }) {
   const [asking, setAsking] = useState(false);
   const period = chosenPeriod();
   const [from, to] = bounds(period);
@@ -59,6 +60,7 @@ export function PeriodPicker() {
         <Icon name={isLive(period) ? "pause" : "play"} />
         {isLive(period) ? "Pause" : "Go live"}
       </button>
+      {children}
       {asking && <TimeForm around={to} close={() => setAsking(false)} />}
     </div>
   );

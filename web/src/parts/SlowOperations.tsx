@@ -72,7 +72,14 @@ export function SlowOperations({
       ...figure("Took", (row) => row.duration_ms, format.millis),
       cell: (row) => (
         <>
-          {row.error && <Tag tone="critical">{row.error}</Tag>} <b>{format.millis(row.duration_ms)}</b>
+          {row.error && <Tag tone="critical">{row.error}</Tag>}{" "}
+          {row.unlogged && (
+            <Tag title="Seen waiting, and never logged: it took at least this long">not logged</Tag>
+          )}{" "}
+          <b>
+            {row.unlogged && "≥ "}
+            {format.millis(row.duration_ms)}
+          </b>
         </>
       ),
     },
@@ -102,7 +109,7 @@ export function SlowOperations({
         <Loaded answer={answer}>
           {() => (
             <Table
-              name={title}
+              name="Slow operations"
               columns={columns}
               rows={rows}
               sort={sort}

@@ -1,48 +1,121 @@
-// Every alert that is firing or has lately resolved.
+// Alerts that are open or have resolved, silences, and how delivery goes.
 
-import type { Alert } from "../api/types";
-import { AlertStatus, alertLink, alertsIn, firingAlerts } from "../parts/AlertList";
-import { chosenScope } from "../state/scope";
-import { Heading, Panel } from "../ui/blocks";
-import { type Column, moment, Table } from "../ui/Table";
+import { useApi } from "../api/http";
+import { live } from "../api/live";
+import type { Alert, SinkStatus } from "../api/types";
+import * as format from "../format";
+import { AlertLink, AlertStatus, isIn, openAlerts } from "../parts/AlertList";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
+import { chosenPeriod } from "../state/period";
+import { chosenScope, describe, serversIn } from "../state/scope";
+import { Heading, Loaded, Panel, Status } from "../ui/blocks";
+import { type Column, figure, moment, Table } from "../ui/Table";
+
+const RESOLVED_LISTED = 1000;
 
 const COLUMNS: Column<Alert>[] = [
-  { title: "Severity", value: (row) => row.severity, cell: (row) => <AlertStatus alert={row} /> },
   {
-    title: "Alert",
+    title: "State",
+    value: (row) => `${row.state} ${row.severity}`,
+    cell: (row) => <AlertStatus alert={row} />,
+  },
+  { title: "Alert", kind: "main", value: (row) => row.summary, cell: (row) => <AlertLink alert={row} /> },
+  { title: "Rule", kind: "extra", value: (row) => row.rule, cell: (row) => <code>{row.rule}</code> },
+  { title: "Server", kind: "extra", value: (row) => row.server },
+  moment("Started", (row) => row.started, "figure extra"),
+];
+
+const RESOLVED_COLUMNS: Column<Alert>[] = [
+  {
+    title: "Was",
+    value: (row) => row.severity,
+    cell: (row) => <Status tone={row.severity}>{format.words(row.severity)}</Status>,
+  },
+  ...COLUMNS.slice(1),
+  figure("Lasted", (row) => row.resolved && row.resolved - row.started, format.millis),
+];
+
+const SINK_COLUMNS: Column<SinkStatus>[] = [
+  { title: "Sink", value: (row) => row.name },
+  {
+    title: "Gets",
+    kind: "extra",
+    value: (row) => (row.severity === "critical" ? "Critical only" : "Every severity"),
+  },
+  {
+    title: "State",
     kind: "main",
-    value: (row) => row.summary,
-    cell: (row) => (
-      <a class="wrapped" href={alertLink(row)}>
-        {row.summary}
-      </a>
+    value: (row) => row.error ?? "",
+    cell: ({ error, sent }) => (
+      <Status tone={error ? "critical" : sent > 0 ? "good" : "quiet"}>
+        <span class="wrapped">{error ?? (sent > 0 ? "Delivering" : "Nothing sent yet")}</span>
+      </Status>
     ),
   },
-  { title: "Server", kind: "extra", value: (row) => row.server },
-  moment("Started", (row) => row.started, "extra"),
+  figure("Waiting", (row) => row.queued),
+  figure("Sent", (row) => row.sent, format.count, "figure extra"),
+  figure("Failures", (row) => row.failures, format.count, "figure extra"),
+  figure("Dropped", (row) => row.dropped, format.count, "figure extra"),
+  moment("Last sent", (row) => row.last_sent, "figure extra"),
 ];
 
 export function Alerts() {
-  const resolved = alertsIn(chosenScope()).filter(({ state }) => state === "resolved");
+  const [scope, period] = [chosenScope(), chosenPeriod()];
+  const past = useApi<Alert[]>("alerts", { server: scope.server, limit: RESOLVED_LISTED }, { period });
+  const open = openAlerts(scope);
+  const pending = open.filter(({ state }) => state === "pending");
+  const targets = serversIn(scope).map(({ name }): Target => [`Every alert on ${name}`, { server: name }]);
   return (
     <>
-      <Heading title="Alerts" />
-      <Panel title="Firing">
-        <Table<Alert>
+      <Heading title="Alerts" about={describe(scope)}>
+        <PeriodPicker />
+      </Heading>
+      <Panel title="Firing now">
+        <Table
           name="Firing alerts"
           columns={COLUMNS}
-          rows={firingAlerts(chosenScope())}
+          rows={open.filter(({ state }) => state === "firing")}
           rowKey={(row) => row.id}
           empty="Nothing is firing."
         />
       </Panel>
-      <Panel title="Resolved">
-        <Table<Alert>
-          name="Resolved alerts"
-          columns={[...COLUMNS, moment("Resolved", (row) => row.resolved, "extra")]}
-          rows={resolved}
-          sort="-Resolved"
-          empty="Nothing has resolved lately."
+      {pending.length > 0 && (
+        <Panel title="Pending" note="Seen, but not yet reason enough to tell anyone">
+          <Table
+            name="Pending alerts"
+            columns={COLUMNS}
+            rows={pending}
+            rowKey={(row) => row.id}
+            page={8}
+            empty=""
+          />
+        </Panel>
+      )}
+      <Panel title="Resolved in this period">
+        <Loaded answer={past}>
+          {(alerts) => (
+            <Table
+              name="Resolved alerts"
+              columns={RESOLVED_COLUMNS}
+              rows={alerts.filter((alert) => alert.state === "resolved" && isIn(scope, alert))}
+              page={15}
+              note={alerts.length >= RESOLVED_LISTED && "a shorter period may show more"}
+              empty="None. A longer period shows older ones."
+            />
+          )}
+        </Loaded>
+      </Panel>
+      <Panel title="Silences" note="A silenced alert still shows here, and is not sent">
+        <div class="body">{targets.length > 0 && <SilenceForm targets={targets} />}</div>
+        <SilenceTable />
+      </Panel>
+      <Panel title="Delivery" note="Since leafwatch started">
+        <Table
+          name="Delivery"
+          columns={SINK_COLUMNS}
+          rows={live.delivery.sinks}
+          empty="Alerts go only to this page and standard output. To be told, start leafwatch with --webhook, --slack or --alertmanager, or add a sink to its config file."
         />
       </Panel>
     </>

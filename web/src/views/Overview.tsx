@@ -149,7 +149,7 @@ function Member({ server }: { server: ServerView }) {
               t={columns?.t ?? []}
               values={columns?.values[id] ?? []}
               range={bounds(TREND)}
-              stepMs={live.intervalMs}
+              intervalMs={live.intervalMs}
             />
           </td>
         );

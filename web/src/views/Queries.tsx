@@ -3,6 +3,10 @@
 import { useApi } from "../api/http";
 import type { ShapeSummary } from "../api/types";
 import { Coverage } from "../parts/Coverage";
+import { DurationScatter } from "../parts/DurationScatter";
+import { useEvents } from "../parts/events";
+import { InternalSwitch, showsInternal } from "../parts/InternalSwitch";
+import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SlowOperations } from "../parts/SlowOperations";
 import { byTier, ShapeTable, totals } from "../parts/shapes";
@@ -15,7 +19,8 @@ import { matches, Search } from "../ui/Search";
 export function Queries() {
   const [scope, period] = [chosenScope(), chosenPeriod()];
   const { search = "", sort } = route.parameters;
-  const internal = route.parameters.internal === "true";
+  const internal = showsInternal();
+  const marks = useEvents(scope, period).data;
   const answer = useApi<ShapeSummary[]>("shapes", { ...scope, internal }, { period });
   const wanted = ({ operation, namespace, shape, cause, id, applications, plans }: ShapeSummary) =>
     matches(
@@ -31,14 +36,7 @@ export function Queries() {
   const empty = search ? "No shape matches the search." : "No slow operation was logged in this period.";
   const tools = (
     <>
-      <label class="check">
-        <input
-          type="checkbox"
-          checked={internal}
-          onChange={() => amend({ internal: internal ? null : true })}
-        />
-        Internal traffic
-      </label>
+      <InternalSwitch />
       <Search label="Search queries" />
     </>
   );
@@ -48,6 +46,13 @@ export function Queries() {
         <PeriodPicker />
       </Heading>
       <Coverage scope={scope} />
+      <DurationScatter
+        selection={{ ...scope, internal }}
+        period={period}
+        shapes={shapes}
+        only={search !== "" || routers.length > 0}
+        marks={marks}
+      />
       <Panel title="Shapes by total time" note={totals(shapes)} tools={tools}>
         <Loaded answer={answer}>
           {() => (
@@ -70,6 +75,7 @@ export function Queries() {
         </Panel>
       )}
       <SlowOperations scope={scope} period={period} internal={internal} search={search} />
+      <Moment scope={scope} />
     </>
   );
 }

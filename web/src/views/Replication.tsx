@@ -4,8 +4,10 @@ import { isFresh, latest, live, ticks } from "../api/live";
 import type { Member, ServerView } from "../api/types";
 import { CHARTS } from "../charts/layout";
 import * as format from "../format";
+import { EventTable, useEvents } from "../parts/events";
 import { FeaturesOff, ServerLink } from "../parts/health";
 import { MemberCharts } from "../parts/MemberCharts";
+import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { chosenPeriod } from "../state/period";
 import { linkTo, queryString } from "../state/route";
@@ -33,17 +35,32 @@ export function Replication() {
       {sets.map((group) => (
         <Members key={queryString(group.scope)} group={group} linked={!single} />
       ))}
-      {single && (
-        <MemberCharts servers={single.servers} plans={[CHARTS.lag, CHARTS.oplog]} period={chosenPeriod()} />
-      )}
-      {single?.servers.map((server) => (
-        <FeaturesOff key={server.name} server={server} features={["replication", "oplog_window"]} />
-      ))}
+      {single && <Past group={single} />}
     </>
   );
 }
 
-export function Members({ group: { title, scope, servers }, linked }: { group: Group; linked: boolean }) {
+function Past({ group: { scope, servers } }: { group: Group }) {
+  const period = chosenPeriod();
+  const events = useEvents(scope, period);
+  return (
+    <>
+      <MemberCharts
+        servers={servers}
+        plans={[CHARTS.lag, CHARTS.oplog]}
+        period={period}
+        marks={events.data}
+      />
+      <EventTable title="Elections and other events" events={events} />
+      {servers.map((server) => (
+        <FeaturesOff key={server.name} server={server} features={["replication", "oplog_window"]} />
+      ))}
+      <Moment scope={scope} />
+    </>
+  );
+}
+
+function Members({ group: { title, scope, servers }, linked }: { group: Group; linked: boolean }) {
   useTopic(ticks);
   const reporting = servers.filter((server) => server.replication && isFresh(server.sampled));
   // A member that is cut off may still believe in an older term.

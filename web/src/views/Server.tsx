@@ -1,5 +1,6 @@
 // One server: the four headline figures, its slow queries, and charts of the rest.
 
+import { COMPARISONS, useEarlier } from "../api/earlier";
 import { useApi } from "../api/http";
 import { now, ticks } from "../api/live";
 import { useSeries } from "../api/series";
@@ -9,12 +10,14 @@ import { SeriesCharts } from "../charts/SeriesCharts";
 import * as format from "../format";
 import { AlertList, firingAlerts } from "../parts/AlertList";
 import { Coverage } from "../parts/Coverage";
+import { EventTable, useEvents } from "../parts/events";
 import { FeaturesOff, HealthNotice, HealthStatus, roleOf } from "../parts/health";
+import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SlowOperations } from "../parts/SlowOperations";
 import { byTier, ShapeTable, totals } from "../parts/shapes";
 import { chosenPeriod, type Period } from "../state/period";
-import { linkTo } from "../state/route";
+import { go, linkTo, route } from "../state/route";
 import { chosenScope, leadServer, only, type Scope } from "../state/scope";
 import { useTopic } from "../state/topic";
 import { Empty, Heading, Loaded, Panel } from "../ui/blocks";
@@ -23,26 +26,55 @@ const SKEW_WORTH_SAYING_SECONDS = 3;
 
 export function Server() {
   const server = leadServer(chosenScope());
-  const period = chosenPeriod();
-  const series = useSeries(server?.name ?? null, period);
-  if (!server) return null;
-  const scope = only(server.name);
+  return server ? <Dashboard server={server} /> : null;
+}
+
+function Dashboard({ server }: { server: ServerView }) {
+  const [scope, period] = [only(server.name), chosenPeriod()];
+  const series = useSeries(server.name, period);
+  const comparison = COMPARISONS.find(({ id }) => id === route.parameters.compare);
+  const earlier = useEarlier(server.name, period, comparison?.shift);
+  const events = useEvents(scope, period);
   const columns = series.data;
+  const shared = { period, earlier: earlier.data, marks: events.data };
+  const notes = [
+    columns?.step_ms &&
+      `Each point is the mean of ${format.millis(columns.step_ms)}, in a band from its least to its most.`,
+    earlier.error && `Could not load ${comparison?.title}: ${earlier.error}.`,
+    earlier.data &&
+      (earlier.data.t.length > 0
+        ? `Dotted lines show ${comparison?.title}.`
+        : `Nothing was recorded ${comparison?.title}.`),
+  ].filter(Boolean);
   return (
     <>
       <Heading title={server.name} about={<Facts server={server} />}>
-        <PeriodPicker />
+        <PeriodPicker>
+          <select
+            aria-label="Compare with"
+            value={comparison?.id ?? ""}
+            onChange={(event) => go({ compare: event.currentTarget.value })}
+          >
+            <option value="">No comparison</option>
+            {COMPARISONS.map(({ id, title }) => (
+              <option key={id} value={id}>
+                With {title}
+              </option>
+            ))}
+          </select>
+        </PeriodPicker>
       </Heading>
       <HealthNotice server={server} />
       <AlertList alerts={firingAlerts(scope)} most={3} />
+      {notes.length > 0 && <p class="muted">{notes.join(" ")}</p>}
       <div class="reserved">
         <Loaded answer={series}>
           {(columns) => (
             <SeriesCharts
               plans={HEADLINES}
               columns={columns}
-              period={period}
-              headline
+              {...shared}
+              size="headlines"
               otherwise={<Empty>No samples in this period.</Empty>}
             />
           )}
@@ -59,10 +91,12 @@ export function Server() {
       )}
       {columns &&
         sections().map(({ title, charts }) => (
-          <SeriesCharts key={title} title={title} plans={charts} columns={columns} period={period} />
+          <SeriesCharts key={title} title={title} plans={charts} columns={columns} {...shared} />
         ))}
+      {Boolean(events.data?.length) && <EventTable title="Events" events={events} />}
       {server.features_off.length > 0 && <h2 class="section">Features that are off</h2>}
       <FeaturesOff server={server} />
+      <Moment scope={scope} />
     </>
   );
 }

@@ -1,20 +1,31 @@
 // One shape: why it is slow, what to do, and its figures.
 
 import { useApi } from "../api/http";
-import type { ShapeSummary, Share } from "../api/types";
+import type { ShapeDetail, ShapeSummary, ShapeTrend, Share } from "../api/types";
+import { Chart } from "../charts/Chart";
+import type { Mark } from "../charts/Surface";
 import * as format from "../format";
 import { Coverage } from "../parts/Coverage";
+import { Diagnosis } from "../parts/Diagnosis";
+import { DurationScatter } from "../parts/DurationScatter";
+import { useEvents } from "../parts/events";
+import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
+import { SilenceForm, SilenceTable } from "../parts/Silences";
 import { SlowOperations } from "../parts/SlowOperations";
-import { chosenPeriod } from "../state/period";
+import { chosenPeriod, type Period } from "../state/period";
 import { chosenScope, describe } from "../state/scope";
 import { Empty, Figures, Heading, Loaded, Meter, Panel } from "../ui/blocks";
 import { figure, moment, Table } from "../ui/Table";
 
 export function Shape({ id }: { id: string }) {
   const [scope, period] = [chosenScope(), chosenPeriod()];
-  const answer = useApi<ShapeSummary[]>("shapes", { ...scope, shape: id }, { period });
-  const shape = answer.data?.find((shape) => shape.id === id);
+  const answer = useApi<ShapeDetail | null>(`shapes/${encodeURIComponent(id)}`, scope, {
+    period,
+    mayBeMissing: true,
+  });
+  const marks = useEvents(scope, period).data;
+  const shape = answer.data?.summary;
   const about = `${describe(scope)} · shape ${id}${shape?.tier === "router" ? " · as routers saw it" : ""}`;
   return (
     <>
@@ -22,45 +33,94 @@ export function Shape({ id }: { id: string }) {
         <PeriodPicker />
       </Heading>
       <Loaded answer={answer}>
-        {() =>
-          shape ? (
-            <Details shape={shape} />
+        {(detail) =>
+          detail ? (
+            <>
+              <Diagnosis shape={detail.summary} />
+              <Totals shape={detail.summary} />
+              <Trend trend={detail.trend} period={period} marks={marks} />
+              <DurationScatter
+                selection={{ ...scope, shape: id }}
+                period={period}
+                shapes={[detail.summary]}
+                only
+                marks={marks}
+              />
+              <div class="pair">
+                <Shares
+                  title="Plans"
+                  of="Plan"
+                  shares={detail.summary.plans}
+                  whole={detail.summary.total_ms}
+                />
+                <Shares
+                  title="Applications"
+                  of="Application"
+                  shares={detail.summary.applications}
+                  whole={detail.summary.total_ms}
+                />
+              </div>
+            </>
           ) : (
-            <Empty>This shape was not slow in this period. Choose a longer one.</Empty>
+            <Empty>No operation of this shape was logged as slow in this period. Choose a longer one.</Empty>
           )
         }
       </Loaded>
       <Coverage scope={scope} brief />
       <SlowOperations scope={scope} period={period} internal shape={id} />
+      <Panel title="Silence" note="Alerts for this shape still show here, and are not sent">
+        <div class="body">
+          <SilenceForm targets={[["This shape, on every server", { shape_id: id }]]} />
+        </div>
+        <SilenceTable fits={(silence) => silence.shape_id === id} />
+      </Panel>
+      <Moment scope={scope} />
     </>
   );
 }
 
-function Details({ shape }: { shape: ShapeSummary }) {
+function Totals({ shape }: { shape: ShapeSummary }) {
   return (
-    <>
-      <Panel title="Shape" note={shape.partial && "The log cut this command, so parts may be missing"}>
-        <div class="body">
-          {shape.shape && <code class="block">{shape.shape}</code>}
-          <Figures
-            items={[
-              ["Operations", format.count(shape.count)],
-              ["Total time", format.millis(shape.total_ms)],
-              ["Median", format.millis(shape.p50_ms)],
-              ["p95", format.millis(shape.p95_ms)],
-              ["p99", format.millis(shape.p99_ms)],
-              ["Slowest", format.millis(shape.max_ms)],
-              ["Read per result", format.number(shape.docs_per_returned)],
-              ["Failed", format.count(shape.errors)],
-            ]}
-          />
-        </div>
-      </Panel>
-      <div class="pair">
-        <Shares title="Plans" of="Plan" shares={shape.plans} whole={shape.total_ms} />
-        <Shares title="Applications" of="Application" shares={shape.applications} whole={shape.total_ms} />
+    <Panel title="In this period" note="Only its slow operations count">
+      <div class="body">
+        <Figures
+          items={[
+            ["Operations", format.count(shape.count)],
+            ["Total time", format.millis(shape.total_ms)],
+            ["Median", format.millis(shape.p50_ms)],
+            ["p95", format.millis(shape.p95_ms)],
+            ["p99", format.millis(shape.p99_ms)],
+            ["Slowest", format.millis(shape.max_ms)],
+            ["Read per result", format.number(shape.docs_per_returned)],
+            ["Failed", format.count(shape.errors)],
+          ]}
+        />
       </div>
-    </>
+    </Panel>
+  );
+}
+
+function Trend({ trend, period, marks }: { trend: ShapeTrend; period: Period; marks: Mark[] | undefined }) {
+  const line = (label: string, values: number[], color: number) => ({
+    label,
+    values,
+    color,
+    t: trend.t,
+    gapMs: trend.step_ms,
+  });
+  const durations = [
+    line("Median", trend.p50_ms, 0),
+    line("p95", trend.p95_ms, 1),
+    line("Slowest", trend.max_ms, 3),
+  ];
+  const counts = [
+    { ...line(`In each ${format.millis(trend.step_ms)}`, trend.count, 0), look: "bars" as const },
+  ];
+  return (
+    <div class="charts wide">
+      <Chart title="Duration" unit="milliseconds" lines={durations} period={period} marks={marks} />
+      <Chart title="How many" unit="count" lines={counts} period={period} marks={marks} />
+    </div>
   );
 }
 

@@ -44,7 +44,7 @@ export async function freePort() {
   return port;
 }
 
-function scratch() {
+export function scratch() {
   const folder = mkdtempSync(join(tmpdir(), "leafwatch-web-"));
   atEnd(() => rmSync(folder, { recursive: true, force: true }));
   return folder;

@@ -1,0 +1,103 @@
+// A chart's lines: how they are read at a time, and how they become uPlot's series.
+
+import uPlot from "uplot";
+import type { Column } from "../api/series";
+import { color } from "./canvas";
+
+export interface Trace {
+  t: number[];
+  values: Column;
+  /** Points further apart than this are not joined, and a point stands for no longer. */
+  gapMs: number;
+}
+
+export interface Line extends Trace {
+  label: string;
+  help?: string;
+  color: number;
+  look?: "limit" | "bars" | undefined;
+  /** Where a point is a mean, the least and the most behind it. */
+  low?: Column | undefined;
+  high?: Column | undefined;
+  /** The newest sample, for a live chart. */
+  current?: () => number | null;
+  /** An earlier period to compare with, moved to this one's times. */
+  earlier?: Trace | undefined;
+}
+
+export function valueAt({ t, values, gapMs }: Trace, time: number): number | null {
+  const index = t.findLastIndex((point) => point <= time);
+  return index >= 0 && time - (t[index] ?? 0) <= gapMs ? (values[index] ?? null) : null;
+}
+
+export interface Drawing {
+  traces: Trace[];
+  series: uPlot.Series[];
+  bands: uPlot.Band[];
+}
+
+export function drawing(lines: Line[]): Drawing {
+  const made: Drawing = { traces: [], series: [{}], bands: [] };
+  const add = (trace: Trace, series: uPlot.Series) => {
+    made.series.push({ width: 1, points: { show: false }, ...series });
+    return made.traces.push(trace);
+  };
+  const dash = (on: number, off: number) => [on * devicePixelRatio, off * devicePixelRatio];
+  const isAlone = lines.filter(({ look }) => look !== "limit").length === 1;
+  // The first line matters most, so it is drawn last, on top.
+  for (const line of lines.toReversed()) {
+    const stroke = color(line.color);
+    const { low, high, earlier } = line;
+    if (line.look === "limit") {
+      add(line, { stroke, dash: dash(4, 3) });
+    } else if (line.look === "bars") {
+      add(line, { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.8, 8], align: 1 }) });
+    } else {
+      if (earlier) add(earlier, { stroke: `${stroke}b0`, dash: dash(2, 2) });
+      if (low && high) {
+        const edges = [high, low].map((values) => add({ ...line, values }, { stroke: `${stroke}38` }));
+        made.bands.push({ series: edges as [number, number], fill: `${stroke}28` });
+      }
+      const points = { show: false, size: 4, width: 0, fill: stroke, filter: lonePoints };
+      add(line, { stroke, width: 1.25, points, ...(isAlone && !high && { fill: `${stroke}1c` }) });
+    }
+  }
+  return made;
+}
+
+/** A value between two gaps has no line, so it gets a dot. Undefined is only another line's time, and no gap. */
+function lonePoints(plot: uPlot, series: number): number[] | null {
+  const values = plot.data[series] ?? [];
+  const lone: number[] = [];
+  let run: number[] = [];
+  for (let index = 0; index <= values.length; index++) {
+    if (values[index] != null) run.push(index);
+    else if (values[index] === null || index === values.length) {
+      if (run.length === 1) lone.push(...run);
+      run = [];
+    }
+  }
+  return lone.length > 0 ? lone : null;
+}
+
+export function aligned(traces: Trace[]): uPlot.AlignedData {
+  const tables = traces.map(withGaps);
+  const [first] = tables;
+  const shareTimes = traces.every(({ t }) => t === traces[0]?.t);
+  return first && shareTimes ? [first[0], ...tables.map(([, values]) => values)] : uPlot.join(tables);
+}
+
+/** Where nothing was recorded there are no rows at all, so a null is put in to break the line. */
+function withGaps({ t, values, gapMs }: Trace): [number[], Column] {
+  const broken: [number[], Column] = [[], []];
+  t.forEach((time, index) => {
+    const previous = t[index - 1] ?? time;
+    if (time - previous > gapMs) {
+      broken[0].push(previous + gapMs);
+      broken[1].push(null);
+    }
+    broken[0].push(time);
+    broken[1].push(values[index] ?? null);
+  });
+  return broken;
+}

@@ -1,0 +1,96 @@
+// Who waits for whom, from the root down.
+
+import type { Blockage, RunningOperation, Waiters } from "../api/types";
+import * as format from "../format";
+import { Panel, Status, Tag } from "../ui/blocks";
+import { Command } from "../ui/Command";
+
+const WAITS: Record<RunningOperation["state"], string> = {
+  running: "Running",
+  idle: "Idle",
+  lock: "Waits for a lock",
+  ticket: "Waits for a ticket",
+  write_concern: "Waits for write concern",
+  flow_control: "Held by flow control",
+};
+
+export function StateTag({
+  operation: { state, state_is_likely, wanted_lock },
+}: {
+  operation: RunningOperation;
+}) {
+  const tone = state === "running" ? "good" : state === "idle" ? "quiet" : "warning";
+  const words = wanted_lock ? `Waits for ${wanted_lock.scope} lock, ${wanted_lock.mode}` : WAITS[state];
+  return (
+    <Tag tone={tone}>
+      {words}
+      {state_is_likely && " (likely)"}
+    </Tag>
+  );
+}
+
+export function Blockers({
+  server,
+  blockage,
+  at,
+}: {
+  server: string;
+  blockage: Blockage;
+  at: number | undefined;
+}) {
+  const { root, victims, headline } = blockage;
+  const title = <Status tone="critical">{format.sentence(headline)}</Status>;
+  return (
+    <Panel
+      title={title}
+      note={`${server} · ${format.plural(blockage.waiting, "operation")} waiting${at === undefined ? "" : ` at ${format.time(at)}`}`}
+    >
+      <div class="body">
+        <ul class="tree" aria-label="Who waits for whom">
+          <li>
+            <div class="node">
+              <Tag tone={root ? "critical" : "quiet"}>{root?.likely ? "Likely root" : "Root"}</Tag>
+              <b>{format.sentence(root?.text ?? blockage.explanation.at(-1) ?? "not in sight")}</b>
+              {root?.operation.client && <span class="muted">{root.operation.client}</span>}
+            </div>
+            <Branches groups={victims} />
+          </li>
+        </ul>
+        {root?.operation.kill_command && (
+          <div class="part">
+            <h3>
+              To end the root{" "}
+              <span class="muted">
+                on {server}.{" "}
+                {at === undefined ? "leafwatch never runs this" : "Check first that it still runs"}
+              </span>
+            </h3>
+            <Command text={root.operation.kill_command} />
+          </div>
+        )}
+      </div>
+    </Panel>
+  );
+}
+
+function Branches({ groups }: { groups: Waiters[] }) {
+  if (groups.length === 0) return null;
+  return (
+    <ul>
+      {groups.map(({ text, longest, waiters }) => (
+        <li key={longest.id}>
+          <div class="node">
+            <span>{text}</span>
+            <StateTag operation={longest} />
+            <span class="muted">
+              {[longest.namespace, longest.waiting_ms !== null && `for ${format.millis(longest.waiting_ms)}`]
+                .filter(Boolean)
+                .join(" · ")}
+            </span>
+          </div>
+          <Branches groups={waiters} />
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,110 @@
+// Why a shape is slow, what that rests on, and what to do.
+
+import type { ComponentChildren } from "preact";
+import type { Advice, FactUnit, ShapeSummary } from "../api/types";
+import * as format from "../format";
+import { Figures, Notice, Panel, Tag } from "../ui/blocks";
+import { Command } from "../ui/Command";
+
+const FACT_FORMATS: Record<FactUnit, (value: number) => string> = {
+  count: (value) => (value < 100 ? format.number(value) : format.count(value)),
+  milliseconds: format.millis,
+  bytes: format.bytes,
+};
+
+export function keyText(key: Advice["key"]): string {
+  return `{ ${key.map(([field, direction]) => `${field}: ${direction || "special"}`).join(", ")} }`;
+}
+
+export function Diagnosis({ shape, tools }: { shape: ShapeSummary; tools?: ComponentChildren }) {
+  const { fixed_by, plan_change, growing_reads, indexes, time_spent } = shape;
+  const title =
+    shape.cause === "unknown" ? "Cause unknown" : `Cause: ${format.words(shape.cause).toLowerCase()}`;
+  return (
+    <Panel title={title} note={time_spent && <Tag>{format.words(time_spent)}</Tag>} tools={tools}>
+      <div class="body">
+        {shape.shape && <code class="block">{shape.shape}</code>}
+        <p class="lead">{shape.explanation}</p>
+        {fixed_by && (
+          <Notice tone="good" title={`The index ${fixed_by.index} appeared at ${format.time(fixed_by.at)}`}>
+            <p>{fixed_by.summary}</p>
+          </Notice>
+        )}
+        {shape.advice.map((advice) => (
+          <Suggestion key={advice.command} advice={advice} title="Build this index" />
+        ))}
+        {shape.instead && <p>{shape.instead}</p>}
+        {shape.tentative_advice.map((advice) => (
+          <Suggestion key={advice.command} advice={advice} title="This index may help" />
+        ))}
+        {plan_change && (
+          <Notice
+            tone="warning"
+            title={
+              plan_change.alternates
+                ? "The plan alternates"
+                : `The plan changed at ${format.time(plan_change.at)}`
+            }
+          >
+            <p>
+              From <code>{plan_change.from}</code> to <code>{plan_change.to}</code>
+            </p>
+          </Notice>
+        )}
+        {growing_reads && (
+          <Notice tone="warning" title="Each operation reads more">
+            : from {format.count(growing_reads.from)} documents to {format.count(growing_reads.to)}.
+          </Notice>
+        )}
+        {shape.partial && (
+          <p class="muted">The log cut this command, so parts of the shape may be missing.</p>
+        )}
+        {shape.evidence.length > 0 && (
+          <div class="part">
+            <h3>
+              Evidence{" "}
+              <span class="muted">
+                for one operation, on average{time_spent === "waiting" && ". Waits overlap"}
+              </span>
+            </h3>
+            <Figures
+              items={shape.evidence.map(({ label, value, unit }) => [
+                format.words(label),
+                FACT_FORMATS[unit](value),
+              ])}
+            />
+          </div>
+        )}
+        {indexes && indexes.length > 0 && (
+          <div class="part">
+            <h3>Indexes today</h3>
+            <ul class="inline">
+              {indexes.map(({ name, key, building, options }) => (
+                <li key={name} title={name}>
+                  <code class="chip">
+                    {key.some(([, direction]) => direction === 0) ? name : keyText(key)}
+                  </code>{" "}
+                  {building && <Tag tone="info">building</Tag>} {options?.hidden && <Tag>hidden</Tag>}
+                </li>
+              ))}
+            </ul>
+          </div>
+        )}
+      </div>
+    </Panel>
+  );
+}
+
+function Suggestion({ title, advice }: { title: string; advice: Advice }) {
+  return (
+    <div class="part">
+      <h3>
+        {title}{" "}
+        {advice.saves_ms > 0 && (
+          <span class="muted">It would have saved about {format.millis(advice.saves_ms)}</span>
+        )}
+      </h3>
+      <Command text={advice.command} />
+    </div>
+  );
+}

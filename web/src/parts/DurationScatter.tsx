@@ -1,0 +1,31 @@
+// The scatter of some shapes' operations.
+
+import { useApi } from "../api/http";
+import type { Scatter as Dots, ShapeSummary } from "../api/types";
+import { Scatter } from "../charts/Scatter";
+import type { Mark } from "../charts/Surface";
+import type { Period } from "../state/period";
+import type { Parameters } from "../state/route";
+import { Loaded } from "../ui/blocks";
+
+interface Props {
+  selection: Parameters;
+  period: Period;
+  /** Heaviest first. */
+  shapes: ShapeSummary[];
+  /** Whether to leave out the dots of every other shape. */
+  only: boolean;
+  marks: Mark[] | undefined;
+}
+
+export function DurationScatter({ selection, period, shapes, only, marks }: Props) {
+  const answer = useApi<Dots>("scatter", selection, { period });
+  const ids = new Set(shapes.map(({ id }) => id));
+  const dots = answer.data?.dots.filter((dot) => !only || ids.has(dot.shape_id)) ?? [];
+  return (
+    <>
+      {answer.error && <Loaded answer={answer}>{() => null}</Loaded>}
+      <Scatter dots={dots} shapes={shapes} period={period} marks={marks} />
+    </>
+  );
+}

@@ -1,0 +1,47 @@
+// What is wrong with leafwatch itself: history that is not saved, and alerts that are not delivered.
+
+import { live } from "../api/live";
+import type { HistoryStatus } from "../api/types";
+import * as format from "../format";
+import { Notice } from "../ui/blocks";
+
+export function OwnTroubles({ history }: { history: HistoryStatus | undefined }) {
+  const { sinks, store_error } = live.delivery;
+  return (
+    <>
+      {history && history.state !== "saving" && (
+        <Notice tone="warning" title="History is not being saved. Monitoring goes on">
+          <p>{history.problem}</p>
+        </Notice>
+      )}
+      {store_error && (
+        <Notice tone="warning" title="Alerts and silences would not survive a restart">
+          <p>{store_error}</p>
+        </Notice>
+      )}
+      {sinks
+        .filter(({ error }) => error)
+        .map(({ name, error, queued, next_attempt }) => (
+          <Notice key={name} tone="critical" title={`Alerts do not reach ${name}`}>
+            <p>
+              {error} · {format.plural(queued, "alert")} waiting
+              {next_attempt !== null && ` · next attempt at ${format.time(next_attempt)}`}
+            </p>
+          </Notice>
+        ))}
+    </>
+  );
+}
+
+export function historyNote({
+  bytes,
+  max_bytes,
+  dropped_samples,
+  dropped_operations,
+}: HistoryStatus): string {
+  const lost = `${format.plural(dropped_samples, "sample")} and ${format.plural(dropped_operations, "operation")}`;
+  const size = `History takes ${format.bytes(bytes)} of at most ${format.bytes(max_bytes)}`;
+  return dropped_samples + dropped_operations > 0
+    ? `${size}, and lacks ${lost} that could not be saved`
+    : size;
+}

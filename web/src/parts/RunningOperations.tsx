@@ -1,0 +1,155 @@
+// What is running now, or was at a past moment, with its blockers on top.
+
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { useApi } from "../api/http";
+import { live } from "../api/live";
+import type { CurrentOperations, RunningOperation } from "../api/types";
+import * as format from "../format";
+import type { Scope } from "../state/scope";
+import { Loaded, Panel } from "../ui/blocks";
+import { Command } from "../ui/Command";
+import { type Column, figure, Table } from "../ui/Table";
+import { Blockers, StateTag } from "./Blockers";
+import { ShapeName } from "./shapes";
+
+type Row = RunningOperation & { server: string };
+
+const BLOCKAGES_SHOWN = 10;
+
+interface Props {
+  scope: Scope;
+  /** Undefined is now. */
+  at: number | undefined;
+  internal: boolean;
+  tools?: ComponentChildren;
+  /** Shows nothing unless something was blocked. */
+  onlyBlockers?: boolean;
+}
+
+export function RunningOperations({ scope, at, internal, tools, onlyBlockers }: Props) {
+  const everyMs = at === undefined ? live.intervalMs : undefined;
+  const answer = useApi<CurrentOperations[]>("current-operations", { ...scope, at }, { everyMs });
+  const [ending, setEnding] = useState<Row>();
+  const samples = answer.data ?? [];
+  const blockages = samples.flatMap(({ server, blockages }) =>
+    blockages.map((blockage) => ({ server, blockage })),
+  );
+  const rows = samples.flatMap(({ server, operations }) =>
+    operations
+      .filter((operation) => internal || !operation.internal)
+      .map((operation) => ({ ...operation, server })),
+  );
+  const unseen = samples.filter(({ time }) => time === null).length;
+  const omitted = samples.reduce((total, sample) => total + sample.omitted, 0);
+
+  if (onlyBlockers && blockages.length === 0) return null;
+
+  const columns: (Column<Row> | false)[] = [
+    {
+      title: "Id",
+      kind: "extra",
+      value: (row) => row.id,
+      cell: (row) => <code class="clipped short">{row.id}</code>,
+    },
+    { title: "Server", kind: samples.length > 1 ? "extra" : "saved", value: (row) => row.server },
+    {
+      title: "Operation",
+      kind: "main",
+      value: (row) => [row.operation ?? row.kind, row.namespace, row.shape].filter(Boolean).join(" "),
+      cell: (row) => {
+        const operation =
+          row.kind === "operation" || row.kind === "background"
+            ? (row.operation ?? "")
+            : format.words(row.kind);
+        const named = { ...row, operation, namespace: row.namespace ?? "", shape: row.shape ?? "" };
+        return <ShapeName of={named} id={row.shape_id ?? undefined} link={scope} />;
+      },
+    },
+    {
+      title: "Application",
+      kind: "extra",
+      value: (row) => row.application,
+      cell: (row) => <span class="clipped">{row.application ?? format.UNKNOWN}</span>,
+    },
+    { title: "Client", kind: "saved", value: (row) => row.client },
+    {
+      title: "Plan",
+      kind: "extra",
+      value: (row) => row.plan,
+      cell: (row) => <code class="clipped">{row.plan ?? format.UNKNOWN}</code>,
+    },
+    {
+      title: "State",
+      value: (row) => row.state,
+      cell: (row) => (
+        <>
+          <StateTag operation={row} /> {row.percent_done !== null && `${row.percent_done}% done`}
+        </>
+      ),
+    },
+    { title: "Waits for", kind: "saved", value: (row) => row.waits_for },
+    figure("Time", (row) => row.running_ms, format.millis),
+    at === undefined && {
+      title: "End",
+      kind: "figure extra",
+      value: (row) => row.kill_command,
+      cell: (row) =>
+        row.kill_command && (
+          <button type="button" class="plain" onClick={() => setEnding(row)}>
+            How to end it
+          </button>
+        ),
+    },
+  ];
+  const title = at === undefined ? "Running now" : `Running at ${format.time(at)}`;
+  const notes = [
+    at !== undefined && `History keeps those that had run for ${live.thresholdMs} ms`,
+    omitted > 0 && `${format.count(omitted)} more are not listed`,
+    unseen > 0 && unseen < samples.length && `no sample from ${format.plural(unseen, "server")}`,
+  ];
+  const none = at === undefined ? "No operation is running at this instant." : "None was running for long.";
+  return (
+    <>
+      {blockages.slice(0, BLOCKAGES_SHOWN).map(({ server, blockage }) => (
+        <Blockers
+          key={`${server} ${blockage.kind} ${blockage.root?.operation.id}`}
+          server={server}
+          blockage={blockage}
+          at={at}
+        />
+      ))}
+      <Panel title={title} note={notes.filter(Boolean).join(" · ")} tools={tools}>
+        {ending?.kill_command && at === undefined && (
+          <div class="body">
+            <p>
+              This ends {ending.operation ?? format.words(ending.kind).toLowerCase()} {ending.namespace} on{" "}
+              {ending.server}. leafwatch never runs it.{" "}
+              <button type="button" class="plain" onClick={() => setEnding(undefined)}>
+                Hide
+              </button>
+            </p>
+            <Command text={ending.kill_command} />
+          </div>
+        )}
+        <Loaded answer={answer}>
+          {() => (
+            <Table
+              name="Running operations"
+              columns={columns}
+              rows={rows}
+              rowKey={(row) => `${row.server} ${row.id}`}
+              sort="-Time"
+              page={15}
+              empty={
+                unseen === samples.length
+                  ? "There is no sample of this moment, so what ran is unknown."
+                  : none
+              }
+            />
+          )}
+        </Loaded>
+      </Panel>
+    </>
+  );
+}

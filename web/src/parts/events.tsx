@@ -1,0 +1,44 @@
+// Restarts, upgrades, elections and index builds: as marks for charts, and as a table.
+
+import { type Answer, useApi } from "../api/http";
+import type { ServerEvent } from "../api/types";
+import { isOpen, type Period, refreshMs, SECOND } from "../state/period";
+import type { Scope } from "../state/scope";
+import { Loaded, Panel } from "../ui/blocks";
+import { moment, Table } from "../ui/Table";
+
+const LISTED = 200;
+
+export function useEvents(scope: Scope, period: Period): Answer<ServerEvent[]> {
+  const everyMs = isOpen(period) ? Math.max(refreshMs(period), 5 * SECOND) : undefined;
+  return useApi("events", { ...scope, limit: LISTED }, { period, everyMs });
+}
+
+export function EventTable({ title, events }: { title: string; events: Answer<ServerEvent[]> }) {
+  return (
+    <Panel title={title} note="Marked ◆ on the charts">
+      <Loaded answer={events}>
+        {(rows) => (
+          <Table<ServerEvent>
+            name={title}
+            rows={rows}
+            sort="-Time"
+            page={8}
+            empty="None in this period."
+            note={rows.length === LISTED && "a shorter period may show more"}
+            columns={[
+              moment("Time", (row) => row.time),
+              { title: "Server", value: (row) => row.server },
+              {
+                title: "Event",
+                kind: "main",
+                value: (row) => row.text,
+                cell: (row) => <span class="wrapped">{row.text}</span>,
+              },
+            ]}
+          />
+        )}
+      </Loaded>
+    </Panel>
+  );
+}

@@ -1,0 +1,214 @@
+// One alert, where its link leads: what it says, its cause or its blockers, and the charts of that moment.
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import { useApi } from "../api/http";
+import { live, now } from "../api/live";
+import { useSeries } from "../api/series";
+import type { Account, Alert, ShapeDetail } from "../api/types";
+import { CHARTS, chartsOf, HEADLINES } from "../charts/layout";
+import { SeriesCharts } from "../charts/SeriesCharts";
+import * as format from "../format";
+import { AlertList, AlertStatus } from "../parts/AlertList";
+import { Coverage } from "../parts/Coverage";
+import { Diagnosis } from "../parts/Diagnosis";
+import { useEvents } from "../parts/events";
+import { MemberCharts } from "../parts/MemberCharts";
+import { SlowAround } from "../parts/Moment";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { RunningOperations } from "../parts/RunningOperations";
+import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
+import { between, chosenPeriod, HOUR, MINUTE, RANGES, SECOND } from "../state/period";
+import { amend, linkTo, numberParameter, type Parameters, route } from "../state/route";
+import { EVERYTHING, only, serversIn } from "../state/scope";
+import { Empty, Heading, Loaded, Panel } from "../ui/blocks";
+import { Command } from "../ui/Command";
+
+const LEAD_IN = 3 * MINUTE;
+
+export function Incident({ id }: { id: string }) {
+  // An id stands for every time that its alert fired. `started` keeps to this one as other moments are picked.
+  const started = numberParameter("started");
+  const path = `alerts/${encodeURIComponent(id)}`;
+  const open = live.alerts.get(id);
+  const parameters = { at: started ?? numberParameter("at") };
+  const answer = useApi<Alert | null>(path, parameters, { revision: open?.started, mayBeMissing: true });
+  const [known, setKnown] = useState<Alert>();
+  const found = answer.data === undefined && known?.started === started ? known : answer.data;
+  const alert = open && open.started === found?.started ? open : found;
+  useLayoutEffect(() => {
+    if (!alert || started !== undefined) return;
+    setKnown(alert);
+    amend(setting(alert));
+  }, [alert, started]);
+
+  if (alert && started !== undefined) return <Story alert={alert} />;
+  return (
+    <>
+      <Heading title="Alert" />
+      <Loaded answer={alert ? {} : answer}>
+        {() => (
+          <Empty>
+            There is no such alert. It may have ended before it fired, or be older than the history.{" "}
+            <a href={linkTo("alerts")}>See all alerts</a>
+          </Empty>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+/** The server, period and moment in which to show an alert. Every link from here then keeps them. */
+function setting({ server, started, fired, resolved }: Alert): Parameters {
+  const asked = numberParameter("at");
+  // By the time that it resolved, there was nothing left to see.
+  const at = asked !== undefined && asked < (resolved ?? Infinity) ? asked : (fired ?? started);
+  const range = RANGES.find(({ span }) => span <= HOUR && now() - span < started - LEAD_IN);
+  const end = Math.min((resolved ?? now()) + MINUTE, at + HOUR / 2);
+  const period =
+    resolved === null && range
+      ? { range: range.id }
+      : between(Math.max(started, at - HOUR / 2) - LEAD_IN, end);
+  const hasPeriod = route.parameters.range || route.parameters.from;
+  return { ...(live.servers.has(server) && only(server)), ...(!hasPeriod && period), started, at };
+}
+
+function Story({ alert }: { alert: Alert }) {
+  const [scope, period] = [only(alert.server), chosenPeriod()];
+  const at = numberParameter("at");
+  const set = live.servers.get(alert.server)?.set;
+  const setScope = { ...EVERYTHING, set: set ?? undefined };
+  const isOfSet =
+    set && [...CHARTS.lag.series, ...CHARTS.oplog.series].some((id) => alert.series.includes(id));
+  const marks = useEvents(set ? setScope : scope, period).data;
+  const own = chartsOf(alert.series);
+  const others = [
+    CHARTS.active,
+    CHARTS.operations,
+    CHARTS.latency,
+    ...HEADLINES,
+    CHARTS.scanned,
+    CHARTS.queues,
+  ];
+  const plans = [...new Set([...own, ...others])]
+    .filter((plan) => !isOfSet || plan !== CHARTS.lag)
+    .slice(0, 8);
+  const series = useSeries(alert.server, period, [...new Set(plans.flatMap((plan) => plan.series))]);
+  const related = [...live.alerts.values()].filter(
+    ({ id, folded_into }) => folded_into === alert.id || id === alert.folded_into,
+  );
+  const running = <RunningOperations scope={scope} at={at} internal={false} onlyBlockers />;
+  return (
+    <>
+      <Heading title={(alert.was ?? alert).headline} about={<Facts alert={alert} />}>
+        <PeriodPicker />
+      </Heading>
+      <div class={alert.was ? "pair" : "stack"}>
+        {alert.was && <Says title={`While it fired`} account={alert.was} />}
+        <Says title={alert.was ? alert.headline : "What is wrong"} account={alert} />
+      </div>
+      {!alert.resolved && <AlertList alerts={related} most={20} label="Alerts sent together with this one" />}
+      {running}
+      {alert.shape_id && <Cause alert={alert} shape={alert.shape_id} />}
+      <div class="heading">
+        <h2 class="section">Around that moment</h2>
+        <div class="tools">
+          <a href={linkTo("server", { ...scope, at })}>Every chart</a>
+          <a href={linkTo("queries", scope)}>Queries</a>
+          <a href={linkTo("running", { ...scope, at })}>Running operations</a>
+          {set && <a href={linkTo("replication", setScope)}>Replication</a>}
+        </div>
+      </div>
+      {isOfSet && (
+        <MemberCharts servers={serversIn(setScope)} plans={[CHARTS.lag]} period={period} marks={marks} />
+      )}
+      <Loaded answer={series}>
+        {(columns) => (
+          <SeriesCharts
+            plans={plans}
+            columns={columns}
+            period={period}
+            marks={marks}
+            otherwise={<Empty>No samples in this period.</Empty>}
+          />
+        )}
+      </Loaded>
+      {at !== undefined && <SlowAround scope={scope} at={at} period={period} />}
+      <Coverage scope={scope} brief />
+      <Silence alert={alert} />
+      <details class="picture">
+        <summary>The picture that is sent with this alert</summary>
+        <img
+          src={alert.chart_path}
+          loading="lazy"
+          alt={`A chart of ${alert.series.join(", ")} around the alert`}
+        />
+      </details>
+    </>
+  );
+}
+
+function Facts({ alert }: { alert: Alert }) {
+  const { started, resolved, silenced_until } = alert;
+  const facts = [
+    resolved !== null && `was ${alert.severity}`,
+    alert.server,
+    resolved === null
+      ? `since ${format.time(started)}`
+      : `from ${format.time(started)} to ${format.time(resolved)}`,
+    `rule ${alert.rule}`,
+    resolved === null && silenced_until !== null && `silenced until ${format.time(silenced_until)}`,
+  ];
+  return (
+    <>
+      <AlertStatus alert={alert} />
+      <span>{facts.filter(Boolean).join(" · ")}</span>
+    </>
+  );
+}
+
+function Says({ title, account: { lines, fix } }: { title: string; account: Account }) {
+  return (
+    <Panel title={title}>
+      <div class="body">
+        <div class="lead">
+          {lines.map((line) => (
+            <p key={line}>{line}</p>
+          ))}
+        </div>
+        {fix && <Command text={fix} />}
+      </div>
+    </Panel>
+  );
+}
+
+/** The shape's diagnosis over the life of the alert, whatever period is in view. */
+function Cause({ alert: { server, started, resolved }, shape }: { alert: Alert; shape: string }) {
+  const parameters = { server, from: started - LEAD_IN, to: resolved };
+  const everyMs = resolved === null ? 5 * SECOND : undefined;
+  const answer = useApi<ShapeDetail | null>(`shapes/${shape}`, parameters, { everyMs, mayBeMissing: true });
+  const tools = <a href={linkTo("queries", only(server), shape)}>Trend, plans and operations</a>;
+  return (
+    <Loaded answer={answer}>
+      {(detail) => detail && <Diagnosis shape={detail.summary} tools={tools} />}
+    </Loaded>
+  );
+}
+
+function Silence({ alert: { id, shape_id, server } }: { alert: Alert }) {
+  const targets: Target[] = [["This alert", { alert_id: id }]];
+  if (shape_id) targets.push(["This shape, on every server", { shape_id }]);
+  targets.push([`Every alert on ${server}`, { server }]);
+  const fits = (wanted: string | null, own: string | null) => wanted === null || wanted === own;
+  return (
+    <Panel title="Silence" note="A silenced alert still shows here, and is not sent">
+      <div class="body">
+        <SilenceForm targets={targets} />
+      </div>
+      <SilenceTable
+        fits={(silence) =>
+          fits(silence.alert_id, id) && fits(silence.shape_id, shape_id) && fits(silence.server, server)
+        }
+      />
+    </Panel>
+  );
+}

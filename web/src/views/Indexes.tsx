@@ -1,0 +1,148 @@
+// Indexes to build, ranked by the time that they would save, and indexes that seem to be spare.
+
+import { useApi } from "../api/http";
+import type { IndexReview, RankedAdvice, SpareIndex } from "../api/types";
+import * as format from "../format";
+import { Coverage } from "../parts/Coverage";
+import { keyText } from "../parts/Diagnosis";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { chosenPeriod, SECOND } from "../state/period";
+import { linkTo } from "../state/route";
+import { chosenScope, describe } from "../state/scope";
+import { Heading, Loaded, Meter, Panel, Tag } from "../ui/blocks";
+import { Command } from "../ui/Command";
+import { figure, Table } from "../ui/Table";
+
+const SHAPES_NAMED = 5;
+
+export function Indexes() {
+  const [scope, period] = [chosenScope(), chosenPeriod()];
+  const advice = useApi<RankedAdvice[]>("advice", { ...scope, internal: false }, { period });
+  const review = useApi<IndexReview>("indexes", scope, { everyMs: 10 * SECOND });
+  return (
+    <>
+      <Heading title="Indexes" about={describe(scope)}>
+        <PeriodPicker />
+      </Heading>
+      <Panel title="Indexes to build" note="By the time that they would have saved in this period">
+        <Loaded answer={advice}>{(rows) => <AdviceTable rows={rows} />}</Loaded>
+      </Panel>
+      <Coverage scope={scope} brief />
+      <Panel
+        title="Unused and redundant"
+        note="Every write pays for them"
+        tools={<a href={linkTo("collections")}>Use of every index</a>}
+      >
+        <Loaded answer={review}>
+          {({ indexes, not_judged }) => (
+            <>
+              {not_judged.length > 0 && (
+                <div class="body muted">
+                  {not_judged.map((sentence) => (
+                    <p key={sentence}>{sentence}</p>
+                  ))}
+                </div>
+              )}
+              <SpareTable rows={indexes} />
+            </>
+          )}
+        </Loaded>
+      </Panel>
+    </>
+  );
+}
+
+function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
+  const most = Math.max(...rows.map((row) => row.saves_ms));
+  const story = ({ namespace, key, shapes, command }: RankedAdvice) => (
+    <div class="story">
+      <p>
+        <b>{namespace}</b> <code>{keyText(key)}</code>
+      </p>
+      <ul>
+        {shapes.slice(0, SHAPES_NAMED).map(({ id, operation, shape, tentative }) => (
+          <li key={id}>
+            <span class="muted">{tentative ? "May serve" : "Serves"}</span>{" "}
+            <a href={linkTo("queries", {}, id)}>
+              {operation} <code>{shape}</code>
+            </a>
+          </li>
+        ))}
+        {shapes.length > SHAPES_NAMED && (
+          <li class="muted">and {format.plural(shapes.length - SHAPES_NAMED, "more shape")}</li>
+        )}
+      </ul>
+      <Command text={command} />
+    </div>
+  );
+  return (
+    <Table<RankedAdvice>
+      name="Indexes to build"
+      rows={rows}
+      rowKey={(row) => row.command}
+      sort="-Would save"
+      page={10}
+      empty="No slow query in this period would be helped by a new index."
+      columns={[
+        { title: "Index", kind: "main", value: (row) => `${row.namespace} ${keyText(row.key)}`, cell: story },
+        { title: "Command", kind: "saved", value: (row) => row.command },
+        { title: "Servers", kind: "saved", value: (row) => row.servers.join(" ") },
+        {
+          ...figure("Would save", (row) => row.saves_ms, format.millis),
+          cell: (row) => <Meter part={row.saves_ms / most}>{format.millis(row.saves_ms)}</Meter>,
+        },
+      ]}
+    />
+  );
+}
+
+function SpareTable({ rows }: { rows: SpareIndex[] }) {
+  const story = (row: SpareIndex) => (
+    <div class="story">
+      <p>
+        <b>{row.namespace}</b> <code>{row.name}</code> {row.unused && <Tag>unused</Tag>}{" "}
+        {row.redundant_to && <Tag>redundant</Tag>}
+      </p>
+      <p>{row.explanation}</p>
+      <details>
+        <summary>Where it was observed, and how to remove it</summary>
+        <div class="story">
+          <ul>
+            {row.members.map(({ server, uses, since }) => (
+              <li key={server}>
+                {server}:{" "}
+                {uses === null ? "use unknown" : `${format.plural(uses, "use")} since ${format.time(since)}`}
+              </li>
+            ))}
+            {row.unobserved_members.map((server) => (
+              <li key={server}>{server}: not observed, and may be using it</li>
+            ))}
+          </ul>
+          {row.hide_command && (
+            <>
+              <p>Hide it first, which can be undone at once. Drop it if nothing slows down.</p>
+              <Command text={row.hide_command} />
+            </>
+          )}
+          <Command text={row.drop_command} />
+        </div>
+      </details>
+    </div>
+  );
+  return (
+    <Table<SpareIndex>
+      name="Unused and redundant indexes"
+      rows={rows}
+      rowKey={(row) => `${row.namespace} ${row.name} ${row.members[0]?.server}`}
+      sort="-Size"
+      page={10}
+      empty="None found among the collections measured so far."
+      columns={[
+        { title: "Index", kind: "main", value: (row) => `${row.namespace} ${row.name}`, cell: story },
+        { title: "Why", kind: "saved", value: (row) => row.explanation },
+        figure("Observed for", (row) => row.observed_ms, format.millis, "figure extra"),
+        figure("Size", (row) => row.bytes, format.bytes),
+      ]}
+    />
+  );
+}

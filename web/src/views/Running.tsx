@@ -1,0 +1,56 @@
+// Running operations: how many are in each state over time, who blocks whom, and each one.
+
+import { useSeries } from "../api/series";
+import { CHARTS } from "../charts/layout";
+import { SeriesCharts } from "../charts/SeriesCharts";
+import { useEvents } from "../parts/events";
+import { FeaturesOff, HealthNotice } from "../parts/health";
+import { InternalSwitch, showsInternal } from "../parts/InternalSwitch";
+import { MomentSteps } from "../parts/Moment";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { RunningOperations } from "../parts/RunningOperations";
+import { chosenPeriod, isOpen } from "../state/period";
+import { numberParameter } from "../state/route";
+import { chosenScope, describe, leadServer, only, serversIn } from "../state/scope";
+import { Heading, Loaded } from "../ui/blocks";
+
+export function Running() {
+  const [scope, period] = [chosenScope(), chosenPeriod()];
+  const server = leadServer(scope);
+  const series = useSeries(server?.name ?? null, period, CHARTS.active.series);
+  const marks = useEvents(server ? only(server.name) : scope, period).data;
+  if (!server) return null;
+  const at = numberParameter("at") ?? (isOpen(period) ? undefined : period.end);
+  const title =
+    serversIn(scope).length > 1 ? `${CHARTS.active.title} on ${server.name}` : CHARTS.active.title;
+  const tools = (
+    <>
+      <InternalSwitch />
+      {at !== undefined && <MomentSteps at={at} />}
+    </>
+  );
+  return (
+    <>
+      <Heading
+        title="Running operations"
+        about={`${describe(scope)} · pick a moment on the chart to see what ran then`}
+      >
+        <PeriodPicker />
+      </Heading>
+      <HealthNotice server={server} />
+      <FeaturesOff server={server} features={["running_operations"]} />
+      <Loaded answer={series}>
+        {(columns) => (
+          <SeriesCharts
+            plans={[{ ...CHARTS.active, title }]}
+            columns={columns}
+            period={period}
+            marks={marks}
+            size="wide"
+          />
+        )}
+      </Loaded>
+      <RunningOperations scope={scope} at={at} internal={showsInternal()} tools={tools} />
+    </>
+  );
+}
