@@ -175,6 +175,9 @@ impl<'a> Branch<'a> {
                 self.add_tests(format!("{prefix}{}", path.name), tests)
             }
             Clause::And(filters) => filters.iter().flatten().for_each(|inner| self.add(inner, prefix)),
+            Clause::Expr(text) if let Some(field) = equated_field(text) => {
+                self.fields.push((field.to_owned(), Bound::Equal))
+            }
             Clause::Or(filters) if prefix.is_empty() => self.alternatives.push(filters),
             _ => self.has_residue = true,
         }
@@ -277,6 +280,12 @@ impl<'a> Branch<'a> {
         }
         need
     }
+}
+
+/// The field of an `$expr` that only compares one with a value, which the server treats as an equality.
+fn equated_field(expression: &str) -> Option<&str> {
+    let field = expression.strip_prefix("{ $eq: [ \"$")?.strip_suffix("\", ? ] }")?;
+    (is_indexable(field) && !field.contains(['?', '"', '\\'])).then_some(field)
 }
 
 /// What the query needs of an index, for each branch. `is_selective` says that few documents are known to match.

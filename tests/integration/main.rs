@@ -3,6 +3,7 @@
 mod analyze;
 mod clusters;
 mod command_line;
+mod diagnosis;
 mod docs;
 mod faults;
 mod history;

@@ -1,0 +1,152 @@
+//! Advice checked against the indexes that exist, and the list of those that could go.
+
+use bson::{RawArrayBuf, RawDocumentBuf, rawdoc};
+use serde_json::{Value, json};
+
+use crate::support::{Client, Leafwatch, Mongod, ReplicaSet, items};
+
+async fn fill(client: &Client) {
+    let documents: RawArrayBuf =
+        (0..30_000).map(|n| rawdoc! { "a": n, "b": n % 100, "c": n, "name": n.to_string() }).collect();
+    client.run("shop", rawdoc! { "insert": "orders", "documents": documents }).await;
+}
+
+async fn create(client: &Client, indexes: impl IntoIterator<Item = RawDocumentBuf>) {
+    client
+        .run("shop", rawdoc! { "createIndexes": "orders", "indexes": RawArrayBuf::from_iter(indexes) })
+        .await;
+}
+
+async fn find(client: &Client, filter: RawDocumentBuf) {
+    client.run("shop", rawdoc! { "find": "orders", "filter": filter }).await;
+}
+
+async fn shape_until(monitor: &Leafwatch, text: &str, accept: impl Fn(&Value) -> bool) -> Value {
+    let pick = |shapes: &Value| items(shapes).iter().find(|shape| shape["shape"] == text).cloned();
+    pick(&monitor.api_until("shapes", |shapes| pick(shapes).is_some_and(|shape| accept(&shape))).await)
+        .unwrap()
+}
+
+fn names(list: &Value) -> Vec<&str> {
+    let mut names: Vec<_> =
+        list.as_array().into_iter().flatten().map(|index| index["name"].as_str().unwrap()).collect();
+    names.sort_unstable();
+    names
+}
+
+#[tokio::test]
+async fn advice_follows_the_indexes_as_they_come_and_go_with_only_the_monitoring_role() {
+    for version in ["4.2", "8.0"] {
+        let server = Mongod::start(version, &["--auth", "--slowms", "2"]).await;
+        let client = server.create_users().await;
+        let monitor = Leafwatch::start(&[&server.uri_as("mon:secret@"), "--threshold", "2"]).await;
+        monitor.watching(&server.name()).await;
+        fill(&client).await;
+        let partial =
+            rawdoc! { "key": { "a": 1 }, "name": "some", "partialFilterExpression": { "name": "CANARY" } };
+        create(&client, [partial, rawdoc! { "key": { "c": 1 }, "name": "c_1" }]).await;
+
+        find(&client, rawdoc! { "a": 7 }).await;
+        let shape =
+            shape_until(&monitor, "{ a: ? }", |shape| names(&shape["indexes"]) == ["_id_", "c_1", "some"])
+                .await;
+        assert_eq!(
+            shape["advice"][0]["key"],
+            json!([["a", 1]]),
+            "a partial index does not serve it: {shape:#}"
+        );
+        assert!(!shape.to_string().contains("CANARY"));
+        assert_eq!(monitor.api("advice").await[0]["servers"], json!([server.name()]));
+        assert_eq!(
+            monitor.api("slow-operations?limit=500").await.to_string().matches("collection_scan").count(),
+            1
+        );
+        let metrics = monitor.text(&format!("/scrape?target={}", server.name())).await;
+        assert!(metrics.contains("leafwatch_slow_operation_causes_total{cause=\"collection_scan\"} 1\n"));
+
+        client
+            .run("shop", rawdoc! { "find": "orders", "filter": { "c": 7 }, "hint": { "$natural": 1 } })
+            .await;
+        let hinted = shape_until(&monitor, "{ c: ? }", |_| true).await;
+        assert_eq!((&hinted["advice"], &hinted["fixed_by"]), (&json!([]), &Value::Null), "{hinted:#}");
+        assert!(
+            hinted["instead"].as_str().unwrap().contains("c_1 would serve this query, but a hint"),
+            "{hinted:#}"
+        );
+
+        create(&client, [rawdoc! { "key": { "a": -1, "b": 1 }, "name": "mine" }]).await;
+        let fixed = shape_until(&monitor, "{ a: ? }", |shape| shape["fixed_by"]["index"] == "mine").await;
+        assert_eq!(
+            (&fixed["advice"], &fixed["fixed_by"]["before"]["docs_examined"]),
+            (&json!([]), &json!(30_000.0))
+        );
+
+        client.run("shop", rawdoc! { "dropIndexes": "orders", "index": "mine" }).await;
+        find(&client, rawdoc! { "a": 8 }).await;
+        shape_until(&monitor, "{ a: ? }", |shape| {
+            shape["fixed_by"].is_null() && shape["advice"] != json!([])
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn an_index_is_unused_only_if_no_member_uses_it() {
+    let set = ReplicaSet::start("8.0", "spare", &[rawdoc! {}, rawdoc! { "priority": 0 }], &[]).await;
+    let primary = set.members[0].client().await;
+    primary.prepare("orders").await;
+    let index = |name: &str, key: RawDocumentBuf| rawdoc! { "key": key, "name": name };
+    let indexes = [
+        index("idle", rawdoc! { "x": 1 }),
+        index("reports", rawdoc! { "y": 1 }),
+        index("narrow", rawdoc! { "a": -1 }),
+        index("wide", rawdoc! { "a": 1, "b": 1 }),
+        rawdoc! { "key": { "email": 1 }, "name": "unique", "unique": true },
+        rawdoc! { "key": { "at": 1 }, "name": "ttl", "expireAfterSeconds": 60 },
+    ];
+    let command = rawdoc! { "createIndexes": "orders", "indexes": RawArrayBuf::from_iter(indexes), "writeConcern": { "w": 2 } };
+    primary.run("shop", command).await;
+    for (member, index) in [(0, "narrow"), (0, "wide"), (1, "reports")] {
+        let command = rawdoc! { "find": "orders", "hint": index, "$readPreference": { "mode": "nearest" } };
+        set.members[member].client().await.run("shop", command).await;
+    }
+
+    let monitor = Leafwatch::start(&[&set.members[0].uri()]).await;
+    let is_whole =
+        |review: &Value| review["indexes"][0]["members"].as_array().is_some_and(|members| members.len() == 2);
+    let review = monitor.api_until(&format!("indexes?server={}", set.members[0].name()), is_whole).await;
+    assert_eq!(names(&review["indexes"]), ["idle", "narrow"], "{review:#}");
+    for spare in items(&review["indexes"]) {
+        let expected =
+            if spare["name"] == "idle" { json!([true, null, []]) } else { json!([false, "wide", []]) };
+        assert_eq!(json!([spare["unused"], spare["redundant_to"], spare["unobserved_members"]]), expected);
+        assert!(spare["observed_ms"].is_number(), "{spare:#}");
+    }
+
+    let alone = Leafwatch::start(&[&(set.members[0].uri() + "directConnection=true")]).await;
+    let secondary = json!([set.members[1].name()]);
+    let review =
+        alone.api_until("indexes", |review| review["indexes"][0]["unobserved_members"] == secondary).await;
+    assert!(review.to_string().contains("It may be in use on"), "{review:#}");
+}
+
+#[tokio::test]
+async fn a_shard_key_is_never_listed() {
+    let config = ReplicaSet::start("8.0", "config", &[rawdoc! {}], &["--configsvr"]).await;
+    let shard = ReplicaSet::start("8.0", "shard", &[rawdoc! {}], &["--shardsvr"]).await;
+    let router = Mongod::spawn("8.0", "mongos", &["--configdb", &config.address()]);
+    let client = router.client().await;
+    client.admin(rawdoc! { "addShard": shard.address() }).await;
+    client.admin(rawdoc! { "shardCollection": "shop.orders", "key": { "tenant": "hashed" } }).await;
+    create(&client, [rawdoc! { "key": { "x": 1 }, "name": "idle" }]).await;
+
+    let monitor = Leafwatch::start(&[&router.uri()]).await;
+    let review = monitor.api_until("indexes", |review| review["indexes"] != json!([])).await;
+    assert_eq!(names(&review["indexes"]), ["idle"], "{review:#}");
+
+    let alone = Leafwatch::start(&[&shard.members[0].uri()]).await;
+    alone.api_until("collections", |servers| servers.to_string().contains("shop.orders")).await;
+    let review = alone.api("indexes").await;
+    assert_eq!(review["indexes"], json!([]));
+    assert!(review["not_judged"][0].as_str().unwrap().contains("shard keys"), "{review:#}");
+}
