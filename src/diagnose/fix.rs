@@ -8,7 +8,7 @@ use super::plan;
 use super::words::{count, counted, millis};
 use crate::model::Millis;
 use crate::model::diagnosis::{Fix, Period};
-use crate::model::index::{Built, Index, Need, default_name};
+use crate::model::index::{Built, Index, Need};
 use crate::model::stats::{ShapeStats, Tally};
 use crate::model::text::printable;
 
@@ -36,7 +36,7 @@ pub fn index_of_later_plan(stats: &ShapeStats, figures: &Figures<'_>, need: &Nee
     stats.plans.iter().filter(|plan| plan.last_seen > last).find_map(|later| {
         let key = plan::keys(&later.name).into_iter().find(|key| serves(key, need))?;
         let built = Some(Built { after: later.first_seen, by: later.first_seen });
-        Some(Index { name: default_name(&key), key, built, ..Index::default() })
+        Some(Index { name: plan::text(&key), key, built, ..Index::default() })
     })
 }
 
@@ -63,8 +63,13 @@ pub fn describe(
         format!("{} of {} on average", counted(period.count as f64, "slow operation"), millis(period.mean_ms))
     };
     let mut summary = format!(
-        "The {} {} appeared. Before: {}. Since: {}.",
-        if names.len() == 1 { "index" } else { "indexes" },
+        "{} {} appeared. Before: {}. Since: {}.",
+        match (names.len(), index.starts_with('{')) {
+            (1, true) => "An index on",
+            (_, true) => "Indexes on",
+            (1, false) => "The index",
+            _ => "The indexes",
+        },
         printable(&index),
         slow(&before),
         after.as_ref().map_or("none".to_owned(), slow),

@@ -37,6 +37,9 @@ pub fn remedy(figures: &Figures<'_>, cause: Cause) -> Option<&'static str> {
         Cause::Javascript => "Replace the JavaScript with query operators or a pipeline.",
         Cause::Waiting => "Look at what else the server and its host were doing at that moment.",
         Cause::Unknown if shape.tier == Tier::Router => "Look at the same query in the shards' logs.",
+        Cause::Unknown if figures.head.joins => {
+            "Check that the field which each $lookup matches in the other collection has an index."
+        }
         Cause::Unknown => return None,
     })
 }

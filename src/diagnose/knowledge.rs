@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::plan;
 use crate::model::Millis;
 use crate::model::diagnosis::RateChange;
-use crate::model::index::{Built, Index, Key, default_name};
+use crate::model::index::{Built, Index, Key};
 use crate::model::query::{Direction, SortKey};
 use crate::model::stats::ShapeStats;
 
@@ -46,7 +47,7 @@ impl LoggedBuilds {
             for fields in &stats.shape.query.indexes {
                 let key: Key = fields.iter().map(field).collect();
                 let built = Some(Built { after: stats.last_seen, by: stats.last_seen });
-                let index = Index { name: default_name(&key), key, built, ..Index::default() };
+                let index = Index { name: plan::text(&key), key, built, ..Index::default() };
                 builds.0.entry(stats.shape.namespace.clone()).or_default().push(index);
             }
         }

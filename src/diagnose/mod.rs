@@ -14,6 +14,8 @@ mod need;
 mod plan;
 mod rank;
 mod spare;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub use advice::may_need_an_index;
@@ -22,7 +24,7 @@ pub use knowledge::{Knowledge, LoggedBuilds};
 pub use rank::{rank, rank_across};
 pub use spare::{Observation, Observed};
 
-use crate::model::diagnosis::{Advice, Cause, Findings};
+use crate::model::diagnosis::{Advice, Cause, Findings, Fix};
 use crate::model::stats::ShapeStats;
 use figures::Figures;
 
@@ -66,7 +68,7 @@ pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
         plan_change: flags::plan_change(&stats.plans),
         growing_reads: flags::growing_reads(stats),
         indexes: known.indexes(need::collection(&stats.shape)),
-        fixed_by: counsel.fixed_by.map(Box::new),
+        fixed_by: counsel.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
     };
     Diagnosis { cause, advice: counsel.advice, findings }
 }
@@ -81,4 +83,14 @@ fn telling_figures(stats: &ShapeStats) -> Figures<'_> {
     let latest = successors.max_by_key(|plan| (plan.last_seen, &plan.name));
     let regression = latest.filter(|plan| cause::judge(&Figures::of_shape(stats, Some(plan))).is_fixable());
     Figures::of_shape(stats, regression.or(heaviest))
+}
+
+/// A fix still shows once the operations since have come to outweigh those that it cured.
+fn earlier_fix(stats: &ShapeStats, telling: &Figures<'_>, known: &dyn Knowledge) -> Option<Fix> {
+    let others = stats.plans.iter().filter(|plan| Some(&*plan.name) != telling.plan);
+    let judged = others
+        .map(|plan| Figures::of_shape(stats, Some(plan)))
+        .map(|figures| (cause::judge(&figures), figures));
+    let mut wasteful = judged.filter(|(cause, _)| cause.is_fixable() && !cause::judge(telling).is_fixable());
+    wasteful.find_map(|(cause, figures)| advice::advise(stats, &figures, cause, known).fixed_by)
 }

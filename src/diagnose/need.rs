@@ -263,7 +263,11 @@ impl<'a> Branch<'a> {
         }
         let is_equal =
             |field: &String| self.fields.iter().any(|(name, bound)| name == field && *bound == Bound::Equal);
-        let mut sort: Key = sort.iter().filter(|(field, _)| !is_equal(field)).cloned().collect();
+        // A field with one value has no order to give, but 4.2 still wants those that lead a sort in their direction.
+        let leading = sort.iter().position(|(field, _)| !is_equal(field)).unwrap_or(0);
+        let is_kept =
+            |(position, (field, _)): &(usize, &(String, i32))| *position < leading || !is_equal(field);
+        let mut sort: Key = sort.iter().enumerate().filter(is_kept).map(|(_, key)| key.clone()).collect();
         // Walking `_id` is what the server does already, so only the range can do better.
         let leads_with_range = self.fields.first().is_some_and(|(_, bound)| *bound > Bound::Listed);
         if leads_with_range && sort.first().is_some_and(|(field, _)| field == "_id") {

@@ -17,3 +17,9 @@ pub fn keys(plan: &str) -> Vec<Key> {
     keys.dedup();
     keys
 }
+
+/// A key as a plan writes it. It stands for the name of an index that is known only from the log.
+pub fn text(key: &Key) -> String {
+    let fields: Vec<_> = key.iter().map(|(field, direction)| format!("{field}: {direction}")).collect();
+    format!("{{ {} }}", fields.join(", "))
+}

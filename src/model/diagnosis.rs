@@ -169,7 +169,7 @@ pub struct GrowingReads {
 /// The index that a shape lacked has appeared.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Fix {
-    /// The index's name. An `$or` may have needed several, which are joined with commas.
+    /// The index's name, or its key where only the log tells of it. An `$or` may have needed several, which are joined with commas.
     pub index: String,
     pub at: Millis,
     /// All of this in a sentence or two.

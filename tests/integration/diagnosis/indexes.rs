@@ -107,7 +107,7 @@ async fn an_index_is_unused_only_if_no_member_uses_it() {
     let command = rawdoc! { "createIndexes": "orders", "indexes": RawArrayBuf::from_iter(indexes), "writeConcern": { "w": 2 } };
     primary.run("shop", command).await;
     for (member, index) in [(0, "narrow"), (0, "wide"), (1, "reports")] {
-        let command = rawdoc! { "find": "orders", "hint": index, "$readPreference": { "mode": "nearest" } };
+        let command = rawdoc! { "find": "orders", "hint": index };
         set.members[member].client().await.run("shop", command).await;
     }
 

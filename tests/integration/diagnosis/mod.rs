@@ -28,5 +28,11 @@ async fn advice_from_a_json_log_passes_explain() {
 
 #[tokio::test]
 async fn advice_from_a_text_log_passes_explain() {
-    assert_eq!(faults("4.2").await, WITHOUT_A_COMMAND);
+    // This log does not escape names, count what a `$lookup` reads, or say what a view stands for.
+    let unsaid = [
+        "awkward field name: no advice",
+        "$lookup: no advice",
+        "view: Namespace shop.open_orders is a view, not a collection",
+    ];
+    assert_eq!(faults("4.2").await, [&WITHOUT_A_COMMAND[..], &unsaid].concat());
 }

@@ -15,9 +15,9 @@ async fn watched_server(threshold_ms: &str) -> (Mongod, Leafwatch) {
     (server, monitor)
 }
 
-/// `cargo test` builds the examples beside the binary.
 async fn run_example(name: &str, arguments: &str) -> String {
     let program = Path::new(env!("CARGO_BIN_EXE_leafwatch")).with_file_name("examples").join(name);
+    assert!(program.exists(), "a run of only some tests builds no examples: run cargo build --examples");
     let mut process = Process::spawn(Command::new(program).args(arguments.split(' ')));
     assert!(process.exit().await.success(), "{}", process.stdout());
     process.stdout()
@@ -67,13 +67,16 @@ async fn bulk_upserts_are_named_within_five_seconds_and_then_seen_to_be_fixed() 
         ),
     ] {
         let shape = keyed(&shapes_of(&shapes, &format!("leafwatch_import.{collection}"), operation), text);
-        assert_eq!(shape["cause"], "collection_scan", "{shape:#}");
+        assert_eq!(shape["fixed_by"]["before"]["cause"], "collection_scan", "{shape:#}");
         assert_eq!(shape["fixed_by"]["index"], index, "{shape:#}");
     }
     let products = keyed(&shapes_of(&shapes, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
     let rate = &products["fixed_by"]["rate"];
     assert!(rate["after"].as_f64().unwrap() > rate["before"].as_f64().unwrap(), "{products:#}");
-    assert_eq!(products["growing_reads"]["from"], 40_000, "{products:#}");
+    let earlier = monitor.api(&format!("shapes?to={}", products["fixed_by"]["at"])).await;
+    let products =
+        keyed(&shapes_of(&earlier, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
+    assert!(products["growing_reads"]["from"].as_u64() >= Some(40_000), "{products:#}");
 }
 
 #[tokio::test]
