@@ -14,8 +14,8 @@ use crate::model::stats::ShapeStats;
 use crate::shape::{ShapeTable, summary};
 use crate::status::catalog::series_index;
 
-/// A rate is compared over this long on each side of a fix.
-const RATE_SPAN_MS: Millis = 10_000;
+/// A rate is compared over this many samples on each side of a fix. It is the whole server's, so more would take in other work.
+const RATE_SAMPLES: Millis = 3;
 
 /// The shapes of a range of time, for each server.
 pub type ShapesByServer = BTreeMap<ServerName, ShapeTable>;
@@ -77,9 +77,9 @@ impl Server {
     }
 
     /// The median of the samples that saw any work, so that a job that has ended does not count as zero.
-    fn busy_rate(&self, series: &str, from: Millis) -> Option<f64> {
+    fn busy_rate(&self, series: &str, from: Millis, span: Millis) -> Option<f64> {
         let from = from.saturating_sub(self.clock() - now());
-        let columns = self.series(&[series_index(series)?], from, from.saturating_add(RATE_SPAN_MS));
+        let columns = self.series(&[series_index(series)?], from, from.saturating_add(span));
         // Of a moment that is only left as means, the two sides cannot be told apart.
         let columns = columns.ok().filter(|columns| columns.step_ms.is_none())?;
         let mut rates: Vec<_> =
@@ -104,7 +104,12 @@ impl Knowledge for Server {
         };
         // A sample covers the interval that it ends.
         let interval = self.settings.interval.as_millis() as Millis;
-        let before = self.busy_rate(series, until.saturating_sub(RATE_SPAN_MS))?;
-        Some(RateChange { series, before, after: self.busy_rate(series, from.saturating_add(interval))? })
+        let span = RATE_SAMPLES * interval;
+        let before = self.busy_rate(series, until.saturating_sub(span), span)?;
+        Some(RateChange {
+            series,
+            before,
+            after: self.busy_rate(series, from.saturating_add(interval), span)?,
+        })
     }
 }

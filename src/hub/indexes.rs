@@ -13,6 +13,7 @@ use crate::model::stats::ShapeStats;
 
 /// The least time between two looks at one collection.
 const LOOK_AGAIN_MS: Millis = 1500;
+const FIRST_USE_MS: Millis = 60_000;
 /// Past this many shapes, the others' collections are left to the walk.
 const MAX_SUSPECTS: usize = 500;
 /// An index whose counter began this soon after that of `_id` was loaded with its collection, not built later.
@@ -121,12 +122,16 @@ impl Indexes {
         if !indexes.is_empty() {
             self.listings.insert(namespace.to_owned(), Listing { indexes: indexes.into(), asked });
         }
+        // A new index is followed until its first use, so that it is not left on the list of unused ones.
+        let is_pending = |index: &Index| {
+            let is_new = index.built.is_some_and(|built| answered - built.by < FIRST_USE_MS);
+            !index.is_usable() || (is_new && index.uses == Some(0))
+        };
         for suspect in
             self.suspects.values_mut().filter(|suspect| suspect.namespaces.iter().any(|own| own == namespace))
         {
             let diagnosis = diagnose(&suspect.stats, &self.listings);
-            let is_coming =
-                diagnosis.findings.indexes.iter().flat_map(|all| all.iter()).any(|index| !index.is_usable());
+            let is_coming = diagnosis.findings.indexes.iter().flat_map(|all| all.iter()).any(is_pending);
             suspect.is_open =
                 self.listings.contains_key(namespace) && (is_coming || !diagnosis.namespaces().is_empty());
         }

@@ -1,9 +1,11 @@
 //! Advice checked against the indexes that exist, and the list of those that could go.
 
+use std::io::Write;
+
 use bson::{RawArrayBuf, RawDocumentBuf, rawdoc};
 use serde_json::{Value, json};
 
-use crate::support::{Client, Leafwatch, Mongod, ReplicaSet, items};
+use crate::support::{Client, Leafwatch, Mongod, Replay, ReplicaSet, items, slow_line};
 
 async fn fill(client: &Client) {
     let documents: RawArrayBuf =
@@ -149,4 +151,32 @@ async fn a_shard_key_is_never_listed() {
     let review = alone.api("indexes").await;
     assert_eq!(review["indexes"], json!([]));
     assert!(review["not_judged"][0].as_str().unwrap().contains("shard keys"), "{review:#}");
+}
+
+/// These versions cannot be installed, so their captured replies are replayed.
+#[tokio::test]
+async fn old_servers_show_their_indexes_by_whichever_way_the_role_allows() {
+    let definitions = include_bytes!("../../fixtures/captures/2.2/system.indexes.bson");
+    let mut rest = &definitions[..];
+    let mut entries = std::iter::from_fn(|| RawDocumentBuf::from_reader(&mut rest).ok());
+    let definition = entries.find(|entry| entry.get_str("name").unwrap() == "user_1_n_-1").unwrap();
+    let refusal = Replay::capture("3.0", "unauthorized.serverStatus");
+    for (version, replies) in [
+        ("2.2", vec![("system.indexes", definition)]),
+        ("3.0", vec![("listIndexes", Replay::capture("3.0", "listIndexes"))]),
+        ("3.0", vec![("listIndexes", refusal), ("collStats", Replay::capture("3.0", "collStats"))]),
+    ] {
+        let (server, has_options) = (Replay::start(version).await, replies.len() == 1);
+        replies.into_iter().for_each(|(command, reply)| server.always(command, reply));
+        let mut monitor = Leafwatch::start(&[&server.uri(), "--log-file", "-"]).await;
+        let line = slow_line("shop.orders", 90).replace("email", "user");
+        monitor.process.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
+        let shape = shape_until(&monitor, "{ user: ? }", |shape| shape["indexes"].is_array()).await;
+        let index = items(&shape["indexes"]).last().unwrap();
+        assert_eq!(
+            (&index["key"], index["options"].is_object()),
+            (&json!([["user", 1], ["n", -1]]), has_options)
+        );
+        assert_eq!(shape["advice"], json!([]), "{version}: {shape:#}");
+    }
 }
