@@ -252,7 +252,7 @@ export type FeatureOff = { feature: Feature, title: string, reason: string, fix:
  */
 export type Fix = {
 /**
- * The index's name. An `$or` may have needed several, which are joined with commas.
+ * The index's name, or its key where only the log tells of it. An `$or` may have needed several, which are joined with commas.
  */
 index: string, at: number,
 /**
