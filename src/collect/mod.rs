@@ -21,15 +21,22 @@ pub use roster::Split;
 
 use crate::mongo::Target;
 
+/// What to watch, and how. It can be replaced while running.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wanted {
+    pub seeds: Vec<Seed>,
+    pub options: Options,
+}
+
 /// One URI that the user gave.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Seed {
     pub target: Target,
     /// The log of the one server that it names. `-` is standard input.
     pub log_file: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// Use getLog even where the server's file could be followed.
     pub getlog_only: bool,

@@ -17,7 +17,7 @@ pub(super) struct Profilers {
 impl Profilers {
     pub async fn read(session: &Session<'_>) -> Result<Self, Error> {
         let mut profilers = Self::default();
-        let threshold_ms = session.job.hub.settings.threshold_ms;
+        let threshold_ms = session.job.hub.settings.threshold_ms();
         for database in session.database_names().await? {
             let profiler = session.slow(&database, rawdoc! { "profile": -1 }).await?;
             match profiler.section("filter") {

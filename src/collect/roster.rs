@@ -71,7 +71,7 @@ pub struct ClusterView {
     pub routers: Vec<Address>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Assignment {
     pub address: Address,
     pub seed: usize,
@@ -103,25 +103,26 @@ impl Reach {
     }
 }
 
+#[derive(Default)]
 pub struct Roster {
-    reaches: Vec<Reach>,
+    /// By seed, in the order in which the seeds were given.
+    reaches: BTreeMap<usize, Reach>,
     identities: HashMap<ServerName, Identity>,
-    split: Option<Split>,
 }
 
 impl Roster {
-    pub fn new(seeds: usize, split: Option<Split>) -> Self {
-        Self { reaches: (0..seeds).map(|_| Reach::default()).collect(), identities: HashMap::new(), split }
-    }
-
     pub fn set_hosts(&mut self, seed: usize, mut hosts: Vec<Address>) {
         // DNS answers come in any order, and all instances must rank names alike.
         hosts.sort_by_key(Address::name);
-        self.reaches[seed].hosts = hosts;
+        self.reaches.entry(seed).or_default().hosts = hosts;
+    }
+
+    pub fn forget(&mut self, seed: usize) {
+        self.reaches.remove(&seed);
     }
 
     pub fn note(&mut self, seed: usize, from: &Address, sighting: Sighting) {
-        let reach = &mut self.reaches[seed];
+        let reach = self.reaches.entry(seed).or_default();
         match sighting {
             Sighting::Identity(identity) => _ = self.identities.insert(from.name(), identity),
             Sighting::Cluster(cluster) => reach.cluster = cluster,
@@ -141,8 +142,8 @@ impl Roster {
     }
 
     /// Names that the user gave come first, and win over advertised ones. Also gives how many did not fit.
-    pub fn plan(&mut self) -> (Vec<Assignment>, usize) {
-        let reaches = || self.reaches.iter().enumerate();
+    pub fn plan(&mut self, split: Option<Split>) -> (Vec<Assignment>, usize) {
+        let reaches = || self.reaches.iter().map(|(seed, reach)| (*seed, reach));
         let given =
             reaches().flat_map(|(seed, reach)| reach.hosts.iter().map(move |host| (host, seed, false)));
         let found =
@@ -155,7 +156,7 @@ impl Roster {
             if !names.insert(name.clone()) {
                 continue;
             }
-            let mut watched = self.split.is_none_or(|split| split.owns(&name));
+            let mut watched = split.is_none_or(|split| split.owns(&name));
             if let Some(Identity { process, advertised }) = self.identities.get(&name) {
                 // Its advertised name may not work from here, so that name is never tried.
                 names.extend(advertised.clone());
@@ -197,7 +198,7 @@ mod tests {
 
     fn watched(roster: &mut Roster) -> Vec<String> {
         roster
-            .plan()
+            .plan(None)
             .0
             .iter()
             .filter(|entry| entry.watched)
@@ -206,7 +207,7 @@ mod tests {
     }
 
     fn seeded(names: &[&str]) -> (Roster, Vec<Address>) {
-        let mut roster = Roster::new(1, None);
+        let mut roster = Roster::default();
         roster.set_hosts(0, addresses(names));
         (roster, addresses(names))
     }

@@ -149,7 +149,7 @@ impl<'a> Sampler<'a> {
         let histograms =
             reading.latencies.as_ref().zip(self.last.as_ref().and_then(|last| last.latencies.as_ref()));
         let slow =
-            histograms.map(|(now, before)| now.slow_since(before, session.job.hub.settings.threshold_ms));
+            histograms.map(|(now, before)| now.slow_since(before, session.job.hub.settings.threshold_ms()));
         session.server.add_sample(Some(Sample::derive(reading, self.last.as_ref(), supplied)), slow);
         if slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
             session.log_due.notify_one();

@@ -127,7 +127,7 @@ impl Slowms {
         profilers: Result<Profilers, Error>,
     ) -> Result<(), Option<Problem>> {
         let process = session.process.get();
-        let threshold = session.job.hub.settings.threshold_ms as i64;
+        let threshold = session.job.hub.settings.threshold_ms() as i64;
         if *slowms <= threshold && self.change.is_none() {
             return Ok(());
         }

@@ -70,10 +70,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Err(Invalid(reason.to_owned()).into());
     }
     fleet.settings.interval = fleet.settings.interval.min(Duration::from_secs(1));
-    with_fleet(fleet, None, async |hub| {
+    with_fleet(fleet, None, async |hub, _| {
         settle(&hub).await;
         let mut reports: Vec<_> =
-            hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms)).collect();
+            hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms())).collect();
         if args.test_alert {
             reports.push(test_sinks(&hub, &sinks, &address).await);
         }

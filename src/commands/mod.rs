@@ -2,6 +2,7 @@
 
 mod analyze;
 mod doctor;
+mod reload;
 mod running;
 mod stat;
 mod watch;

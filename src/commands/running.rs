@@ -4,12 +4,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::collect;
+use crate::collect::{self, Wanted};
 use crate::config::Fleet;
 use crate::hub::Hub;
 use crate::store::Store;
@@ -30,7 +31,7 @@ pub(super) fn log_to_stderr(level: Level) {
 pub(super) fn with_fleet(
     fleet: Fleet,
     store: Option<(Store, Retention)>,
-    work: impl AsyncFnOnce(Arc<Hub>) -> anyhow::Result<ExitCode>,
+    work: impl AsyncFnOnce(Arc<Hub>, watch::Sender<Wanted>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     // The usual soft limit of 1,024 is less than a fleet's connections, or its viewers.
     rlimit::increase_nofile_limit(u64::MAX)?;
@@ -44,9 +45,10 @@ pub(super) fn with_fleet(
         };
         let (hub, stop) = (Hub::with_history(fleet.settings, history.clone()), CancellationToken::new());
         let saving = tokio::spawn(history.save_until(stop.clone().cancelled_owned()));
-        let collecting = tokio::spawn(collect::run(hub.clone(), fleet.seeds, fleet.options, stop.clone()));
+        let wanted = watch::Sender::new(Wanted { seeds: fleet.seeds, options: fleet.options });
+        let collecting = tokio::spawn(collect::run(hub.clone(), wanted.subscribe(), stop.clone()));
         let outcome = tokio::select! {
-            outcome = work(hub.clone()) => outcome,
+            outcome = work(hub.clone(), wanted) => outcome,
             never = hub.keep_time() => match never {},
             () = asked_to_stop => Ok(ExitCode::SUCCESS),
         };
@@ -71,13 +73,11 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     // Once handled, a limit on the size of files fails a write as a full disk does, and does not end the process.
     drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-    let [mut interrupt, mut terminate, mut hangup] =
-        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
+    let [mut interrupt, mut terminate] = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
         }
     })
 }

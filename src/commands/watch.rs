@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::broadcast::{self, error::RecvError};
 
+use super::reload::{Fixed, Reload};
 use super::running::{log_to_stderr, with_fleet};
 use crate::config::{self, TokenSource, Tokens, WatchFlags};
 use crate::deliver::Courier;
@@ -19,9 +20,8 @@ use crate::store::Store;
 const ACCEPT_QUEUE: i32 = 4096;
 
 pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
-    let check_only = flags.check;
-    let config = config::Watch::resolve(flags)?;
-    if check_only {
+    let config = config::Watch::resolve(flags.clone())?;
+    if flags.check {
         return Ok(ExitCode::SUCCESS);
     }
     let listener = std::net::TcpListener::bind(config.listen)
@@ -37,19 +37,23 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     let address = gate.public_url.as_ref().map_or(local.as_str(), |url| url.as_str()).to_owned();
     greet(&local, &address, tokens.as_ref());
 
-    with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub| {
+    let fixed = Fixed::of(&config);
+    with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub, wanted| {
         let alerts = hub.alert_changes();
         std::thread::spawn(move || print_alerts(alerts));
         let courier = Courier::start(hub.clone(), store.clone(), config.alerts, address).await?;
-        let app = Arc::new(App::new(hub, courier.clone(), gate, config.export));
+        let app = Arc::new(App::new(hub.clone(), courier.clone(), gate, config.export));
+        let reloading =
+            Reload { flags, fixed, hub, wanted, app: app.clone(), courier: courier.clone() }.on_hangup()?;
         tokio::select! {
             never = http::serve(tokio::net::TcpListener::from_std(listener)?, app) => match never {},
+            never = reloading => match never {},
             never = courier.run() => match never {},
         }
     })
 }
 
-fn gate(config: &config::Watch, tokens: Option<&Tokens>) -> Gate {
+pub(super) fn gate(config: &config::Watch, tokens: Option<&Tokens>) -> Gate {
     Gate {
         token: tokens.map(|tokens| Token::new(&tokens.full.value)),
         scrape_token: tokens.map(|tokens| Token::new(&tokens.scrape.value)),

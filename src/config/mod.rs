@@ -91,10 +91,10 @@ impl Fleet {
         };
         Ok(Self {
             seeds: entries.into_iter().enumerate().map(seed).collect::<Result<_, _>>()?,
-            settings: hub::Settings {
-                threshold_ms: flags.threshold.or(file.threshold).unwrap_or(DEFAULT_THRESHOLD_MS),
-                interval: flags.interval.or(file.interval).unwrap_or(DEFAULT_INTERVAL),
-            },
+            settings: hub::Settings::new(
+                flags.threshold.or(file.threshold).unwrap_or(DEFAULT_THRESHOLD_MS),
+                flags.interval.or(file.interval).unwrap_or(DEFAULT_INTERVAL),
+            ),
             options: collect::Options {
                 getlog_only: flags.log_source.or(file.log_source) == Some(LogSource::Getlog),
                 ..collect::Options::default()
@@ -107,7 +107,7 @@ impl Watch {
     pub fn resolve(flags: WatchFlags) -> Result<Self, Invalid> {
         let file = File::load(flags.common.config.as_deref())?;
         let mut fleet = Fleet::merge(flags.common, &file)?;
-        let alerts = alerts(flags.sinks, &file, fleet.settings.threshold_ms)?;
+        let alerts = alerts(flags.sinks, &file, fleet.settings.threshold_ms())?;
         let platform_dir = || {
             directories::ProjectDirs::from("", "", "leafwatch").map(|dirs| dirs.data_local_dir().to_owned())
         };
@@ -147,7 +147,7 @@ pub fn for_doctor(
 ) -> Result<(Fleet, Vec<deliver::Sink>, String), Invalid> {
     let file = File::load(flags.config.as_deref())?;
     let fleet = Fleet::merge(flags, &file)?;
-    let sinks = alerts(sinks, &file, fleet.settings.threshold_ms)?.sinks;
+    let sinks = alerts(sinks, &file, fleet.settings.threshold_ms())?.sinks;
     let local = || local_address(file.listen.unwrap_or(DEFAULT_LISTEN), file.tls_certificate.is_some());
     Ok((fleet, sinks, file.public_url.as_ref().map_or_else(local, |url| url.as_str().to_owned())))
 }

@@ -63,7 +63,7 @@ impl Hub {
         let (place, mut is_due) = (Place::of(&server.state()), false);
         let mut alerts = self.alerts();
         for operation in operations {
-            is_due |= alerts.observe(&place, operation, self.settings.threshold_ms, now);
+            is_due |= alerts.observe(&place, operation, self.settings.threshold_ms(), now);
         }
         self.publish_alerts(&mut alerts);
         if is_due {

@@ -16,6 +16,7 @@ mod tally;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -42,10 +43,25 @@ const SNAPSHOT_OPERATIONS: usize = 50;
 /// How far a terminal may fall behind before it is told how many lines it lost.
 const TERMINAL_QUEUE: usize = 1024;
 
-#[derive(Clone, Copy, Debug)]
+/// Copies share one threshold, which a reload can change.
+#[derive(Clone, Debug)]
 pub struct Settings {
-    pub threshold_ms: u64,
+    threshold_ms: Arc<AtomicU64>,
     pub interval: Duration,
+}
+
+impl Settings {
+    pub fn new(threshold_ms: u64, interval: Duration) -> Self {
+        Self { threshold_ms: Arc::new(threshold_ms.into()), interval }
+    }
+
+    pub fn threshold_ms(&self) -> u64 {
+        self.threshold_ms.load(Ordering::Relaxed)
+    }
+
+    pub fn set_threshold_ms(&self, millis: u64) {
+        self.threshold_ms.store(millis, Ordering::Relaxed);
+    }
 }
 
 pub struct Hub {
@@ -68,7 +84,8 @@ struct Slow {
 impl Hub {
     /// One that saves nothing.
     pub fn new(settings: Settings) -> Arc<Self> {
-        Self::with_history(settings, History::in_memory(settings.interval))
+        let history = History::in_memory(settings.interval);
+        Self::with_history(settings, history)
     }
 
     pub fn with_history(settings: Settings, history: Arc<History>) -> Arc<Self> {
@@ -85,8 +102,12 @@ impl Hub {
 
     /// The server is shown until the handle is dropped.
     pub fn add(self: &Arc<Self>, name: ServerName) -> Listed {
-        let server =
-            Arc::new(Server::new(name.clone(), self.settings, self.frames.clone(), self.history.clone()));
+        let server = Arc::new(Server::new(
+            name.clone(),
+            self.settings.clone(),
+            self.frames.clone(),
+            self.history.clone(),
+        ));
         self.servers.write().insert(name, server.clone());
         self.frames.publish(&Frame::Server { server: Box::new(server.state()) });
         Listed { hub: self.clone(), server }
@@ -161,7 +182,7 @@ impl Hub {
         let snapshot = Frame::Snapshot {
             time: now(),
             version: env!("CARGO_PKG_VERSION"),
-            threshold_ms: self.settings.threshold_ms,
+            threshold_ms: self.settings.threshold_ms(),
             interval_ms: self.settings.interval.as_millis() as u64,
             series: SERIES,
             servers: self.server_views(),

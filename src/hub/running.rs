@@ -27,7 +27,7 @@ impl Hub {
     pub fn record_running(&self, server: &Server, listing: Option<&Listing>) {
         let (time, state) = (now(), server.state());
         let server_now = server.clock();
-        let threshold_ms = self.settings.threshold_ms;
+        let threshold_ms = self.settings.threshold_ms();
         let latest = listing.map(|listing| Arc::new(listing.view(server.name.clone(), time)));
         let compact =
             latest.as_ref().map_or_else(|| server.unsampled(), |latest| latest.compact(threshold_ms));
@@ -50,7 +50,8 @@ impl Hub {
 
     /// The compact samples of the servers that have something to show.
     pub(super) fn running_news(&self) -> Vec<CurrentOperations> {
-        let compact = |server: &Arc<Server>| server.current_operations().compact(self.settings.threshold_ms);
+        let compact =
+            |server: &Arc<Server>| server.current_operations().compact(self.settings.threshold_ms());
         self.servers().iter().map(compact).filter(|current| !current.is_quiet()).collect()
     }
 }

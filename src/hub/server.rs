@@ -141,7 +141,7 @@ impl Server {
         change(&mut live);
         let Live { status: Status { state, .. }, sight, .. } = &mut *live;
         state.slowms = sight.settings.as_ref().map(|settings| settings.slowms);
-        state.slow_log = sight.coverage(self.settings.threshold_ms, state);
+        state.slow_log = sight.coverage(self.settings.threshold_ms(), state);
         if *state != before {
             self.frames.publish(&Frame::Server { server: Box::new(state.clone()) });
         }
@@ -204,7 +204,7 @@ impl Server {
             } else {
                 live.status.samples_missed += 1;
             }
-            live.sight.tick(time, slow, self.settings.threshold_ms);
+            live.sight.tick(time, slow, self.settings.threshold_ms());
             let Status { state, replication, .. } = &live.status;
             self.recorder.observe(time, sample.as_ref().map(|_| state), replication.as_ref());
             let values = sample.unwrap_or_else(Sample::gap);

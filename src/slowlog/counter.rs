@@ -26,7 +26,7 @@ const MAX_STATEMENTS: usize = 32;
 const MAX_REMEMBERED: usize = 8192;
 
 pub struct Counter {
-    threshold_ms: u64,
+    pub(super) threshold_ms: u64,
     calendar: Calendar,
     /// Statements that have counted, and whose command has not been seen, by thread.
     statements: Recent<VecDeque<Statement>>,

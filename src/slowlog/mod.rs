@@ -109,6 +109,10 @@ impl LogReader {
         self.counter.set_now(now);
     }
 
+    pub fn set_threshold_ms(&mut self, millis: u64) {
+        self.counter.threshold_ms = millis;
+    }
+
     /// Takes any piece of a stream, and emits every entry that it completes.
     pub fn push_bytes(&mut self, bytes: &[u8], emit: &mut impl FnMut(LogEvent)) {
         self.decoder.push_bytes(bytes, &mut |record| emit(self.counter.take(record)));

@@ -99,6 +99,7 @@ impl Intake {
         let skew = self.skew();
         let watched_since = self.destination.watched_since.saturating_add(skew);
         let mut batch = LogBatch { missed_lines, place, ..LogBatch::default() };
+        self.reader.set_threshold_ms(self.destination.hub.settings.threshold_ms());
         self.reader.set_now(now().saturating_add(skew));
         read(&mut self.reader, &mut |event| match (event, &mut self.delivered) {
             (LogEvent::Operation(operation), Some((until, _))) if operation.time < *until => {}
@@ -138,7 +139,7 @@ impl Intake {
 
 fn settings(destination: &Destination, zone: TimeZone) -> slowlog::Settings {
     slowlog::Settings {
-        threshold_ms: destination.hub.settings.threshold_ms,
+        threshold_ms: destination.hub.settings.threshold_ms(),
         zone,
         now: now(),
         ..Default::default()

@@ -34,7 +34,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut fleet = Fleet::resolve(args.common)?;
     fleet.options.skip_collections = true;
     log_to_stderr(tracing::Level::WARN);
-    with_fleet(fleet, None, async |hub| print(&hub, args.json, args.count).await.map(|()| ExitCode::SUCCESS))
+    with_fleet(fleet, None, async |hub, _| {
+        print(&hub, args.json, args.count).await.map(|()| ExitCode::SUCCESS)
+    })
 }
 
 async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Result<()> {

@@ -1,4 +1,5 @@
 //! Things go wrong, and leafwatch keeps answering, says what is true, and recovers by itself.
 
 mod burden;
+mod reload;
 mod server;

@@ -1,0 +1,89 @@
+//! SIGHUP: takes on the config as it is now, or keeps the old one whole.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::watch::gate;
+use crate::collect::Wanted;
+use crate::config::{self, WatchFlags};
+use crate::deliver::Courier;
+use crate::http::App;
+use crate::hub::Hub;
+use crate::model::text::printable;
+
+/// The settings that only a restart can change, each with its name.
+pub(super) struct Fixed([(&'static str, String); 5]);
+
+impl Fixed {
+    pub fn of(config: &config::Watch) -> Self {
+        Self([
+            ("listen", config.listen.to_string()),
+            ("public_url", format!("{:?}", config.public_url)),
+            ("data_dir", config.data_dir.display().to_string()),
+            ("interval", format!("{:?}", config.fleet.settings.interval)),
+            ("the history's retention", format!("{:?}", config.retention)),
+        ])
+    }
+}
+
+pub(super) struct Reload {
+    pub flags: WatchFlags,
+    pub fixed: Fixed,
+    pub hub: Arc<Hub>,
+    pub wanted: watch::Sender<Wanted>,
+    pub app: Arc<App>,
+    pub courier: Arc<Courier>,
+}
+
+impl Reload {
+    #[cfg(unix)]
+    pub fn on_hangup(self) -> std::io::Result<impl Future<Output = Infallible>> {
+        let mut hangup = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+        Ok(async move {
+            loop {
+                hangup.recv().await;
+                match self.apply().await {
+                    Ok(()) => tracing::info!("the config is reloaded"),
+                    Err(error) => {
+                        tracing::error!("keeping the old config: {}", printable(&format!("{error:#}")))
+                    }
+                }
+            }
+        })
+    }
+
+    #[cfg(not(unix))]
+    pub fn on_hangup(self) -> std::io::Result<impl Future<Output = Infallible>> {
+        Ok(std::future::pending())
+    }
+
+    /// Everything that can fail comes before the first change.
+    async fn apply(&self) -> anyhow::Result<()> {
+        let config = config::Watch::resolve(self.flags.clone())?;
+        if let Some(((name, _), _)) =
+            self.fixed.0.iter().zip(Fixed::of(&config).0).find(|(old, new)| *old != new)
+        {
+            anyhow::bail!("a change of {name} needs a restart");
+        }
+        let gate = gate(&config, config::tokens(&config)?.as_ref());
+        let wanted = Wanted { seeds: config.fleet.seeds, options: config.fleet.options };
+        let reads_stdin = self
+            .wanted
+            .borrow()
+            .seeds
+            .iter()
+            .any(|seed| seed.log_file.as_ref().is_some_and(|path| path == "-"));
+        anyhow::ensure!(
+            !reads_stdin || *self.wanted.borrow() == wanted,
+            "a log comes from standard input, so a change of servers needs a restart"
+        );
+
+        self.hub.settings.set_threshold_ms(config.fleet.settings.threshold_ms());
+        self.app.reconfigure(gate, config.export);
+        self.wanted.send_replace(wanted);
+        self.courier.configure(config.alerts).await;
+        Ok(())
+    }
+}
