@@ -85,6 +85,7 @@ fn dialect(session: &Session<'_>) -> Dialect {
         tier: if session.is_router() { Tier::Router } else { Tier::Server },
         tickets: match () {
             () if has_no_tickets || session.is_at_least(V8_0) => Tickets::Reported,
+            () if session.is_at_least(V5_0) && !session.is_at_least(V6_0) => Tickets::ByLocksOrDelay,
             () if session.is_at_least(V4_2) => Tickets::ByLocks,
             () => Tickets::Hidden,
         },

@@ -12,7 +12,12 @@ const MIB: f64 = 1024.0 * 1024.0;
 pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
     let is_upsert = figures.shape.query.upsert && figures.shape.operation == "update";
     let noun = if is_upsert { "upsert" } else { &figures.shape.operation };
-    let subject = format!("{} {noun}", if figures.count == 1 { "The" } else { "Each" });
+    let article = if figures.count == 1 { "The" } else { "Each" };
+    let subject = match figures.measure(Measure::Sampled) {
+        None => format!("{article} {noun}"),
+        Some(1.0..) => format!("{article} batch of {noun}s"),
+        Some(_) => format!("On average, each {noun} or batch of them"),
+    };
     let of_duration =
         |ms: Option<f64>| format!("{} of its {}", millis(ms.unwrap_or(0.0)), millis(figures.duration_ms));
     let waits =
@@ -69,12 +74,19 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         }
         Cause::Unknown => format!("takes {}{}", millis(figures.duration_ms), why_unknown(figures)),
     };
-    format!("{subject} {predicate}.")
+    let floor = match figures.measure(Measure::Unlogged) {
+        Some(_) => {
+            " The server does not log such waits, so these times come from samples and are lower bounds."
+        }
+        None => "",
+    };
+    format!("{subject} {predicate}.{floor}")
 }
 
 fn reads(figures: &Figures<'_>) -> String {
     let noun = if figures.keys > figures.documents { "index key" } else { "document" };
-    counted(figures.reads().unwrap_or(0.0), noun)
+    let about = if figures.measure(Measure::Sampled).is_some() { "an estimated " } else { "" };
+    format!("{about}{}", counted(figures.reads().unwrap_or(0.0), noun))
 }
 
 fn outcome(figures: &Figures<'_>) -> String {

@@ -2,6 +2,7 @@
 
 use super::plan;
 use crate::model::diagnosis::{GrowingReads, PlanChange};
+use crate::model::evidence::Measure;
 use crate::model::stats::{ShapeStats, Tally};
 
 /// With fewer operations, chance too often puts the smallest first and the largest last.
@@ -29,6 +30,10 @@ pub fn plan_change(plans: &[Tally]) -> Option<PlanChange> {
 }
 
 pub fn growing_reads(stats: &ShapeStats) -> Option<GrowingReads> {
+    // A batch's reads are an estimate, and grow with its size.
+    if stats.measure(Measure::Sampled).known().is_some() {
+        return None;
+    }
     let trend = &stats.trend;
     let mean = stats.docs_examined.mean().filter(|_| stats.docs_examined.operations >= MIN_OPERATIONS)?;
     let ((started, from), (ended, to)) = (trend.first, trend.last);

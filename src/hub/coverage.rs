@@ -157,6 +157,25 @@ mod tests {
     }
 
     #[test]
+    fn operations_that_samples_caught_cancel_no_others() {
+        let shape =
+            crate::shape::build("shop.orders", "find", Default::default(), Default::default(), false, false);
+        let caught = crate::model::operation::SlowOperation::new(0, 5000, shape.into());
+        let mut sight = Sight::default();
+        for (second, certain) in [4.0, 0.0, 3.0, 0.0].into_iter().enumerate() {
+            if second == 2 {
+                sight.add(
+                    &LogBatch { live: vec![caught.clone(); 4], from_samples: true, ..LogBatch::default() },
+                    0,
+                );
+            }
+            sight.tick(second as i64 * 1000, Some(SlowCount { certain, ..SlowCount::default() }), 30);
+        }
+        let coverage = sight.coverage(30, &ServerState::default());
+        assert_eq!((coverage.unlogged_operations, coverage.recovered_operations), (Some(7), 4));
+    }
+
+    #[test]
     fn a_batchs_statements_do_not_hide_later_unlogged_operations() {
         assert_eq!(unlogged(&[(60.0, 1.0), (0.0, 0.0), (0.0, 5.0), (1.0, 0.0), (0.0, 0.0)]), [0, 0, 0, 4, 4]);
     }

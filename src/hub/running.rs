@@ -77,7 +77,13 @@ impl Server {
             return;
         }
         let skew = self.clock() - now();
-        let scan_rate = |from: Millis| self.peak("documents_scanned_per_second", from.saturating_sub(skew));
+        let scan_rate = |from: Millis, to: Millis| {
+            self.rate_during(
+                "documents_scanned_per_second",
+                from.saturating_sub(skew),
+                to.saturating_sub(skew),
+            )
+        };
         let ledger = &mut self.running.lock().ledger;
         batch.live.retain_mut(|operation| ledger.reconcile(operation, scan_rate));
     }

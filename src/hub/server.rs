@@ -123,11 +123,19 @@ impl Server {
         self.history.series(&self.name, series, from, to, DEFAULT_POINTS)
     }
 
-    /// The highest value of a series from a time on.
-    pub(super) fn peak(&self, series: &str, from: Millis) -> Option<f64> {
+    /// The mean of a rate between two times. For too short a span, the higher of the samples that share it.
+    pub(super) fn rate_during(&self, series: &str, from: Millis, to: Millis) -> Option<f64> {
         let live = self.live.lock();
-        let since = live.samples.iter().rev().take_while(|(time, _)| *time >= from);
-        since.filter_map(|(_, sample)| sample.get(series)).reduce(f64::max)
+        // A sample's rate is that of the interval before it.
+        let interval = self.settings.interval.as_millis() as Millis;
+        let rates = |from: Millis, to: Millis| {
+            let within = live.samples.iter().filter(move |(time, _)| (from..=to).contains(time));
+            within.filter_map(|(_, sample)| sample.get(series))
+        };
+        match &rates(from.saturating_add(interval), to).collect::<Vec<_>>()[..] {
+            [] => rates(from, to.saturating_add(interval)).reduce(f64::max),
+            whole => Some(whole.iter().sum::<f64>() / whole.len() as f64),
+        }
     }
 
     /// Changes the status, and tells viewers if its state changed.

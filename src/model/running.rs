@@ -194,7 +194,7 @@ pub struct Blockage {
     pub explanation: Vec<String>,
     /// Null where the cause is not on this server, or is not in sight.
     pub root: Option<BlockageRoot>,
-    /// Those that wait for the root itself, the largest group first.
+    /// Those that wait for the root itself: the largest group first, and those of the root's own shape last.
     pub victims: Vec<Waiters>,
 }
 

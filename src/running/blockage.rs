@@ -97,6 +97,9 @@ impl<'a> Forest<'a> {
         };
         let namespace = victims.first().and_then(|victim| victim.view.namespace.as_ref());
         let is_shared = victims.iter().all(|victim| victim.view.namespace.as_ref() == namespace);
+        let mut groups = self.groups(tops, 0);
+        // More of the root's own kind are part of the cause. The others are the ones to name.
+        groups.sort_by_key(|group| root.is_some_and(|root| root.view.shape_id == group.longest.shape_id));
         Some(Blockage {
             kind,
             namespace: namespace.filter(|_| is_shared).cloned(),
@@ -105,7 +108,7 @@ impl<'a> Forest<'a> {
             headline: String::new(),
             explanation: Vec::new(),
             root: root.map(|root| self.root(root, first)),
-            victims: self.groups(tops, 0),
+            victims: groups,
         })
     }
 

@@ -112,11 +112,11 @@ impl Ledger {
     }
 
     /// Adds what was seen to a logged operation. False if it has been counted already, as unlogged.
-    /// `scan_rate` gives the most documents that the server scanned in a second, from a time of its clock on.
+    /// `scan_rate` gives the documents that the server scanned each second, between two times of its clock.
     pub fn reconcile(
         &mut self,
         line: &mut SlowOperation,
-        scan_rate: impl FnOnce(Millis) -> Option<f64>,
+        scan_rate: impl FnOnce(Millis, Millis) -> Option<f64>,
     ) -> bool {
         let Some(connection) = line.connection else { return true };
         if self.logged_until.len() < MAX_REMEMBERED {
@@ -216,7 +216,7 @@ impl Entry {
         line.time.saturating_add_unsigned(ROUNDING_MS) >= moment && (began_before || is_remainder)
     }
 
-    fn fill_in(&self, line: &mut SlowOperation, scan_rate: impl FnOnce(Millis) -> Option<f64>) {
+    fn fill_in(&self, line: &mut SlowOperation, scan_rate: impl FnOnce(Millis, Millis) -> Option<f64>) {
         let Some(batch) = self.batch.as_ref().filter(|batch| !batch.is_mixed) else { return };
         line.shape = Arc::clone(&self.line.shape);
         line.evidence.set(Measure::Sampled, 1);
@@ -231,7 +231,9 @@ impl Entry {
         line.plan.clone_from(&self.line.plan);
         let scans = line.plan.as_deref().is_some_and(|plan| plan.contains("COLLSCAN"));
         let start = line.time.saturating_sub_unsigned(line.duration_ms);
-        if let Some(rate) = scans.then(|| scan_rate(start)).flatten().filter(|rate| *rate >= MIN_SCAN_RATE) {
+        if let Some(rate) =
+            scans.then(|| scan_rate(start, line.time)).flatten().filter(|rate| *rate >= MIN_SCAN_RATE)
+        {
             // The counter is the whole server's, so scans that ran together share it.
             let share = f64::from(batch.quick_sights) / f64::from(batch.scans);
             let waits = [Measure::LockWaitMicros, Measure::TicketWaitMicros]

@@ -9,6 +9,8 @@ mod read;
 mod request;
 mod sentences;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub use blockage::blockages;
 pub use ledger::Ledger;

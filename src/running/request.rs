@@ -47,7 +47,7 @@ pub fn aggregate_command(shorten: bool) -> RawDocumentBuf {
     }
 }
 
-/// For 3.2 to 3.6, where the command's other fields are the filter. So it cannot carry a comment.
+/// For 3.2 to 3.6, whose `$currentOp` is missing or lacks those options. It lists only what is active.
 pub fn current_op_command() -> RawDocumentBuf {
     rawdoc! { "currentOp": 1 }
 }

@@ -1,6 +1,6 @@
 //! Says a blockage in plain words.
 
-use super::state::is_write;
+use super::state::{is_read, is_write};
 use crate::model::running::{
     Blockage, BlockageKind, LockMode, LockScope, OperationState, RunningKind, RunningOperation, Waiters,
 };
@@ -61,9 +61,7 @@ fn headline(blockage: &Blockage) -> String {
         |test: fn(&str) -> bool| outermost.iter().all(|view| view.operation.as_deref().is_some_and(test));
     let (who, preposition) = match () {
         () if all(is_write) => ("writes", "to"),
-        () if all(|name| matches!(name, "find" | "getMore" | "aggregate" | "count" | "distinct")) => {
-            ("reads", "of")
-        }
+        () if all(is_read) => ("reads", "of"),
         () => ("operations", "on"),
     };
     let place = blockage.namespace.as_ref().map(|name| format!(" {preposition} {name}")).unwrap_or_default();

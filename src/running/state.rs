@@ -15,6 +15,8 @@ pub enum Tickets {
     Reported,
     /// From 4.2 the operation has the locks that come before the ticket, and not the global lock.
     ByLocks,
+    /// As from 4.2, but on 5.0 a read takes no lock before its ticket, and shows only by not having begun.
+    ByLocksOrDelay,
     Hidden,
 }
 
@@ -33,6 +35,10 @@ pub struct Dialect {
 
 pub(super) fn is_write(operation: &str) -> bool {
     matches!(operation, "insert" | "update" | "delete" | "findAndModify" | "bulkWrite" | "commitTransaction")
+}
+
+pub(super) fn is_read(operation: &str) -> bool {
+    matches!(operation, "find" | "getMore" | "aggregate" | "count" | "distinct")
 }
 
 /// The state, and whether it is only likely. `operation` is unknown for those that are counted and not listed.
@@ -54,7 +60,12 @@ pub(super) fn state(
         (OperationState::FlowControl, false)
     } else if says_write_concern() {
         (OperationState::WriteConcern, false)
-    } else if dialect.tickets == Tickets::ByLocks && lacks_only_ticket(locks, operation) {
+    } else if (matches!(dialect.tickets, Tickets::ByLocks | Tickets::ByLocksOrDelay)
+        && lacks_only_ticket(locks, operation))
+        || (dialect.tickets == Tickets::ByLocksOrDelay
+            && locks.is_empty()
+            && is_delayed_read(entry, operation))
+    {
         (OperationState::Ticket, true)
     } else if dialect.hides_write_concern && locks.is_empty() && needs_others(entry, operation, dialect) {
         (OperationState::WriteConcern, true)
@@ -65,9 +76,18 @@ pub(super) fn state(
 
 /// Commands that manage the server can hold a gate with no wish for a ticket.
 fn lacks_only_ticket(locks: &Locks, operation: Option<&str>) -> bool {
-    let uses_data =
-        |name| is_write(name) || matches!(name, "find" | "getMore" | "aggregate" | "count" | "distinct");
+    let uses_data = |name| is_write(name) || is_read(name);
     locks.gate.is_some() && locks.global.is_none() && operation.is_none_or(uses_data)
+}
+
+/// A read names its collection once it has a ticket. Before that it can also wait for a point in the oplog.
+fn is_delayed_read(entry: &RawDocument, operation: Option<&str>) -> bool {
+    const PARSED_BY_MICROS: f64 = 10_000.0;
+    let Some(operation) = operation else { return entry.text("op") == Some("query") };
+    is_read(operation)
+        && entry.text("ns").is_some_and(|namespace| namespace.ends_with(".$cmd"))
+        && entry.number("microsecs_running") > Some(PARSED_BY_MICROS)
+        && entry.at("command/readConcern/afterClusterTime").is_none()
 }
 
 /// Whether it is a write that other members must confirm.

@@ -37,7 +37,11 @@ impl Scene {
         let set = ReplicaSet::start(version, "rs", &options[..members], &arguments).await;
         let root = set.members[0].create_users().await;
         let orders: bson::RawArrayBuf = (0..10).map(|id| rawdoc! { "_id": id }).collect();
-        root.run("shop", rawdoc! { "insert": "orders", "documents": orders }).await;
+        root.run(
+            "shop",
+            rawdoc! { "insert": "orders", "documents": orders, "writeConcern": { "w": members as i32 } },
+        )
+        .await;
         let monitor = Leafwatch::start(&[&set.members[0].uri_as("mon:secret@"), "--interval", "200ms"]).await;
         monitor.watching(&set.members[0].name()).await;
         Self { version, monitor, root, set, _key: key }
@@ -125,8 +129,11 @@ fn update_by_id(id: i32) -> RawDocumentBuf {
 async fn one_server(version: &'static str) {
     let scene = Scene::start(version, 1).await;
     waits::idle_server_lists_nothing(&scene).await;
+    // Or on a busy machine the victims would work long enough to be logged by any version.
+    scene.root.admin(rawdoc! { "profile": -1, "slowms": 900 }).await;
     waits::blocked_writes(&scene).await;
     waits::ticket_jam(&scene).await;
+    scene.root.admin(rawdoc! { "profile": -1, "slowms": 30 }).await;
     waits::odd_commands(&scene).await;
     batches::inside_the_command(&scene).await;
     waits::each_counted_once(&scene).await;

@@ -224,8 +224,14 @@ pub async fn each_counted_once(scene: &Scene) {
         assert_eq!(found.len(), expected, "{found:#?}");
         unlogged += found.iter().filter(|slow| slow["unlogged"] == true).count() as u64;
     }
-    // On a busy machine some of them work long enough to be logged.
-    assert_eq!(unlogged > 0, scene.hides_waits());
+    // The index build can be slow by itself.
+    assert!(if scene.hides_waits() { unlogged >= 5 } else { unlogged == 0 }, "{unlogged} unlogged");
+    let shapes = scene.monitor.api("shapes").await;
+    let is_checkout = |shape: &&serde_json::Value| {
+        shape["applications"][0]["name"] == "checkout" && shape["shape"] == "{ _id: ? }"
+    };
+    let updates = items(&shapes).iter().find(is_checkout).unwrap();
+    assert_eq!((&updates["cause"], &updates["advice"]), (&json!("lock_wait"), &json!([])), "{updates:#}");
     let coverage = &scene.monitor.api("servers").await[0]["slow_log"];
     assert!(coverage["recovered_operations"].as_u64() >= Some(unlogged), "{coverage}");
     assert!(coverage["unlogged_operations"].is_number(), "{coverage}");

@@ -112,7 +112,7 @@ explanation: Array<string>,
  */
 root: BlockageRoot | null,
 /**
- * Those that wait for the root itself, the largest group first.
+ * Those that wait for the root itself: the largest group first, and those of the root's own shape last.
  */
 victims: Array<Waiters>, };
 

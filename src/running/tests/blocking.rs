@@ -1,0 +1,143 @@
+use bson::{Binary, Document, Uuid, doc};
+use proptest::prelude::*;
+
+use super::{blocked, read, reply, update};
+use crate::model::running::BlockageKind;
+use crate::running::{Dialect, Reader, blockages};
+
+fn transaction(application: &str, open_ms: i64) -> Document {
+    doc! {
+        "desc": "inactive transaction", "active": false, "appName": application, "lsid": { "id": Binary::from(Uuid::new()) },
+        "transaction": { "timeOpenMicros": open_ms * 1000, "timeInactiveMicros": open_ms * 1000 },
+        "locks": { "Global": "w", "Database": "w", "Collection": "w" },
+    }
+}
+
+fn drop_orders(opid: i32, millis: i64) -> Document {
+    let locks = doc! { "Global": "w", "Database": "w", "Collection": "W" };
+    blocked(
+        opid,
+        millis,
+        doc! { "op": "command", "appName": "migration", "command": { "drop": "orders" }, "locks": locks },
+    )
+}
+
+#[test]
+fn a_transaction_that_began_after_the_wait_is_not_blamed_and_rivals_are_named() {
+    let found = blockages(&read([drop_orders(1, 5000), transaction("late", 2000)]));
+    assert_eq!(found[0].root, None);
+    assert_eq!(
+        found[0].explanation,
+        [
+            "drop from migration (opid 1) waits for an exclusive lock",
+            "the server does not show what holds it"
+        ]
+    );
+
+    let found = blockages(&read([drop_orders(1, 5000), transaction("b", 6000), transaction("a", 9000)]));
+    assert_eq!(
+        found[0].explanation[1],
+        "likely held up by a transaction from a, open 9 s, idle 9 s (the oldest of 2 transactions that could hold it)"
+    );
+}
+
+#[test]
+fn a_lock_on_another_collection_is_not_blamed() {
+    let holder = |namespace| {
+        update(
+            1,
+            9000,
+            doc! { "ns": namespace, "locks": { "Global": "w", "Database": "w", "Collection": "W" } },
+        )
+    };
+    let root = |namespace| blockages(&read([holder(namespace), blocked(2, 3000, doc! {})])).remove(0).root;
+    assert_eq!(root("shop.users"), None);
+    assert!(root("shop.orders").is_some_and(|root| !root.likely));
+}
+
+#[test]
+fn short_waits_and_young_transactions_are_no_news() {
+    let shown = read([blocked(1, 900, doc! {}), transaction("billing", 200)]).view("a:1".into(), 0);
+    assert_eq!((shown.operations.len(), shown.blockages.len()), (1, 0));
+}
+
+#[test]
+fn a_ticket_queue_behind_blocked_writers_belongs_to_their_blockage() {
+    let queued = |opid| {
+        update(
+            opid,
+            2000,
+            doc! { "appName": "import", "locks": {}, "currentQueue": { "name": "execution", "timeQueuedMicros": 2_000_000 } },
+        )
+    };
+    let entries = [
+        transaction("billing", 9000),
+        drop_orders(1, 8000),
+        blocked(2, 7000, doc! {}),
+        blocked(3, 7000, doc! {}),
+    ];
+    let [found] = &blockages(&read(entries.into_iter().chain((4..7).map(queued))))[..] else { panic!() };
+    assert_eq!((found.kind, found.waiting, found.blocked_ms), (BlockageKind::Lock, 6, 8000));
+    assert_eq!(
+        found.explanation,
+        [
+            "3 updates by _id from import",
+            "wait for tickets held by 2 updates by _id from checkout, which wait for a lock",
+            "behind drop from migration (opid 1), which waits for an exclusive lock",
+            "likely held up by a transaction from billing, open 9 s, idle 9 s",
+        ]
+    );
+}
+
+#[test]
+fn on_2_2_a_wait_with_no_time_is_timed_by_the_samples() {
+    let entry = |opid: i32, mode: &str, waits: bool| {
+        doc! {
+            "opid": opid, "active": !waits, "op": "update", "ns": "chess.games", "query": { "_id": 1 }, "desc": "conn3",
+            "client": "10.0.0.7:5000", "locks": { "^": "w", "^chess": mode }, "waitingForLock": waits,
+        }
+    };
+    let (both, mut reader) =
+        (reply([entry(1, "W", false), entry(2, "R", true)]), Reader::new(Dialect::default()));
+    assert_eq!(blockages(&reader.read(&both, 0)), []);
+    assert_eq!(
+        blockages(&reader.read(&both, 3000))[0].explanation,
+        [
+            "update by _id from 10.0.0.7 (opid 2) waits for a shared lock on the database",
+            "held up by update by _id from 10.0.0.7 (opid 1), running 3 s",
+        ]
+    );
+}
+
+#[test]
+fn an_old_servers_fsync_lock_is_a_flag_of_the_reply() {
+    let locked =
+        doc! { "inprog": [blocked(1, 4000, doc! { "locks": { "Global": "w" } })], "fsyncLock": true };
+    let listing = Reader::new(Dialect::default()).read(&bson::RawDocumentBuf::try_from(&locked).unwrap(), 0);
+    assert_eq!(
+        blockages(&listing)[0].headline,
+        "writes to shop.orders blocked by an fsync lock for 4 s. Not an index problem."
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn each_long_waiter_is_in_one_blockage(entries in prop::collection::vec(("[rwRW]{1,3}", 0..3_u8, 1000..4000_i64, any::<bool>()), 1..10)) {
+        let entry = |(opid, (modes, state, millis, in_transaction)): (i32, &(String, u8, i64, bool))| {
+            let locks: Document = ["Global", "Database", "Collection"].map(str::to_owned).into_iter().zip(modes.chars().map(|mode| mode.to_string().into())).collect();
+            let mut more = doc! { "locks": locks, "waitingForLock": *state == 1 };
+            if *state == 2 {
+                more.insert("currentQueue", doc! { "name": "execution" });
+            }
+            if *in_transaction {
+                more.insert("transaction", doc! { "timeOpenMicros": 5_000_000 });
+            }
+            blocked(opid, *millis, more)
+        };
+        let found = blockages(&read((0..).zip(&entries).map(entry)));
+        let waiters = entries.iter().filter(|(_, state, ..)| *state > 0).count() as u64;
+        prop_assert_eq!(found.iter().map(|blockage| blockage.waiting).sum::<u64>(), waiters);
+    }
+}
