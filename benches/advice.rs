@@ -11,6 +11,9 @@ mod trial;
 use std::path::Path;
 use std::process::Command;
 
+use bson::Document;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use support::items;
@@ -22,27 +25,31 @@ type Adviser = fn(&Path, bool) -> Vec<Proposal>;
 const ADVISERS: [(&str, Adviser); 3] =
     [("leafwatch", |log, _| ask_leafwatch(log)), ("mdbkit", ask_mdbkit), ("indexwright", ask_indexwright)];
 
-fn run(program: &str, arguments: &[&str], log: &Path) -> Value {
+fn run<T: DeserializeOwned>(program: &str, arguments: &[&str], log: &Path) -> T {
     let output = Command::new(program).args(arguments).arg(log).env_remove("MONGODB_URI").output();
     let output = output.unwrap_or_else(|error| panic!("{program}: {error}. pip install mdbkit indexwright"));
     serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{program}: {output:?}"))
 }
 
+#[derive(Deserialize)]
+struct Candidate {
+    ns: String,
+    /// Not a `Value`, which would sort the fields.
+    #[serde(rename = "candidateIndex")]
+    key: Document,
+    confidence: String,
+}
+
 fn ask_mdbkit(log: &Path, with_doubtful: bool) -> Vec<Proposal> {
-    let report = run("mdbkit", &["advise", "--json", "--min-ms", "0", "--limit", "0"], log);
-    let proposal = |advice: &Value| {
-        let key = advice["candidateIndex"].as_object().unwrap().iter().collect::<Vec<_>>();
-        Proposal::new(&advice["ns"], &serde_json::json!(key))
-    };
-    items(&report)
-        .iter()
-        .filter(|advice| with_doubtful || advice["confidence"] != "low")
-        .map(proposal)
+    let report: Vec<Candidate> = run("mdbkit", &["advise", "--json", "--min-ms", "0", "--limit", "0"], log);
+    let wanted = report.into_iter().filter(|candidate| with_doubtful || candidate.confidence != "low");
+    wanted
+        .map(|Candidate { ns, key, .. }| Proposal { namespace: ns, key, options: Document::new() })
         .collect()
 }
 
 fn ask_indexwright(log: &Path, _: bool) -> Vec<Proposal> {
-    let report = run("indexwright", &["analyze", "--format", "json", "--log"], log);
+    let report: Value = run("indexwright", &["analyze", "--format", "json", "--log"], log);
     let advice = items(&report["findings"]).iter().map(|finding| &finding["recommendation"]);
     advice
         .filter(|advice| advice["kind"] == "create_index")
