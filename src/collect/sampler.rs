@@ -150,8 +150,10 @@ impl<'a> Sampler<'a> {
             reading.latencies.as_ref().zip(self.last.as_ref().and_then(|last| last.latencies.as_ref()));
         let slow =
             histograms.map(|(now, before)| now.slow_since(before, session.job.hub.settings.threshold_ms()));
-        session.server.add_sample(Some(Sample::derive(reading, self.last.as_ref(), supplied)), slow);
-        if slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
+        let sample = Sample::derive(reading, self.last.as_ref(), supplied);
+        let writes_scan = writes_scan(&sample);
+        session.server.add_sample(Some(sample), slow);
+        if writes_scan || slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
             session.log_due.notify_one();
         }
     }
@@ -181,6 +183,14 @@ impl<'a> Sampler<'a> {
         }
         set
     }
+}
+
+/// A batch logs each slow statement at once, but reaches the latency histogram only when all are done.
+fn writes_scan(sample: &Sample) -> bool {
+    const READS_OF_A_SLOW_WRITE: f64 = 10_000.0;
+    let rate = |series| sample.get(series).unwrap_or(0.0);
+    let writes = rate("updates_per_second") + rate("deletes_per_second");
+    writes > 0.0 && rate("documents_scanned_per_second") >= READS_OF_A_SLOW_WRITE * writes
 }
 
 /// Runs beside a serverStatus. A server that answers isMaster meanwhile is locked, not down.
