@@ -10,6 +10,7 @@ import { isDark, preferences } from "../state/preferences";
 
 /** The room around the plot, in pixels. `.surface` in the stylesheet covers what is inside it. */
 const [TOP, RIGHT, BOTTOM, LEFT] = [8, 12, 22, 54];
+const HALF_A_LETTER = 3.2;
 const FONT = "11px Inter, system-ui, sans-serif";
 
 /** Hues after Okabe and Ito, which stay apart under the common kinds of colour blindness. */
@@ -97,8 +98,14 @@ export function usePlot(
 
       grid: { show: false },
       // Labels with seconds or a date need more room than `03:12`.
-      space: (_plot, _axis, from, to) => (to - from > 4 * MINUTE && to - from < 30 * DAY ? 44 : 68),
-      values: (_, splits, _axis, _space, step) => splits.map((time) => timeLabel(time, step)),
+      space: (_plot, _axis, from, to, width) =>
+        Math.max(width / 10, to - from > 4 * MINUTE && to - from < 30 * DAY ? 44 : 68),
+      values: (plot, splits, _axis, _space, step) =>
+        splits.map((time) => {
+          const label = timeLabel(time, step);
+          const overhang = plot.valToPos(time, "x") + label.length * HALF_A_LETTER - (plot.width - LEFT);
+          return overhang > 0 ? null : label;
+        }),
     };
     const options: uPlot.Options = {
       ...size(),

@@ -1,8 +1,10 @@
 // Alerts as a list of sentences, each a link to its own page.
 
+import { useApi } from "../api/http";
 import { live } from "../api/live";
 import type { Alert } from "../api/types";
 import * as format from "../format";
+import type { Period } from "../state/period";
 import { linkTo } from "../state/route";
 import { includes, type Scope } from "../state/scope";
 import { Status, Tag } from "../ui/blocks";
@@ -55,13 +57,17 @@ export function AlertList({
   return (
     <ul class="alerts panel" aria-label={label}>
       {alerts.slice(0, most).map((alert) => (
-        <li key={alert.id}>
+        <li key={alert.id + alert.started}>
           <AlertStatus alert={alert} />
           <span class="sentence">
             <AlertLink alert={alert} />
-            <span class="muted">{alert.lines[0]}</span>
+            <span class="muted">{(alert.was ?? alert).lines[0]}</span>
           </span>
-          <span class="since">since {format.time(alert.started)}</span>
+          <span class="since">
+            {alert.resolved === null
+              ? `since ${format.time(alert.started)}`
+              : `${format.time(alert.started)} to ${format.time(alert.resolved)}`}
+          </span>
         </li>
       ))}
       {alerts.length > most && (
@@ -71,4 +77,11 @@ export function AlertList({
       )}
     </ul>
   );
+}
+
+/** The alerts that fired in a period, whatever became of them. */
+export function AlertsOf({ scope, period, label }: { scope: Scope; period: Period; label: string }) {
+  const { data = [] } = useApi<Alert[]>("alerts", { server: scope.server }, { period });
+  const fired = data.filter((alert) => alert.fired !== null && !alert.folded_into && isIn(scope, alert));
+  return <AlertList alerts={fired} most={3} label={label} />;
 }

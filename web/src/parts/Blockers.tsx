@@ -59,11 +59,7 @@ export function Blockers({
         {root?.operation.kill_command && (
           <div class="part">
             <h3>
-              To end the root{" "}
-              <span class="muted">
-                on {server}.{" "}
-                {at === undefined ? "leafwatch never runs this" : "Check first that it still runs"}
-              </span>
+              To end the root <span class="muted">on {server}. leafwatch never runs this</span>
             </h3>
             <Command text={root.operation.kill_command} />
           </div>

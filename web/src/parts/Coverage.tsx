@@ -15,7 +15,7 @@ const SOURCES: Record<LogSource["kind"], string> = {
   getlog: "getLog",
 };
 
-/** `brief` leaves the remedies folded away. */
+/** The remedies are folded away, unless no server logs from our threshold and it is not `brief`. */
 export function Coverage({ scope, brief }: { scope: Scope; brief?: boolean }) {
   const servers = serversIn(scope).filter(({ role }) => role !== "arbiter");
   if (servers.length === 0) return null;
@@ -42,14 +42,17 @@ export function Coverage({ scope, brief }: { scope: Scope; brief?: boolean }) {
   const line = (
     <Status tone={losses.length + problems.length > 0 ? "warning" : "good"}>
       <span>
-        {threshold(servers)}
-        {sources.size > 0 && `, read from ${[...sources].join(" and ")}`}. {losses.join(" ")}
+        {threshold(servers)}. {sources.size > 0 && `Read from ${[...sources].join(" and ")}.`}{" "}
+        {losses.join(" ")}
       </span>
     </Status>
   );
   if (problems.length === 0) return <div class="coverage">{line}</div>;
   return (
-    <details class="coverage" open={!brief}>
+    <details
+      class="coverage"
+      open={!brief && servers.every(({ slow_log }) => slow_log.effective_threshold_ms !== live.thresholdMs)}
+    >
       <summary>
         {line} <span class="more">How to mend it</span>
       </summary>
@@ -71,7 +74,7 @@ function threshold(servers: ServerView[]): string {
   if (known.length === 0)
     return `Slow from ${live.thresholdMs} ms, or from the server's slowms if higher (unknown)`;
   const [least, most] = [Math.min(...known), Math.max(...known)];
-  const inForce = least === most ? `${least} ms` : `${least} to ${most} ms, by server`;
+  const inForce = least === most ? `${least} ms` : `${least} to ${most} ms by server`;
   const unknown =
     known.length < servers.length
       ? `; unknown on ${format.plural(servers.length - known.length, "server")}`

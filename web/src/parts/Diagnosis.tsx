@@ -16,7 +16,14 @@ export function keyText(key: Advice["key"]): string {
   return `{ ${key.map(([field, direction]) => `${field}: ${direction || "special"}`).join(", ")} }`;
 }
 
-export function Diagnosis({ shape, tools }: { shape: ShapeSummary; tools?: ComponentChildren }) {
+interface Props {
+  shape: ShapeSummary;
+  tools?: ComponentChildren;
+  /** Commands that already stand beside it. */
+  said?: string | null;
+}
+
+export function Diagnosis({ shape, tools, said }: Props) {
   const { fixed_by, plan_change, growing_reads, indexes, time_spent } = shape;
   const title =
     shape.cause === "unknown" ? "Cause unknown" : `Cause: ${format.words(shape.cause).toLowerCase()}`;
@@ -30,9 +37,11 @@ export function Diagnosis({ shape, tools }: { shape: ShapeSummary; tools?: Compo
             <p>{fixed_by.summary}</p>
           </Notice>
         )}
-        {shape.advice.map((advice) => (
-          <Suggestion key={advice.command} advice={advice} title="Build this index" />
-        ))}
+        {shape.advice
+          .filter(({ command }) => !said?.includes(command))
+          .map((advice) => (
+            <Suggestion key={advice.command} advice={advice} title="Build this index" />
+          ))}
         {shape.instead && <p>{shape.instead}</p>}
         {shape.tentative_advice.map((advice) => (
           <Suggestion key={advice.command} advice={advice} title="This index may help" />

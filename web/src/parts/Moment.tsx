@@ -7,6 +7,7 @@ import { between, chosenPeriod, MINUTE, type Period, SECOND } from "../state/per
 import { amend, go, numberParameter } from "../state/route";
 import type { Scope } from "../state/scope";
 import { IconButton } from "../ui/Icon";
+import { AlertsOf } from "./AlertList";
 import { Coverage } from "./Coverage";
 import { RunningOperations } from "./RunningOperations";
 import { SlowOperations } from "./SlowOperations";
@@ -76,6 +77,7 @@ function Drawer({ scope, at }: { scope: Scope; at: number }) {
         </div>
       </header>
       <div class="stack">
+        <AlertsOf scope={scope} period={{ span: 0, end: at }} label="Alerts at this moment" />
         <RunningOperations scope={scope} at={at} internal={false} />
         <SlowAround scope={scope} at={at} period={period} />
         <Coverage scope={scope} brief />

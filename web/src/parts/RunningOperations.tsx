@@ -29,7 +29,9 @@ interface Props {
 
 export function RunningOperations({ scope, at, internal, tools, onlyBlockers }: Props) {
   const everyMs = at === undefined ? live.intervalMs : undefined;
-  const answer = useApi<CurrentOperations[]>("current-operations", { ...scope, at }, { everyMs });
+  // The API gives the nearest sample. Wanted is the last one before, which is also what legends and alerts saw.
+  const before = at && Math.max(0, Math.round(at - live.intervalMs / 2));
+  const answer = useApi<CurrentOperations[]>("current-operations", { ...scope, at: before }, { everyMs });
   const [ending, setEnding] = useState<Row>();
   const samples = answer.data ?? [];
   const blockages = samples.flatMap(({ server, blockages }) =>

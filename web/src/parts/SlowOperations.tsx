@@ -113,7 +113,7 @@ export function SlowOperations({
               columns={columns}
               rows={rows}
               sort={sort}
-              page={brief ? 5 : 15}
+              page={brief ? 5 : 12}
               empty={search ? "None matches the search." : none}
               note={notes.filter(Boolean).join(" · ")}
             />

@@ -26,7 +26,9 @@ export interface Period {
 }
 
 export function chosenRange(): (typeof RANGES)[number] {
-  return RANGES.find((range) => range.id === route.parameters.range) ?? RANGES[1];
+  // Whoever opens the list of alerts wants last night's too.
+  const usual = route.view === "alerts" && !route.id ? RANGES[4] : RANGES[1];
+  return RANGES.find((range) => range.id === route.parameters.range) ?? usual;
 }
 
 /** The period that the address fixes, if it does. */

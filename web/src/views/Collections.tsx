@@ -102,7 +102,10 @@ function Tables({ view, isRouter }: { view: CollectionsView; isRouter: boolean }
   );
   return (
     <>
-      {!isRouter && <BusiestPanel busiest={view.busiest} search={search} />}
+      <div class="pair">
+        {!isRouter && <BusiestPanel busiest={view.busiest} search={search} />}
+        <IndexUse collections={collections} empty={empty} />
+      </div>
       <Panel title="Sizes" note={notes.filter(Boolean).join(" · ")}>
         <Table<CollectionStats>
           name="Collections"
@@ -117,7 +120,7 @@ function Tables({ view, isRouter }: { view: CollectionsView; isRouter: boolean }
           ]}
         />
       </Panel>
-      <IndexUse collections={collections} empty={empty} />
+
       <Panel title="Databases" note={disk(view.databases[0])}>
         <Table<DatabaseStats>
           name="Databases"
@@ -145,7 +148,8 @@ function BusiestPanel({ busiest, search }: { busiest: Busiest | null; search: st
   const rows = busiest?.collections ?? [];
   const whole = rows.reduce((total, row) => total + row.total_ms_per_second, 0);
   const note =
-    busiest && `Time spent in each second, over ${format.millis(busiest.over_ms)}, ${age(busiest.measured)}`;
+    busiest &&
+    `Time spent a second · measured ${age(busiest.measured)}, over ${format.millis(busiest.over_ms)}`;
   return (
     <Panel title="Busiest" note={note}>
       <Table<Activity>
@@ -182,7 +186,7 @@ function IndexUse({ collections, empty }: { collections: CollectionStats[]; empt
         rows={rows}
         empty={empty}
         sort="-Size"
-        page={15}
+        page={8}
         columns={[
           {
             title: "Index",

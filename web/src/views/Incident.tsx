@@ -20,7 +20,7 @@ import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
 import { between, chosenPeriod, HOUR, MINUTE, RANGES, SECOND } from "../state/period";
 import { amend, linkTo, numberParameter, type Parameters, route } from "../state/route";
 import { EVERYTHING, only, serversIn } from "../state/scope";
-import { Empty, Heading, Loaded, Panel } from "../ui/blocks";
+import { Empty, Heading, Loaded, Notice, Panel } from "../ui/blocks";
 import { Command } from "../ui/Command";
 
 const LEAD_IN = 3 * MINUTE;
@@ -96,21 +96,37 @@ function Story({ alert }: { alert: Alert }) {
   const related = [...live.alerts.values()].filter(
     ({ id, folded_into }) => folded_into === alert.id || id === alert.folded_into,
   );
-  const running = <RunningOperations scope={scope} at={at} internal={false} onlyBlockers />;
+  const account = alert.was ?? alert;
+  const told = (
+    <>
+      <Says title={alert.was ? "What was wrong" : "What is wrong"} account={account} />
+      <Silence alert={alert} />
+    </>
+  );
   return (
     <>
-      <Heading title={(alert.was ?? alert).headline} about={<Facts alert={alert} />}>
+      <Heading title={account.headline} about={<Facts alert={alert} />}>
         <PeriodPicker />
       </Heading>
-      <div class={alert.was ? "pair" : "stack"}>
-        {alert.was && <Says title={`While it fired`} account={alert.was} />}
-        <Says title={alert.was ? alert.headline : "What is wrong"} account={alert} />
+      {alert.was && (
+        <Notice tone="good" title={alert.headline}>
+          <p>{alert.lines.join(" ")}</p>
+        </Notice>
+      )}
+      <div class="pair">
+        {alert.shape_id ? (
+          <>
+            <div class="stack">{told}</div>
+            <Cause alert={alert} shape={alert.shape_id} said={account.fix} />
+          </>
+        ) : (
+          told
+        )}
       </div>
       {!alert.resolved && <AlertList alerts={related} most={20} label="Alerts sent together with this one" />}
-      {running}
-      {alert.shape_id && <Cause alert={alert} shape={alert.shape_id} />}
+      <RunningOperations scope={scope} at={at} internal={false} onlyBlockers />
       <div class="heading">
-        <h2 class="section">Around that moment</h2>
+        <h2 class="section">{at === undefined ? "Charts" : `Charts, read at ${format.time(at)}`}</h2>
         <div class="tools">
           <a href={linkTo("server", { ...scope, at })}>Every chart</a>
           <a href={linkTo("queries", scope)}>Queries</a>
@@ -134,7 +150,7 @@ function Story({ alert }: { alert: Alert }) {
       </Loaded>
       {at !== undefined && <SlowAround scope={scope} at={at} period={period} />}
       <Coverage scope={scope} brief />
-      <Silence alert={alert} />
+
       <details class="picture">
         <summary>The picture that is sent with this alert</summary>
         <img
@@ -182,14 +198,22 @@ function Says({ title, account: { lines, fix } }: { title: string; account: Acco
 }
 
 /** The shape's diagnosis over the life of the alert, whatever period is in view. */
-function Cause({ alert: { server, started, resolved }, shape }: { alert: Alert; shape: string }) {
+function Cause({
+  alert: { server, started, resolved },
+  shape,
+  said,
+}: {
+  alert: Alert;
+  shape: string;
+  said: string | null;
+}) {
   const parameters = { server, from: started - LEAD_IN, to: resolved };
   const everyMs = resolved === null ? 5 * SECOND : undefined;
   const answer = useApi<ShapeDetail | null>(`shapes/${shape}`, parameters, { everyMs, mayBeMissing: true });
   const tools = <a href={linkTo("queries", only(server), shape)}>Trend, plans and operations</a>;
   return (
     <Loaded answer={answer}>
-      {(detail) => detail && <Diagnosis shape={detail.summary} tools={tools} />}
+      {(detail) => detail && <Diagnosis shape={detail.summary} tools={tools} said={said} />}
     </Loaded>
   );
 }

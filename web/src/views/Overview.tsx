@@ -33,7 +33,7 @@ export function Overview() {
   const servers = serversIn(chosenScope());
   const troubled = servers.filter(({ health }) => health !== "up");
   const firing = firingAlerts(chosenScope());
-  const about = `${format.plural(servers.length, "server")}, ${servers.filter(({ up }) => up).length} up · lines show the last 5 minutes`;
+  const about = `${format.plural(servers.length, "server")}, ${servers.filter(({ up }) => up).length}  up`;
   return (
     <>
       <Heading title="Overview" about={about}>
@@ -100,7 +100,7 @@ function Members({ group: { title, scope, servers } }: { group: Group }) {
               </th>
               {TRENDS.map(({ title }) => (
                 <th key={title} scope="col" class="figure extra trend">
-                  {title}
+                  {title} <span>5 min</span>
                 </th>
               ))}
             </tr>

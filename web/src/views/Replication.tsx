@@ -109,11 +109,12 @@ function Members({ group: { title, scope, servers }, linked }: { group: Group; l
             },
           },
           { title: "Role", value: (row) => row.state_name, cell: (row) => <MemberState member={row} /> },
+          { title: "Syncs from", kind: "extra", value: (row) => row.sync_source },
           {
             ...figure("Lag", (row) => row.lag_seconds, format.seconds),
             cell: (row) => row.state !== ARBITER && format.seconds(row.lag_seconds),
           },
-          { title: "Syncs from", kind: "extra", value: (row) => row.sync_source },
+
           figure("Oplog window", (row) => oplogWindow(watched(row)), format.seconds, "figure extra"),
           moment("Last applied", (row) => row.last_applied, "figure extra"),
           figure("Ping", (row) => row.ping_ms, format.millis, "figure extra"),

@@ -8,7 +8,7 @@ import type { ServerView, ShapeSummary } from "../api/types";
 import { HEADLINES, sections } from "../charts/layout";
 import { SeriesCharts } from "../charts/SeriesCharts";
 import * as format from "../format";
-import { AlertList, firingAlerts } from "../parts/AlertList";
+import { AlertList, AlertsOf, firingAlerts } from "../parts/AlertList";
 import { Coverage } from "../parts/Coverage";
 import { EventTable, useEvents } from "../parts/events";
 import { FeaturesOff, HealthNotice, HealthStatus, roleOf } from "../parts/health";
@@ -16,7 +16,7 @@ import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SlowOperations } from "../parts/SlowOperations";
 import { byTier, ShapeTable, totals } from "../parts/shapes";
-import { chosenPeriod, type Period } from "../state/period";
+import { chosenPeriod, isLive, type Period } from "../state/period";
 import { go, linkTo, route } from "../state/route";
 import { chosenScope, leadServer, only, type Scope } from "../state/scope";
 import { useTopic } from "../state/topic";
@@ -65,7 +65,11 @@ function Dashboard({ server }: { server: ServerView }) {
         </PeriodPicker>
       </Heading>
       <HealthNotice server={server} />
-      <AlertList alerts={firingAlerts(scope)} most={3} />
+      {isLive(period) ? (
+        <AlertList alerts={firingAlerts(scope)} most={3} />
+      ) : (
+        <AlertsOf scope={scope} period={period} label="Alerts of this period" />
+      )}
       {notes.length > 0 && <p class="muted">{notes.join(" ")}</p>}
       <div class="reserved">
         <Loaded answer={series}>

@@ -1,0 +1,59 @@
+// A real sharded cluster, beside servers that leafwatch cannot use.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { assertAccessible, panel, startBrowser, visit } from "./support/browser.js";
+import { eventually, freePort, startLeafwatch, startMongod, startSet, stopAll } from "./support/servers.js";
+
+let browser, monitor, router, guarded, absent;
+
+before(async () => {
+  let config, shard;
+  [browser, [config], [shard], guarded] = await Promise.all([
+    startBrowser(),
+    startSet("8.0", "cfg", 1, ["--configsvr"]),
+    startSet("8.0", "shard1", 1, ["--shardsvr"]),
+    startMongod("4.2", ["--auth"]),
+  ]);
+  router = await startMongod("8.0", ["--configdb", `cfg/${config.name}`], "mongos");
+  await router.admin.command({ addShard: `shard1/${shard.name}` });
+  await guarded.admin.command({ createUser: "root", pwd: "root", roles: ["root"] });
+  absent = `127.0.0.1:${await freePort()}`;
+  monitor = await startLeafwatch([router.uri, guarded.uri, `mongodb://${absent}`]);
+  await eventually(
+    "the cluster",
+    async () => (await monitor.api("servers")).filter(({ cluster }) => cluster).length === 3,
+  );
+});
+after(stopAll);
+
+test("the overview groups the cluster, and says what is wrong and what to do", () =>
+  visit(browser, monitor.url, async (page) => {
+    await panel(page, "Routers")
+      .getByRole("row", { name: `${router.name} Up Router` })
+      .waitFor();
+    await panel(page, "shard1").getByText("Shard of cluster cfg").waitFor();
+    await panel(page, "cfg").getByText("Config servers of cluster cfg").waitFor();
+    const notice = (text) => page.locator(".notice").filter({ hasText: text });
+    await notice(`${guarded.name} refuses`).getByText("clusterMonitor").first().waitFor();
+    await notice(`${absent} is down`).getByText("leafwatch keeps trying").waitFor();
+    assert.doesNotMatch(
+      await panel(page, "Other servers").getByRole("row", { name: absent }).innerText(),
+      /\b0\b(?!\.)/,
+    );
+    await assertAccessible(page);
+  }));
+
+test("a query that a router and a shard both log is not counted twice", async () => {
+  const orders = (await router.connect("website")).db("shop").collection("orders");
+  await orders.insertOne({});
+  await orders.find({ $where: "sleep(200) || true" }).toArray();
+  await visit(browser, `${monitor.url}#/queries?cluster=cfg&search=where`, async (page) => {
+    await panel(page, "As the routers saw them")
+      .getByText(/^1 operation,/)
+      .waitFor();
+    await panel(page, "Shapes by total time")
+      .getByText(/^1 operation,/)
+      .waitFor();
+  });
+});
