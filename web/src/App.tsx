@@ -1,7 +1,7 @@
 // The frame around every view, and the choice of view.
 
 import type { ComponentType } from "preact";
-import { useErrorBoundary } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { useApi } from "./api/http";
 import { live, stateChanges } from "./api/live";
 import type { HistoryStatus } from "./api/types";
@@ -9,7 +9,7 @@ import * as format from "./format";
 import { historyNote, OwnTroubles } from "./parts/OwnTroubles";
 import { TopBar } from "./parts/TopBar";
 import { preferenceChanges } from "./state/preferences";
-import { linkTo, route, routeChanges } from "./state/route";
+import { hasMoved, linkTo, route, routeChanges } from "./state/route";
 import { chosenScope, EVERYTHING, serversIn } from "./state/scope";
 import { useTopic } from "./state/topic";
 import { Empty, Heading, Notice } from "./ui/blocks";
@@ -88,6 +88,11 @@ export function App() {
 
 function Content({ view }: { view: View | undefined }) {
   const [failure] = useErrorBoundary(reportError);
+  // A link that led here is gone, and took the focus with it.
+  useLayoutEffect(() => {
+    if (hasMoved() && document.activeElement === document.body)
+      document.querySelector("main")?.focus({ preventScroll: true });
+  }, []);
   if (failure) return <Lost title="This view failed">{`${failure}. Reload the page to try again.`}</Lost>;
   if (!view) return <Lost title="No such view">The address names no view of this page.</Lost>;
   if (view.item && route.id) return <view.item id={route.id} />;

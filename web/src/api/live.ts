@@ -123,7 +123,8 @@ export function connect(retryMs = RETRY_MS.first): void {
   };
   const watchdog = setInterval(() => {
     silentMs += 1000;
-    const expectsFrames = live.link !== "open" || [...live.servers.values()].some((server) => server.up);
+    const expectsFrames =
+      live.link !== "open" || [...live.servers.values()].some(({ health }) => health === "up");
     if (expectsFrames && silentMs > SILENCE_MS + 2 * live.intervalMs) lose();
   }, 1000);
 

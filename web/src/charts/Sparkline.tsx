@@ -12,12 +12,12 @@ interface Props {
 }
 
 export function Sparkline({ t, values, range: [from, to], intervalMs }: Props) {
-  // Means over fixed steps of the clock, so that the line slides and does not shiver.
+  // Means over whole, fixed steps of the clock, so that the line slides and does not shiver.
   const stepMs = Math.max((to - from) / STEPS, 2 * intervalMs);
   const steps = new Map<number, { sum: number; count: number }>();
   values.forEach((value, index) => {
     const step = Math.floor((t[index] ?? 0) / stepMs);
-    if (value === null || step * stepMs < from) return;
+    if (value === null || step * stepMs < from || (step + 1) * stepMs > to) return;
     const { sum, count } = steps.get(step) ?? { sum: 0, count: 0 };
     steps.set(step, { sum: sum + value, count: count + 1 });
   });

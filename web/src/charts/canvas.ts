@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import type { Unit } from "../api/types";
 import * as format from "../format";
-import { DAY, MINUTE } from "../state/period";
+import { DAY, HOUR, MINUTE, SECOND } from "../state/period";
 import { isDark, preferences } from "../state/preferences";
 
 /** The room around the plot, in pixels. `.surface` in the stylesheet covers what is inside it. */
@@ -44,6 +44,14 @@ const AXIS_LABELS: Partial<Record<Unit, (value: number) => string>> = {
   per_second: format.brief,
   bytes_per_second: format.bytes,
 };
+
+const TIME_STEPS = [
+  ...[1, 2, 5, 10, 15, 30].map((seconds) => seconds * SECOND),
+  ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * MINUTE),
+  ...[1, 2, 3, 6, 12].map((hours) => hours * HOUR),
+  // uPlot takes 30 days for a calendar month, and 365 for a year.
+  ...[1, 2, 3, 7, 15, 30, 60, 90, 180, 365, 3650].map((days) => days * DAY),
+];
 
 function axisLook(): uPlot.Axis {
   return {
@@ -97,6 +105,7 @@ export function usePlot(
       gap: 4,
 
       grid: { show: false },
+      incrs: TIME_STEPS,
       // Labels with seconds or a date need more room than `03:12`.
       space: (_plot, _axis, from, to, width) =>
         Math.max(width / 10, to - from > 4 * MINUTE && to - from < 30 * DAY ? 44 : 68),

@@ -53,12 +53,14 @@ export function drawing(lines: Line[]): Drawing {
     } else if (line.look === "bars") {
       add(line, { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.8, 8], align: 1 }) });
     } else {
-      if (earlier) add(earlier, { stroke: `${stroke}b0`, dash: dash(2, 2) });
+      const points = { show: false, size: 4, width: 0, fill: stroke, filter: lonePoints };
+      if (earlier)
+        add(earlier, { stroke: `${stroke}b0`, dash: dash(2, 2), points: { ...points, size: 2.5 } });
       if (low && high) {
         const edges = [high, low].map((values) => add({ ...line, values }, { stroke: `${stroke}38` }));
         made.bands.push({ series: edges as [number, number], fill: `${stroke}28` });
       }
-      const points = { show: false, size: 4, width: 0, fill: stroke, filter: lonePoints };
+
       add(line, { stroke, width: 1.25, points, ...(isAlone && !high && { fill: `${stroke}1c` }) });
     }
   }

@@ -3,6 +3,7 @@
 import { live } from "../api/live";
 import type { LogSource, Problem, Coverage as ServerCoverage, ServerView } from "../api/types";
 import * as format from "../format";
+import { fixedPeriod } from "../state/period";
 import { type Scope, serversIn } from "../state/scope";
 import { Status } from "../ui/blocks";
 import { Command } from "../ui/Command";
@@ -79,7 +80,7 @@ function threshold(servers: ServerView[]): string {
     known.length < servers.length
       ? `; unknown on ${format.plural(servers.length - known.length, "server")}`
       : "";
-  return `Threshold in force: ${inForce}${most > live.thresholdMs ? `, not the ${live.thresholdMs} ms asked for` : ""}${unknown}`;
+  return `Threshold in force${fixedPeriod() ? " now" : ""}: ${inForce}${most > live.thresholdMs ? `, not the ${live.thresholdMs} ms asked for` : ""}${unknown}`;
 }
 
 function names(all: string[]): string {

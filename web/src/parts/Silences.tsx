@@ -65,7 +65,7 @@ export function SilenceForm({ targets }: { targets: Target[] }) {
           </option>
         ))}
       </select>
-      <input name="comment" aria-label="Why" placeholder="Why (optional)" maxLength={200} />
+      <input name="comment" aria-label="Comment" placeholder="Comment" maxLength={200} />
       <button type="submit" disabled={busy}>
         Silence
       </button>
@@ -115,7 +115,7 @@ export function SilenceTable({ fits }: { fits?: (silence: Silence) => boolean })
             ),
           },
           {
-            title: "Why",
+            title: "Comment",
             kind: "extra",
             value: (row) => row.comment,
             cell: (row) => (

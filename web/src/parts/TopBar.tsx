@@ -33,7 +33,11 @@ export function TopBar({
       {live.servers.size > 1 && <ScopePicker current={current} />}
       <nav aria-label="Views">
         {tabs.map(({ id, title }) => (
-          <a key={id} href={linkTo(id)} aria-current={id === current ? "page" : undefined}>
+          <a
+            key={id}
+            href={linkTo(id, id === "overview" ? { server: null } : {})}
+            aria-current={id === current ? "page" : undefined}
+          >
             {title}
             {id === "alerts" && firing.length > 0 && (
               <span class={`count ${firing[0]?.severity}`}>

@@ -15,9 +15,16 @@ const CARRIED = ["server", "set", "cluster", "range", "from", "to", "internal"];
 
 export const routeChanges = new Topic();
 export let route = read();
+let moves = 0;
+
+/** Whether the viewer has gone anywhere since the page loaded. */
+export function hasMoved(): boolean {
+  return moves > 0;
+}
 
 addEventListener("hashchange", () => {
   const before = route;
+  moves += 1;
   route = read();
   if (route.view !== before.view || route.id !== before.id) scrollTo(0, 0);
   routeChanges.changed();
