@@ -62,12 +62,13 @@ impl Scene {
 
     /// All log in first, since a login can itself need a ticket.
     async fn launch_together(&self, application: &str, commands: Vec<RawDocumentBuf>) -> JoinHandle<()> {
-        let prepare = async |command| {
+        let mut ready = Vec::new();
+        // One at a time: logins that share this thread can outlast their time limit.
+        for command in commands {
             let client = self.client(application).await;
             client.admin(rawdoc! { "ping": 1 }).await;
-            (client, command)
-        };
-        let ready = futures_util::future::join_all(commands.into_iter().map(prepare)).await;
+            ready.push((client, command));
+        }
         let runs =
             ready.into_iter().map(|(client, command)| async move { client.try_run("shop", command).await });
         tokio::spawn(async { _ = futures_util::future::join_all(runs).await })

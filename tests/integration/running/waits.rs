@@ -182,10 +182,9 @@ pub async fn odd_commands(scene: &Scene) {
             rawdoc! { "count": "odd", "query": { "$where": pause, "by.507f1f77bcf86cd799439011": null } },
         ),
     ];
-    let launch = async |(application, command): &(&str, RawDocumentBuf)| {
-        drop(scene.launch(application, command.clone()).await);
-    };
-    futures_util::future::join_all(commands.iter().map(launch)).await;
+    for (application, command) in &commands {
+        scene.launch(application, command.clone()).await;
+    }
     let is_planned = |sample: &serde_json::Value, application: &str| {
         from(sample, application).iter().any(|found| found["plan"].is_string())
     };
