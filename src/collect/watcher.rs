@@ -141,7 +141,7 @@ impl Watcher<'_> {
                 let (user, database) =
                     self.job.access.user().unwrap_or(("the certificate's subject", "$external"));
                 let hint = if self.job.assignment.discovered {
-                    "A shard keeps its own users: create this one on each shard too."
+                    "If it belongs to a shard, create the user there too: shards keep their own."
                 } else {
                     "Check the password, and that authSource names the user's database."
                 };
