@@ -1,6 +1,7 @@
 """Makes the benchmark's inputs from real logs: inputs.py FOLDER LOG..."""
 
 import collections
+import functools
 import gzip
 import itertools
 import re
@@ -59,7 +60,7 @@ def main():
         sys.exit("the logs must hold slow JSON lines, other JSON lines and slow text lines")
     write(folder / "dense.log", slow, 1000 * MB)
     write(folder / "dense-100MB.log", slow, 100 * MB)
-    write(folder / "dense.log.gz", slow, 500 * MB, lambda path, mode: gzip.open(path, mode, compresslevel=6))
+    write(folder / "dense.log.gz", slow, 500 * MB, functools.partial(gzip.open, compresslevel=6))
     write(folder / "sparse.log", sparse(slow, others), 1000 * MB)
     write(folder / "text.log", text, 1000 * MB)
     write(folder / "text-10MB.log", text, 10 * MB)

@@ -84,7 +84,9 @@ class Benchmark:
         report = json.loads(output)
         if report["unreadable_lines"] or not report["lines"] == int(duckdb.output) >= report["operations"] > 0:
             sys.exit(f"leafwatch and DuckDB disagree about {name}")
-        print(f"\n{name}: {report['lines']:,} lines, {report['operations']:,} operations, {len(report['shapes']):,} shapes")
+        print(
+            f"\n{name}: {report['lines']:,} lines, {report['operations']:,} operations, {len(report['shapes']):,} shapes"
+        )
 
 
 def measure(benchmark):
@@ -131,7 +133,9 @@ def make_inputs(inputs, arguments):
 
 
 def installed(version):
-    return Path(subprocess.check_output([HERE / "../../scripts/install-mongodb", version], text=True).strip()) / "mongod"
+    return (
+        Path(subprocess.check_output([HERE / "../../scripts/install-mongodb", version], text=True).strip()) / "mongod"
+    )
 
 
 def main():
