@@ -95,7 +95,8 @@ pub(super) fn writer(path: &Path) -> Result<Connection, OpenError> {
     let bytes = private_file(path)?.metadata().map_err(|error| OpenError::io(path, error))?.len();
     let failed = |error| OpenError::sqlite(path, error);
     let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;
-    // Closing would otherwise write to a file that we refuse.
+    // Closing would otherwise write to a file that we refuse, and delete the log's index,
+    // without whose space the next start could not read the store on a full disk.
     connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
     let (owner, found, tables): (i32, u32, u32) = connection
         .query_row(
@@ -145,7 +146,6 @@ fn check(connection: &Connection, bytes: u64) -> rusqlite::Result<()> {
 }
 
 fn prepare(connection: &mut Connection, found: u32) -> rusqlite::Result<()> {
-    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     if found == 0 {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }

@@ -98,8 +98,11 @@ impl Writer {
                 job.finish(committed.clone().and(own));
             }
         }
-        // The last connection to close folds the log into the file, which a reader cannot do.
         self.shared.idle_readers.lock().clear();
+        if let Some(connection) = self.connection.as_ref().filter(|_| self.shared.problem.lock().is_none()) {
+            // So that the one file holds everything. If it fails, the log still does.
+            _ = connection.execute_batch("PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE)");
+        }
         drop(self);
         closers.into_iter().for_each(|done| _ = done.send(()));
     }

@@ -24,6 +24,7 @@ use crate::model::server::{ServerName, ServerState};
 use crate::model::shape::{Shape, ShapeId};
 use crate::status::Sample;
 
+pub(super) const SETTLE_AFTER: Millis = 60_000;
 /// Of all servers' compressed operations, at about 25 bytes each. From here on servers settle early,
 pub(super) const SETTLE_BYTES: usize = 4 << 20;
 /// a file's reader waits,
@@ -97,6 +98,10 @@ impl Backlog {
             dropped_samples: 0.into(),
             dropped_operations: 0.into(),
         }
+    }
+
+    fn is_moving(&self) -> bool {
+        self.last_save.lock().is_some_and(|last| last.elapsed() < PATIENCE)
     }
 
     pub fn next_number(&self) -> u64 {
@@ -199,7 +204,7 @@ impl Recorder {
     pub fn wait_for_room(&self) {
         while self.backlog.bytes.load(Relaxed) > WAIT_BYTES
             && self.bytes() > MODEST_BYTES
-            && self.backlog.last_save.lock().is_some_and(|last| last.elapsed() < PATIENCE)
+            && self.backlog.is_moving()
         {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -235,15 +240,17 @@ impl Recorder {
         }
         for slice in slices.into_iter().rev() {
             self.count(held, slice.bytes);
-            // However old it is, it has not had its chance to settle.
-            held.sealed.push_front(Arc::new(Slice { sealed: now(), ..slice }));
+            // However old it is, it gets its turn to settle before it can be given up.
+            let sealed = slice.sealed.max(now() - SETTLE_AFTER);
+            held.sealed.push_front(Arc::new(Slice { sealed, ..slice }));
         }
     }
 
     fn seal(&self, held: &mut Held) {
         let now = now();
+        // While saves work, a slice looks old only because the clock jumped or the machine slept.
         while let Some(oldest) = held.sealed.front()
-            && (oldest.sealed < now - WINDOW_MS
+            && (oldest.sealed < now - WINDOW_MS && !self.backlog.is_moving()
                 || self.backlog.bytes.load(Relaxed) > MAX_BYTES && held.sealed_bytes > MODEST_BYTES)
         {
             let operations: usize = oldest.blocks.iter().map(|block| block.count).sum();

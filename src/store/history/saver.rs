@@ -8,16 +8,13 @@ use rusqlite::{Connection, Result};
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::codec::pack_named;
-use super::recorder::{MODEST_BYTES, Recorder, SETTLE_BYTES, Slice};
+use super::recorder::{MODEST_BYTES, Recorder, SETTLE_AFTER, SETTLE_BYTES, Slice};
 use super::space::Space;
-use super::time::MINUTE;
 use super::{History, events, journal, now, operations, running, series};
-use crate::model::Millis;
 use crate::store::Error;
 
 /// With the time that a commit takes, this bounds what a kill can lose.
 const SAVE_EVERY: Duration = Duration::from_millis(1000);
-const SETTLE_AFTER: Millis = MINUTE;
 /// At most one server in this many settles in one save, which spreads a fleet over the minute.
 const SETTLING_SHARE: usize = 30;
 

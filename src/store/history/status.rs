@@ -13,6 +13,8 @@ use crate::model::Millis;
 use crate::model::server::{Role, ServerName};
 use crate::store::{Error, Store};
 
+const DISK_FULL: &str = "The disk is full. Free some space.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum HistoryState {
@@ -58,6 +60,8 @@ pub struct HistoryServer {
 fn waiting(space: &Space) -> Option<(HistoryState, String)> {
     if space.has_room() {
         None
+    } else if space.is_held_by_disk() && space.min_free == 0 {
+        Some((HistoryState::DiskFull, DISK_FULL.to_owned()))
     } else if space.is_held_by_disk() {
         let min_free = ByteSize(space.min_free).display().si();
         let advice = "Free some space, or lower min_free under [retention].";
@@ -89,9 +93,7 @@ impl History {
         let space = *self.space.lock();
         let trouble = match self.store.as_ref().and_then(Store::problem) {
             None => space.as_ref().and_then(waiting),
-            Some(Error::Full) => {
-                Some((HistoryState::DiskFull, "The disk is full. Free some space.".to_owned()))
-            }
+            Some(Error::Full) => Some((HistoryState::DiskFull, DISK_FULL.to_owned())),
             Some(Error::Damaged(reason)) => Some((
                 HistoryState::Damaged,
                 format!(

@@ -1,6 +1,7 @@
 //! The history, through the real binary: across restarts, kills, upgrades and bad disks.
 
 mod faults;
+mod formats;
 mod resuming;
 mod views;
 
