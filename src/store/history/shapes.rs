@@ -25,7 +25,8 @@ use crate::shape::{DEFAULT_MAX_SHAPES, ShapeTable};
 use crate::store::Error;
 
 /// Each is a multiple of the one before. Those under an hour are kept only through a storm.
-pub(super) const WIDTHS: [Millis; 7] = [5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY];
+pub(super) const WIDTHS: [Millis; 8] =
+    [SECOND, 5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY];
 /// A window with fewer operations is as quickly read one by one.
 const WORTH_SUMMING: Millis = 10_000;
 /// Once one answer has this many rows over all its servers, each further server gets only a few.

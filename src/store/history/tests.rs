@@ -70,7 +70,7 @@ async fn any_range_gives_exactly_its_operations_wherever_they_are() {
     let rounds = [
         (600, 25 * DAY, 24 * DAY),
         (6000, 3 * HOUR, 20 * SECOND),
-        (2500, HOUR, 900),
+        (16_000, HOUR, 1500),
         (300, 5 * HOUR, 4 * HOUR),
         (300, 4 * HOUR, 4 * HOUR),
         (50, MINUTE, MINUTE),
