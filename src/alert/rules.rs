@@ -36,9 +36,12 @@ pub enum Rule {
     LogLost,
 }
 
+/// Not `DEFAULTS.len()`: in a type, that makes an optimised build fail with a query cycle.
+const BUILT_IN_RULES: usize = 19;
+
 /// In the order of [`Rule`]: its name, its warning and critical levels, its `for` and its `clear_after`.
 #[rustfmt::skip]
-const DEFAULTS: [(&str, Tuning); 19] = [
+const DEFAULTS: [(&str, Tuning); BUILT_IN_RULES] = [
     ("slow_query", tuning(None, Some(50.0), 0, 5 * MINUTE)),
     ("slow_query_digest", tuning(None, None, 0, 0)),
     ("slow_waits", tuning(None, None, 0, 5 * MINUTE)),
@@ -108,7 +111,7 @@ impl Tuning {
 
 #[derive(Clone, Debug)]
 pub struct Rules {
-    built_in: [Tuning; DEFAULTS.len()],
+    built_in: [Tuning; BUILT_IN_RULES],
     pub slow: SlowRules,
     pub custom: Vec<SeriesRule>,
 }
