@@ -2,6 +2,7 @@
 //!
 //! Linux only, since it reads /proc. `scripts/bench` installs the peers.
 
+mod alerts;
 mod cost;
 mod delay;
 mod scale;
@@ -16,7 +17,7 @@ mod usage;
 async fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts = ["delay", "cost", "scrape", "fleet", "collections", "viewers", "store"];
+    let parts = ["delay", "cost", "scrape", "fleet", "collections", "viewers", "store", "alerts"];
     assert!(chosen.iter().all(|part| parts.contains(&part.as_str())), "the parts are {parts:?}");
     for part in
         parts.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|chosen| chosen == part))
@@ -24,6 +25,7 @@ async fn main() {
         println!("\n{part}");
         match part {
             "delay" => delay::run().await,
+            "alerts" => alerts::run().await,
             "cost" => cost::run().await,
             "scrape" => scrape::run().await,
             "store" => store::run().await,

@@ -1,5 +1,6 @@
 //! Drives the real binary. `scripts/test` installs the servers that these tests start.
 
+mod alerts;
 mod analyze;
 mod clusters;
 mod command_line;

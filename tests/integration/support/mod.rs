@@ -6,6 +6,7 @@ mod monitor;
 mod process;
 mod prometheus;
 mod proxy;
+mod receiver;
 mod replay;
 mod tls;
 
@@ -18,6 +19,7 @@ pub use monitor::{Leafwatch, leafwatch};
 pub use process::{Process, free_port};
 pub use prometheus::{Prometheus, Scrape};
 pub use proxy::{Fault, Proxy};
+pub use receiver::{Received, Receiver};
 pub use replay::Replay;
 pub use tls::Certificates;
 
