@@ -39,7 +39,12 @@ pub(super) fn check(look: &Look, tuning: &Tuning, stall: Option<&String>) -> Ver
         .fix(fix)
         .chart(&["operations_running", "operations_waiting_for_lock", "operations_waiting_for_ticket"])
         .folded_into(stall.filter(|_| is_for_replication(blockage)).cloned());
-    Finding { namespace: blockage.namespace.clone(), ..finding }.into()
+    Finding {
+        namespace: blockage.namespace.clone(),
+        age_ms: blockage.blocked_ms.min(u32::MAX.into()) as i64,
+        ..finding
+    }
+    .into()
 }
 
 /// The steps from the victims to the root, of which the second may go on from the first.

@@ -52,6 +52,8 @@ pub(super) struct Finding {
     pub shape_id: Option<String>,
     pub namespace: Option<String>,
     pub folded_into: Option<String>,
+    /// How long it has been going on, for a rule whose level is a time.
+    pub age_ms: Millis,
 }
 
 impl Finding {
@@ -199,8 +201,8 @@ impl Book {
     pub fn raise(&mut self, id: &str, rule: &str, place: &Place, finding: Finding, fires: bool, now: Millis) {
         let is_new = self.open(id).is_none();
         if is_new {
-            let (id, rule, server) = (id.to_owned(), rule.to_owned(), place.server.clone());
-            let alert = Alert { id: id.clone(), rule, server, started: now, ..Alert::default() };
+            let (id, rule) = (id.to_owned(), rule.to_owned());
+            let alert = Alert { id: id.clone(), rule, started: now - finding.age_ms, ..Alert::default() };
             self.entries.insert(id, Entry { alert, ..Entry::default() });
         }
         let Some(entry) = self.entries.get_mut(id) else { return };
@@ -210,7 +212,7 @@ impl Book {
         // Routing goes by these, so they stay as the sinks first had them.
         if entry.announced.is_none() {
             (alert.set, alert.namespace) = (place.set.clone(), finding.namespace);
-            alert.folded_into = finding.folded_into;
+            (alert.server, alert.folded_into) = (place.server.clone(), finding.folded_into);
         }
         alert.severity = alert.fired.map_or(finding.severity, |_| finding.severity.max(alert.severity));
         if fires && alert.fired.is_none() {

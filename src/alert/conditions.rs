@@ -48,9 +48,27 @@ impl Bench<'_> {
 
     fn judge(&mut self, rule: Rule, mut verdict: Verdict, folded_into: Option<String>) {
         if let Verdict::Holds(finding) = &mut verdict {
-            finding.folded_into = finding.folded_into.take().or(folded_into);
+            // A warning cannot stand in for something that should page.
+            let is_as_severe = |id: &String| {
+                self.book.entries.get(id).is_some_and(|other| other.alert.severity >= finding.severity)
+            };
+            finding.folded_into = finding.folded_into.take().or(folded_into).filter(is_as_severe);
         }
         self.book.judge(&self.id(rule), rule.name(), self.rules.of(rule), &self.place, verdict, self.now);
+    }
+
+    /// For a set's alert that one member is to blame for, so that a silence of that member covers it.
+    fn judge_about(
+        &mut self,
+        member: Option<&ServerName>,
+        rule: Rule,
+        verdict: Verdict,
+        folded_into: Option<String>,
+    ) {
+        let witness = self.place.server.clone();
+        self.place.server = member.unwrap_or(&witness).clone();
+        self.judge(rule, verdict, folded_into);
+        self.place.server = witness;
     }
 
     /// The first of these rules' alerts that tells of what is going on.
@@ -140,7 +158,7 @@ fn judge_set(
     let failover = bench.id(Rule::Failover);
     let was_firing = bench.book.is_firing(&failover);
     let (verdict, is_new) = set.failover(witnesses, bench.book.open(&failover).is_some());
-    bench.judge(Rule::Failover, verdict, None);
+    bench.judge_about(set.former_primary(), Rule::Failover, verdict, None);
     if is_new && was_firing {
         bench.book.repeat(&failover);
     }
@@ -148,7 +166,7 @@ fn judge_set(
     let stall = set.stall(witnesses, bench.rules.of(Rule::MajorityStalled), bench.now);
     bench.judge(Rule::MajorityStalled, stall, None);
     let lag = set.lag(witnesses, bench.rules.of(Rule::ReplicationLag));
-    bench.judge(Rule::ReplicationLag, lag, bench.telling(&[Rule::MajorityStalled]));
+    bench.judge_about(set.only_laggard(), Rule::ReplicationLag, lag, bench.telling(&[Rule::MajorityStalled]));
 
     // A pending one counts too: within seconds it either fires or turns into a failover.
     let no_primary = Some(bench.id(Rule::NoPrimary)).filter(|id| bench.book.open(id).is_some());

@@ -166,6 +166,11 @@ impl Set {
         self.members.get(&self.failover.as_ref()?.from)
     }
 
+    pub fn only_laggard(&self) -> Option<&ServerName> {
+        let [only] = &self.lagging[..] else { return None };
+        self.members.get(only)
+    }
+
     /// True if there is something new to save.
     pub fn update(&mut self, witnesses: &Witnesses, now: Millis) -> bool {
         let view = witnesses.view;
@@ -275,6 +280,6 @@ impl Set {
         let finding = Finding::new(severity, format!("majority writes stalled for {}", span(stood)))
             .line(format!("{} is primary, but too few members confirm its writes.", primary.name))
             .chart(&["replication_lag_seconds"]);
-        witnesses.blame(finding, &behind).into()
+        witnesses.blame(Finding { age_ms: stood, ..finding }, &behind).into()
     }
 }

@@ -72,7 +72,7 @@ fn chart(hub: &Hub, alert: &Alert) -> anyhow::Result<Chart> {
             ..Line::default()
         });
     }
-    let marks = [(Some(alert.started), "Alert"), (alert.resolved, "Resolved")].into_iter();
+    let marks = [(Some(alert.started), "Began"), (alert.resolved, "Resolved")].into_iter();
     chart.marks =
         marks.filter_map(|(time, label)| Some(Mark { time: time?, label: label.to_owned() })).collect();
     Ok(Chart { t: t.into_iter().collect(), ..chart })

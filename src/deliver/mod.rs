@@ -40,6 +40,8 @@ const STORE_PATIENCE: Duration = Duration::from_millis(1500);
 /// How old the stored figures of firing alerts may get, and how soon a failed write is tried again.
 const SAVE_EVERY: Duration = Duration::from_mins(5);
 const SAVE_AGAIN: Duration = Duration::from_secs(5);
+/// Each write holds every firing alert. Changes that no sink hears of wait, so that a storm does not keep the disk busy.
+const SAVE_PAUSE_PER_ALERT: Duration = Duration::from_millis(15);
 const MAX_UNSAVED_ALERTS: usize = 10_000;
 
 /// Everything that the config says about alerts.
@@ -111,6 +113,9 @@ impl Courier {
                 None => {
                     let name = sink.name.clone();
                     let letters = self.store.read(move |db| tables::letters(db, &name)).await;
+                    let letters = letters.inspect_err(|error| {
+                        tracing::warn!("cannot read what {} has not been sent: {error}", sink.name)
+                    });
                     let lane = Arc::new(Lane::new(sink, letters.unwrap_or_default()));
                     (lane.clone(), AbortOnDropHandle::new(tokio::spawn(lane.run(self.clone()))))
                 }
@@ -128,10 +133,13 @@ impl Courier {
             }
             let mut desk = self.desk.lock().await;
             let (round, alerts) = self.hub.alert_round();
-            let is_overdue =
-                desk.saved.elapsed() >= if desk.store_error.is_some() { SAVE_AGAIN } else { SAVE_EVERY };
-            if is_overdue || round.has_learnt || !round.notices.is_empty() || !alerts.is_empty() {
-                desk.unsaved_alerts.extend(alerts);
+            desk.unsaved_alerts.extend(alerts);
+            let patience = match (&desk.store_error, &desk.unsaved_alerts[..]) {
+                (Some(_), _) => SAVE_AGAIN,
+                (None, []) => SAVE_EVERY,
+                (None, _) => SAVE_PAUSE_PER_ALERT * self.hub.alerts().open().count() as u32,
+            };
+            if round.has_learnt || !round.notices.is_empty() || desk.saved.elapsed() >= patience {
                 self.post(&mut desk, round.notices).await;
             }
             self.show(&desk);

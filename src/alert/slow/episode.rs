@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::alert::book::{Place, alert_id};
 use crate::alert::rules::{Rule, Rules};
 use crate::model::Millis;
-use crate::model::alert::Severity;
+use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
-use crate::model::shape::ShapeId;
+use crate::model::shape::{ShapeId, Tier};
 use crate::model::stats::ShapeStats;
 
 const REPEATS_WITHIN_MS: Millis = 5 * 60_000;
@@ -79,8 +79,8 @@ pub(super) struct Live {
     pub described: Millis,
     pub lacks_index: bool,
     /// What to say when it resolves, once its index is there.
-    pub fixed: Option<crate::model::alert::Account>,
-    pub has_waited_for_indexes: bool,
+    pub fixed: Option<Account>,
+    pub has_waited: bool,
     latest: VecDeque<Millis>,
     /// For each step: its number, its operations, and their time.
     load: VecDeque<(Millis, usize, u64)>,
@@ -122,6 +122,12 @@ impl Episode {
             relapses,
             live: Live::default(),
         }
+    }
+
+    /// What its shape has in common with that of the other tier, if it is of this one.
+    pub(super) fn query(&self, tier: Tier) -> Option<[String; 3]> {
+        let shape = &self.live.stats.as_ref()?.shape;
+        (shape.tier == tier).then(|| [&shape.namespace, &shape.operation, &shape.text].map(String::clone))
     }
 
     /// Adds to the figures that it shows.

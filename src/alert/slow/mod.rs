@@ -21,7 +21,7 @@ use crate::model::alert::Severity;
 use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
-use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::shape::{ShapeId, ShapeSummary, Tier};
 use crate::model::stats::ShapeStats;
 use digest::Digest;
 use episode::{Subject, Wait};
@@ -127,7 +127,9 @@ impl SlowShapes {
         now: Millis,
     ) {
         self.end_quiet_ones(book, rules, looks, now);
-        let newly_routed = self.route(book, rules, insight, now);
+        let mut newly_routed = self.fold_routers(book);
+        newly_routed.extend(self.route(book, rules, insight, now));
+        newly_routed.sort_unstable();
         self.describe(book, rules, insight, &newly_routed, now);
         self.digests.retain(|server, digest| {
             let id = Some(digest::id(server));
@@ -180,6 +182,28 @@ impl SlowShapes {
         });
     }
 
+    /// A router and a shard log the same query, and the shard's alert is the one with the cause.
+    fn fold_routers(&mut self, book: &Book) -> Vec<String> {
+        let is_open_question = |episode: &Episode| match &episode.folded_into {
+            Some(other) if episode.is_routed => episode.live.has_grown && !book.is_firing(other),
+            _ => episode.is_due && !episode.is_routed,
+        };
+        let is_candidate =
+            |episode: &Episode| episode.query(Tier::Router).is_some() && is_open_question(episode);
+        if !self.episodes.values().any(is_candidate) {
+            return Vec::new();
+        }
+        let due = self.episodes.values().filter(|episode| episode.is_due);
+        let of_shards: HashMap<_, _> =
+            due.filter_map(|episode| Some((episode.query(Tier::Server)?, episode.id.clone()))).collect();
+        let fold = |episode: &mut Episode| {
+            episode.folded_into = of_shards.get(&episode.query(Tier::Router)?).cloned();
+            episode.is_routed = episode.folded_into.is_some();
+            episode.is_routed.then(|| episode.id.clone())
+        };
+        self.episodes.values_mut().filter(|episode| is_candidate(episode)).filter_map(fold).collect()
+    }
+
     /// Decides, for each that is due and not silenced, whether it is sent alone or in the digest.
     fn route(&mut self, book: &Book, rules: &Rules, insight: &dyn Insight, now: Millis) -> Vec<String> {
         let mut due: BTreeMap<ServerName, Vec<&mut Episode>> = BTreeMap::new();
@@ -190,11 +214,12 @@ impl SlowShapes {
         }
         let mut routed = Vec::new();
         for (server, mut episodes) in due {
-            // Advice is better once the collection's indexes are known, which is worth one more round.
+            // The collection's indexes, or the shard's line for a router's, are worth one more round.
+            let lacks_indexes =
+                |found: ShapeSummary| !found.advice.is_empty() && found.findings.indexes.is_none();
             if let [only] = &mut episodes[..]
-                && !std::mem::replace(&mut only.live.has_waited_for_indexes, true)
-                && diagnosis(only, insight)
-                    .is_some_and(|found| !found.advice.is_empty() && found.findings.indexes.is_none())
+                && !std::mem::replace(&mut only.live.has_waited, true)
+                && (only.query(Tier::Router).is_some() || diagnosis(only, insight).is_some_and(lacks_indexes))
             {
                 continue;
             }
@@ -208,7 +233,6 @@ impl SlowShapes {
                 routed.push(episode.id.clone());
             }
         }
-        routed.sort_unstable();
         routed
     }
 
@@ -224,13 +248,13 @@ impl SlowShapes {
         let mut waiting = Vec::new();
         for episode in self.episodes.values_mut() {
             let Some(entry) = book.open(&episode.id) else { continue };
-            if episode.is_routed && !has_digest {
+            if !has_digest && episode.folded_into == Some(digest::id(&episode.place.server)) {
                 episode.folded_into = None;
             }
             let share = episode.critical_share(rules, now).filter(|_| episode.is_due);
             let is_urgent = newly_routed.binary_search(&episode.id).is_ok()
                 || (episode.is_routed && episode.folded_into != entry.alert.folded_into)
-                || (share.is_some() && entry.alert.severity == Severity::Warning);
+                || (entry.alert.severity < severity(rules, episode, share) && episode.is_due);
             if is_urgent || episode.live.has_grown || episode.live.lacks_index {
                 waiting.push((is_urgent, share, episode));
             }
@@ -259,18 +283,22 @@ impl SlowShapes {
             if has_turn {
                 (episode.live.has_grown, episode.live.described) = (false, now);
             }
-            let tuning = rules.of(episode.subject.rule());
             let mut finding = wording::finding(episode, diagnosis.as_ref())
                 .lines(share.map(|share| format!("Its operations add up to {share:.0}% of the last minute.")))
                 .folded_into(episode.folded_into.clone());
-            finding.severity =
-                tuning.severity.unwrap_or(share.map_or(Severity::Warning, |_| Severity::Critical));
+            finding.severity = severity(rules, episode, share);
             let is_silenced =
                 book.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_some());
             let fires = episode.is_routed || (episode.is_due && is_silenced);
             book.raise(&episode.id, episode.subject.rule().name(), &episode.place, finding, fires, now);
         }
     }
+}
+
+/// `share` is its share of the server's time, if that is critical.
+fn severity(rules: &Rules, episode: &Episode, share: Option<f64>) -> Severity {
+    let own = if share.is_some() { Severity::Critical } else { Severity::Warning };
+    rules.of(episode.subject.rule()).severity.unwrap_or(own)
 }
 
 fn diagnosis(episode: &Episode, insight: &dyn Insight) -> Option<ShapeSummary> {

@@ -114,3 +114,15 @@ fn two_sets_of_one_name_are_not_a_failover() {
     world.looks.push(namesake);
     assert_eq!(world.pass(100), NOTHING);
 }
+
+#[test]
+fn a_members_silence_covers_its_failover_and_its_lag_but_not_anothers() {
+    let mut world = calm_set();
+    world.silence_server(9000);
+    arrange(&mut world, 2, &[(DOWN, 0.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(100), NOTHING);
+    arrange(&mut world, 2, &[(SECONDARY, 100.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(900), NOTHING);
+    arrange(&mut world, 2, &[(SECONDARY, 100.0), (PRIMARY, 0.0), (SECONDARY, 100.0)]);
+    assert_eq!(world.pass(100), ["WARNING replication_lag"]);
+}

@@ -148,3 +148,22 @@ fn thresholds_ignored_shapes_and_internal_traffic_raise_nothing() {
     assert_eq!(world.alerts.all(), []);
     assert_eq!(world.repeat(&scan("reports", 5000), 1, 2), ["WARNING slow_query"]);
 }
+
+#[test]
+fn a_routers_line_is_part_of_the_shards_alert_while_that_lasts() {
+    let mut world = World::of(vec![healthy("db1:1"), healthy("router:1")]);
+    let on_shard = scan("orders", 900);
+    let shape =
+        crate::shape::build("shop.orders", "find", on_shard.shape.query.clone(), Tier::Router, false, false);
+    let on_router = SlowOperation::new(START, 900, Arc::new(shape));
+    let through_router = |world: &mut World, seconds| {
+        world.alerts.observe(&Place::of(&world.looks[1].state), &on_router, 30, world.now);
+        let notices = world.notices(seconds).into_iter();
+        notices.map(|Notice { alert, .. }| format!("{} {}", alert.label(), alert.server)).collect::<Vec<_>>()
+    };
+    assert_eq!(through_router(&mut world, 1), NOTHING);
+    world.run(&on_shard);
+    assert_eq!(through_router(&mut world, 200), ["WARNING db1:1"]);
+    assert_eq!(through_router(&mut world, 200), ["RESOLVED db1:1"]);
+    assert_eq!(through_router(&mut world, 200), ["WARNING router:1"]);
+}

@@ -176,7 +176,9 @@ async fn writes_behind_an_idle_transaction_are_one_page() {
     paging.until("its end", |request| request.json["event_action"] == "resolve").await;
     assert_eq!(paging.accepted()[0].json["payload"]["severity"], "critical");
     assert_refused_nothing(&paging);
-    webhook.alert("resolved", "blocked_operations").await;
+    let end = webhook.alert("resolved", "blocked_operations").await;
+    assert_says(text(&end["summary"]), &["no longer blocked", "It lasted"]);
+    assert!(alert["fired"].as_i64().unwrap() - alert["started"].as_i64().unwrap() >= 5000);
     // The victims show, and none of them is a message.
     monitor
         .api_until("alerts", |all| items(all).iter().any(|victim| victim["folded_into"] == alert["id"]))

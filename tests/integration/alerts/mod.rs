@@ -3,6 +3,7 @@
 mod config;
 mod delivery;
 mod incidents;
+mod limits;
 mod services;
 mod stand_ins;
 
@@ -19,7 +20,8 @@ const ANY_DISK: &str = "\n[rules.disk_space]\nenabled = false\n";
 /// The binary with a config file, which lasts as long as the second value.
 fn configured(arguments: &[&str], config: &str) -> (Command, NamedTempFile) {
     let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, config.to_owned() + ANY_DISK).unwrap();
+    std::fs::write(&file, config.to_owned() + if config.contains("disk_space") { "" } else { ANY_DISK })
+        .unwrap();
     let mut command = leafwatch(arguments);
     command.arg("--config").arg(file.path());
     (command, file)
