@@ -81,10 +81,7 @@ async fn a_missing_index_reaches_every_kind_of_sink_and_resolves_when_it_is_buil
         })
         .await;
     let resolved = &resolved.json["alerts"][0];
-    assert_says(
-        text(&resolved["summary"]),
-        &["shop.products has the index advised", "Before: ", "updates went from"],
-    );
+    assert_says(text(&resolved["summary"]), &["shop.products has the index advised", "Before: ", "Since: "]);
     let own: Vec<_> =
         webhook.alerts().into_iter().filter(|alert| alert["shape_id"] == firing["shape_id"]).collect();
     assert_eq!(own.len(), 2, "{:?}", story(&webhook));
