@@ -29,6 +29,9 @@ pub(super) fn check(look: &Look, tuning: &Tuning, stall: Option<&String>) -> Ver
     let root = blockage.root.as_ref();
     let fix = root.and_then(|root| root.operation.kill_command.clone());
     let next = fix.as_ref().map(|_| match root.is_some_and(|root| root.likely) {
+        _ if blockage.kind == BlockageKind::Ticket => {
+            "The command ends the oldest holder of a ticket. The page lists them all.".to_owned()
+        }
         true => "If that is the one, and its work may be lost, the command ends it.".to_owned(),
         false => "If it may be cut short, the command ends it.".to_owned(),
     });

@@ -89,6 +89,10 @@ fn locks(look: &Look, tuning: &Tuning) -> Option<Verdict> {
             .line("The server answers, but even serverStatus waits.");
         return Some(finding.line(next).chart(&["queued_operations"]).into());
     }
+    // Replication waits behind a backup's lock by design. Applications that do are blocked operations.
+    if look.is_fsync_locked() {
+        return None;
+    }
     let held = look.sample.get("lock_percent");
     let pressure = held.or(look.sample.get("lock_wait_percent"))?;
     verdict(tuning.at_or_above(pressure), "lock pressure is back to normal", |severity| {

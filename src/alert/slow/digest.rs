@@ -12,7 +12,7 @@ use crate::model::Millis;
 use crate::model::alert::Severity;
 
 /// So many of a server's shapes are sent on their own within the burst's time.
-const ALONE: usize = 3;
+pub(super) const ALONE: usize = 3;
 const BURST_MS: Millis = 60_000;
 /// Shapes that join later are sent as an update: after a minute, then two, four and so on up to this.
 const LONGEST_PAUSE_MS: Millis = 16 * 60_000;

@@ -10,7 +10,7 @@ use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
-use crate::model::shape::{ShapeId, Tier};
+use crate::model::shape::{Shape, ShapeId, Tier};
 use crate::model::stats::ShapeStats;
 
 const REPEATS_WITHIN_MS: Millis = 5 * 60_000;
@@ -18,6 +18,8 @@ const REPEATS_WITHIN_MS: Millis = 5 * 60_000;
 const SHARE_OVER_MS: Millis = 60_000;
 const SHARE_STEP_MS: Millis = 5000;
 const MAX_VICTIMS: usize = 20;
+
+pub(super) type Source = [String; 3];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -124,10 +126,25 @@ impl Episode {
         }
     }
 
-    /// What its shape has in common with that of the other tier, if it is of this one.
-    pub(super) fn query(&self, tier: Tier) -> Option<[String; 3]> {
-        let shape = &self.live.stats.as_ref()?.shape;
-        (shape.tier == tier).then(|| [&shape.namespace, &shape.operation, &shape.text].map(String::clone))
+    fn shape(&self) -> Option<&Shape> {
+        Some(&self.live.stats.as_ref()?.shape)
+    }
+
+    /// A router's line, or the rest of a batch of writes, may only repeat what another shape says with its cause.
+    pub(super) fn echo_of(&self) -> Option<Source> {
+        let shape = self.shape()?;
+        let is_batch = matches!(&*shape.operation, "update" | "delete") && shape.query.filter.is_none();
+        let [query, batch] = self.sources()?;
+        match shape.tier {
+            Tier::Router => Some(query),
+            Tier::Server => is_batch.then_some(batch),
+        }
+    }
+
+    /// What an echo of it would name: its query on any server, or its kind of write on this one.
+    pub(super) fn sources(&self) -> Option<[Source; 2]> {
+        let Shape { namespace, operation, text, .. } = self.shape()?;
+        Some([text, &*self.place.server].map(|last: &str| [namespace, operation, last].map(str::to_owned)))
     }
 
     /// Adds to the figures that it shows.

@@ -2,6 +2,7 @@
 
 mod digest;
 mod episode;
+mod routing;
 mod wording;
 
 use std::cmp::Reverse;
@@ -21,7 +22,7 @@ use crate::model::alert::Severity;
 use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
-use crate::model::shape::{ShapeId, ShapeSummary, Tier};
+use crate::model::shape::{ShapeId, ShapeSummary};
 use crate::model::stats::ShapeStats;
 use digest::Digest;
 use episode::{Subject, Wait};
@@ -35,6 +36,9 @@ const QUIET_WHEN_FIXED_MS: Millis = 20_000;
 /// One that fires again this soon must then be quiet for twice as long, up to 16 times.
 const RELAPSE_WITHIN_MS: Millis = 3_600_000;
 const MAX_RELAPSES: u32 = 4;
+/// Commands that are slow by nature and run on purpose. An index build is often our own advice being followed.
+const UPKEEP: [&str; 8] =
+    ["createIndexes", "dropIndexes", "drop", "dropDatabase", "compact", "validate", "fsync", "fsyncUnlock"];
 
 /// What only the live state can say.
 pub trait Insight {
@@ -48,6 +52,8 @@ type Key = (ServerName, Subject);
 pub(super) struct SlowShapes {
     episodes: HashMap<Key, Episode>,
     digests: BTreeMap<ServerName, Digest>,
+    /// For each server that has one, the alert that already says why its operations wait.
+    jams: HashMap<ServerName, String>,
     /// When each resolved, and how many relapses its next episode has.
     ended: HashMap<Key, (Millis, u32)>,
 }
@@ -80,10 +86,11 @@ impl SlowShapes {
         if is_exempt || !rules.of(Rule::SlowQuery).enabled {
             return false;
         }
-        let cause = cause_of(operation);
-        let wait = Wait::of(cause).filter(|_| rules.of(Rule::SlowWaits).enabled);
+        let (cause, jam) = (cause_of(operation), self.jams.get(&place.server).cloned());
+        let is_upkeep = UPKEEP.contains(&&*shape.operation) || shape.operation.starts_with("replSet");
+        let wait = Wait::of(cause).filter(|_| rules.of(Rule::SlowWaits).enabled && !is_upkeep);
         let is_victim = wait.is_some() || cause == Cause::Waiting;
-        let mut folded_into = if is_victim { jam(book, &place.server, now) } else { None };
+        let mut folded_into = jam.clone().filter(|_| is_victim);
         let is_long = duration_ms >= threshold_ms.max(1).saturating_mul(rules.slow.factor);
         let mut is_due = false;
         if let Some(wait) = wait.filter(|_| folded_into.is_none()) {
@@ -95,9 +102,10 @@ impl SlowShapes {
         }
         let episode = self.episode(place, Subject::Shape(shape.id.0));
         episode.add(operation, now);
-        // An index build is slow by nature, and is often our own advice being followed.
-        if folded_into.is_none() && shape.operation != "createIndexes" {
-            is_due |= episode.charge(duration_ms, is_long || cause.is_fixable(), rules.slow.repeats, now);
+        if folded_into.is_none() && !is_upkeep {
+            // What causes a jam gets its warning, with the advice, but the jam has already paged.
+            let time = if jam.is_some() { 0 } else { duration_ms };
+            is_due |= episode.charge(time, is_long || cause.is_fixable(), rules.slow.repeats, now);
         }
         if !episode.is_routed {
             episode.folded_into = folded_into.filter(|_| !episode.is_due);
@@ -126,8 +134,10 @@ impl SlowShapes {
         insight: &dyn Insight,
         now: Millis,
     ) {
+        let names = looks.iter().map(|look| &look.state.name);
+        self.jams = names.filter_map(|name| Some((name.clone(), jam(book, name, now)?))).collect();
         self.end_quiet_ones(book, rules, looks, now);
-        let mut newly_routed = self.fold_routers(book);
+        let mut newly_routed = self.fold_echoes(book);
         newly_routed.extend(self.route(book, rules, insight, now));
         newly_routed.sort_unstable();
         self.describe(book, rules, insight, &newly_routed, now);
@@ -163,6 +173,7 @@ impl SlowShapes {
                 episode.live.quiet_since = None;
                 return true;
             };
+            episode.place = Place::of(&look.state);
             let quiet_ms = now - *episode.live.quiet_since.get_or_insert(now);
             let needed = rules.of(key.1.rule()).clear_after_ms.saturating_mul(1 << episode.relapses);
             if quiet_ms < if episode.live.fixed.is_some() { needed.min(QUIET_WHEN_FIXED_MS) } else { needed }
@@ -177,63 +188,9 @@ impl SlowShapes {
                 self.ended.insert(key.clone(), (now, (episode.relapses + 1).min(MAX_RELAPSES)));
             }
             let account = episode.live.fixed.take().unwrap_or_else(|| wording::quiet(episode, quiet_ms));
-            book.resolve(&episode.id, Some(&Place::of(&look.state).title), account, now);
+            book.resolve(&episode.id, Some(&episode.place.title), account, now);
             false
         });
-    }
-
-    /// A router and a shard log the same query, and the shard's alert is the one with the cause.
-    fn fold_routers(&mut self, book: &Book) -> Vec<String> {
-        let is_open_question = |episode: &Episode| match &episode.folded_into {
-            Some(other) if episode.is_routed => episode.live.has_grown && !book.is_firing(other),
-            _ => episode.is_due && !episode.is_routed,
-        };
-        let is_candidate =
-            |episode: &Episode| episode.query(Tier::Router).is_some() && is_open_question(episode);
-        if !self.episodes.values().any(is_candidate) {
-            return Vec::new();
-        }
-        let due = self.episodes.values().filter(|episode| episode.is_due);
-        let of_shards: HashMap<_, _> =
-            due.filter_map(|episode| Some((episode.query(Tier::Server)?, episode.id.clone()))).collect();
-        let fold = |episode: &mut Episode| {
-            episode.folded_into = of_shards.get(&episode.query(Tier::Router)?).cloned();
-            episode.is_routed = episode.folded_into.is_some();
-            episode.is_routed.then(|| episode.id.clone())
-        };
-        self.episodes.values_mut().filter(|episode| is_candidate(episode)).filter_map(fold).collect()
-    }
-
-    /// Decides, for each that is due and not silenced, whether it is sent alone or in the digest.
-    fn route(&mut self, book: &Book, rules: &Rules, insight: &dyn Insight, now: Millis) -> Vec<String> {
-        let mut due: BTreeMap<ServerName, Vec<&mut Episode>> = BTreeMap::new();
-        for episode in self.episodes.values_mut().filter(|episode| episode.is_due && !episode.is_routed) {
-            if book.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_none()) {
-                due.entry(episode.place.server.clone()).or_default().push(episode);
-            }
-        }
-        let mut routed = Vec::new();
-        for (server, mut episodes) in due {
-            // The collection's indexes, or the shard's line for a router's, are worth one more round.
-            let lacks_indexes =
-                |found: ShapeSummary| !found.advice.is_empty() && found.findings.indexes.is_none();
-            if let [only] = &mut episodes[..]
-                && !std::mem::replace(&mut only.live.has_waited, true)
-                && (only.query(Tier::Router).is_some() || diagnosis(only, insight).is_some_and(lacks_indexes))
-            {
-                continue;
-            }
-            let is_shape = |episode: &Episode| episode.subject.rule() == Rule::SlowQuery;
-            let shapes = episodes.iter().filter(|episode| is_shape(episode)).count();
-            let has_digest = shapes > 0 && rules.of(Rule::SlowQueryDigest).enabled;
-            let in_digest = has_digest && self.digests.entry(server.clone()).or_default().takes(shapes, now);
-            for episode in episodes {
-                episode.is_routed = true;
-                episode.folded_into = (in_digest && is_shape(episode)).then(|| digest::id(&server));
-                routed.push(episode.id.clone());
-            }
-        }
-        routed
     }
 
     fn describe(
@@ -312,7 +269,6 @@ fn show_if_new(book: &mut Book, episode: &Episode, now: Millis) {
     }
 }
 
-/// The alert that already says why operations wait on this server.
 fn jam(book: &Book, server: &ServerName, now: Millis) -> Option<String> {
     let own = [Rule::BlockedOperations, Rule::LockPressure, Rule::TicketQueue]
         .map(|rule| alert_id(rule.name(), server, ""));

@@ -90,8 +90,8 @@ fn a_storm_is_a_few_messages_and_a_later_shape_has_its_own() {
         shapes.iter().take(1 + second * second).for_each(|operation| world.run(operation));
         sent.extend(world.pass(1));
     }
-    let (alone, digest) = sent.split_at(2);
-    assert_eq!(alone, ["WARNING slow_query"; 2]);
+    let (alone, digest) = sent.split_at(1);
+    assert_eq!(alone, ["WARNING slow_query"]);
     // It begins, turns critical, and after a minute tells of the shapes that joined.
     assert_eq!(digest, ["WARNING", "CRITICAL", "CRITICAL"].map(|label| format!("{label} slow_query_digest")));
     assert_eq!(world.alerts.open().count(), 2002);
@@ -166,4 +166,23 @@ fn a_routers_line_is_part_of_the_shards_alert_while_that_lasts() {
     assert_eq!(through_router(&mut world, 200), ["WARNING db1:1"]);
     assert_eq!(through_router(&mut world, 200), ["RESOLVED db1:1"]);
     assert_eq!(through_router(&mut world, 200), ["WARNING router:1"]);
+}
+
+#[test]
+fn the_rest_of_a_batch_and_upkeep_are_no_messages_of_their_own() {
+    let named = |operation: &str, query: Query, like: SlowOperation| {
+        let shape = crate::shape::build("shop.products", operation, query, Tier::Server, false, false);
+        SlowOperation { shape: Arc::new(shape), ..like }
+    };
+    let mut world = World::new();
+    for operation in ["createIndexes", "fsync", "replSetReconfig"] {
+        assert_eq!(world.repeat(&named(operation, Query::default(), stray("", 9000)), 6, 1), NOTHING);
+    }
+    let statement = named("update", scan("", 0).shape.query.clone(), scan("", 90));
+    assert_eq!(world.repeat(&statement, 1, 2), ["WARNING slow_query"]);
+    assert_eq!(world.repeat(&named("update", Query::default(), stray("", 900)), 6, 2), NOTHING);
+    assert_eq!(
+        world.repeat(&named("delete", Query::default(), stray("", 900)), 1, 2),
+        ["WARNING slow_query"]
+    );
 }
