@@ -66,6 +66,8 @@ impl Digest {
         };
         let mut finding = describe(book, &members);
         finding.severity = rules.of(Rule::SlowQueryDigest).severity.unwrap_or(finding.severity);
+        // The message that it has turned critical tells of the newcomers too.
+        self.has_newcomers &= book.open(&id).is_none_or(|entry| entry.alert.severity >= finding.severity);
         book.raise(&id, Rule::SlowQueryDigest.name(), &heaviest.place, finding, true, now);
         match self.told {
             None => (self.told, self.has_newcomers) = (Some((now, BURST_MS)), false),

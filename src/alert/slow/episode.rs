@@ -83,6 +83,7 @@ pub(super) struct Live {
     /// What to say when it resolves, once its index is there.
     pub fixed: Option<Account>,
     pub has_waited: bool,
+    is_own_doing: bool,
     latest: VecDeque<Millis>,
     /// For each step: its number, its operations, and their time.
     load: VecDeque<(Millis, usize, u64)>,
@@ -148,14 +149,18 @@ impl Episode {
     }
 
     /// Adds to the figures that it shows.
-    pub(super) fn add(&mut self, operation: &SlowOperation, now: Millis) {
+    pub(super) fn add(&mut self, operation: &SlowOperation, is_victim: bool, now: Millis) {
         let shape = &operation.shape;
         self.count += 1;
         self.total_ms = self.total_ms.saturating_add(operation.duration_ms);
         self.max_ms = self.max_ms.max(operation.duration_ms);
         (self.live.quiet_since, self.live.has_grown) = (Some(now), true);
         let is_shape = matches!(self.subject, Subject::Shape(_));
-        if is_shape {
+        // Once it has been slow by its own doing, its waits would only hide the cause.
+        if !is_victim && !std::mem::replace(&mut self.live.is_own_doing, true) {
+            self.live.stats = None;
+        }
+        if is_shape && !(is_victim && self.live.is_own_doing) {
             self.live.stats.get_or_insert_with(|| Box::new(ShapeStats::new(shape.clone()))).add(operation);
         }
         if self.victims.len() < if is_shape { 1 } else { MAX_VICTIMS } {

@@ -95,13 +95,13 @@ impl SlowShapes {
         let mut is_due = false;
         if let Some(wait) = wait.filter(|_| folded_into.is_none()) {
             let waits = self.episode(place, Subject::Wait(wait));
-            waits.add(operation, now);
+            waits.add(operation, true, now);
             is_due = waits.charge(duration_ms, is_long, rules.slow.repeats, now);
             folded_into = Some(waits.id.clone());
             show_if_new(book, waits, now);
         }
         let episode = self.episode(place, Subject::Shape(shape.id.0));
-        episode.add(operation, now);
+        episode.add(operation, folded_into.is_some(), now);
         if folded_into.is_none() && !is_upkeep {
             // What causes a jam gets its warning, with the advice, but the jam has already paged.
             let time = if jam.is_some() { 0 } else { duration_ms };

@@ -92,8 +92,7 @@ fn a_storm_is_a_few_messages_and_a_later_shape_has_its_own() {
     }
     let (alone, digest) = sent.split_at(1);
     assert_eq!(alone, ["WARNING slow_query"]);
-    // It begins, turns critical, and after a minute tells of the shapes that joined.
-    assert_eq!(digest, ["WARNING", "CRITICAL", "CRITICAL"].map(|label| format!("{label} slow_query_digest")));
+    assert_eq!(digest, ["WARNING slow_query_digest", "CRITICAL slow_query_digest"]);
     assert_eq!(world.alerts.open().count(), 2002);
     assert_eq!(world.pass(400).last().unwrap(), "RESOLVED slow_query_digest");
     assert_eq!(world.repeat(&scan("later", 40), 1, 2), ["WARNING slow_query"]);
@@ -184,5 +183,26 @@ fn the_rest_of_a_batch_and_upkeep_are_no_messages_of_their_own() {
     assert_eq!(
         world.repeat(&named("delete", Query::default(), stray("", 900)), 1, 2),
         ["WARNING slow_query"]
+    );
+}
+
+#[test]
+fn shapes_that_join_a_digest_are_an_update_after_a_minute() {
+    let mut world = World::new();
+    (0..10).for_each(|index| world.run(&scan(&format!("c{index}"), 40)));
+    assert_eq!(world.pass(10), ["WARNING slow_query_digest"]);
+    assert_eq!(world.repeat(&scan("late", 40), 1, 45), NOTHING);
+    let [Notice { alert, .. }] = &world.notices(200)[..] else { panic!() };
+    assert_eq!(alert.headline, "db1:1: 11 query shapes are slow at once");
+}
+
+#[test]
+fn a_shape_that_also_queued_is_judged_by_its_own_work() {
+    let (mut world, mut queued) = (World::new(), stray("orders", 15_000));
+    queued.evidence.set(Measure::TicketWaitMicros, 14_990_000);
+    [&queued, &scan("orders", 90), &queued].into_iter().for_each(|operation| world.run(operation));
+    let notices = world.notices(3);
+    assert!(
+        notices.iter().any(|notice| notice.alert.summary.contains("reads 150,000 documents with no index"))
     );
 }
