@@ -102,3 +102,10 @@ export const time = known((value) => {
 export function zone(at: number): string {
   return withZone(at).replace(/.*GMT/, "UTC").replace(/\+0$/, "");
 }
+
+const LOCAL_ZONE = new Intl.DateTimeFormat("en-GB").resolvedOptions().timeZone;
+
+/** Such as `Europe/Paris`. */
+export function zoneName(): string {
+  return preferences.utc ? "UTC" : LOCAL_ZONE;
+}

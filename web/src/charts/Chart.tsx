@@ -29,7 +29,7 @@ const FROM_ZERO: uPlot.Scale = { range: (_plot, _min, max) => [0, max ? max * 1.
 export function Chart(props: Props) {
   const { title, unit, period, lines, marks = [] } = props;
   const holder = useRef<HTMLDivElement>(null);
-  const visible = useVisible(holder);
+  const visible = useVisible(holder, props.headline);
   useTopic(ticks, visible && isOpen(period));
   const range = bounds(period);
 

@@ -4,8 +4,9 @@ import type { ComponentChildren } from "preact";
 import { latest, live, ticks } from "../api/live";
 import { hasValues } from "../api/series";
 import type { SeriesColumns } from "../api/types";
+import * as format from "../format";
 import { isLive, type Period, periodQuery, SECOND } from "../state/period";
-import { isDark, preferences } from "../state/preferences";
+import { isDark } from "../state/preferences";
 import { queryString } from "../state/route";
 import { useTopic } from "../state/topic";
 import { Chart } from "./Chart";
@@ -81,8 +82,6 @@ export function SeriesCharts({ title, plans, columns, earlier, period, marks, si
   );
 }
 
-const LOCAL_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
-
 /** Links to the chart as an image. That of a live chart is always current. */
 function Pictures({
   server,
@@ -101,7 +100,7 @@ function Pictures({
     ...(isLive(period) ? { range: `${period.span / SECOND}s` } : periodQuery(period)),
     title: `${title} on ${server}`,
     theme: isDark() ? "dark" : null,
-    tz: preferences.utc ? "UTC" : LOCAL_ZONE,
+    tz: format.zoneName(),
   });
   return (
     <span class="pictures">

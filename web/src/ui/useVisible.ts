@@ -11,8 +11,9 @@ const observer = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
-export function useVisible(ref: RefObject<Element | null>): boolean {
-  const [visible, setVisible] = useState(false);
+/** The browser first says so a frame later. Until then it is `assumed`. */
+export function useVisible(ref: RefObject<Element | null>, assumed = false): boolean {
+  const [visible, setVisible] = useState(assumed);
   useLayoutEffect(() => {
     const element = ref.current;
     if (!element) return;

@@ -1,5 +1,6 @@
 // One server: the four headline figures, its slow queries, and charts of the rest.
 
+import { useEffect, useState } from "preact/hooks";
 import { COMPARISONS, useEarlier } from "../api/earlier";
 import { useApi } from "../api/http";
 import { now, ticks } from "../api/live";
@@ -31,7 +32,15 @@ export function Server() {
 
 function Dashboard({ server }: { server: ServerView }) {
   const [scope, period] = [only(server.name), chosenPeriod()];
-  const series = useSeries(server.name, period);
+  // The headlines have a small request of their own, and all else waits until they are drawn.
+  const series = useSeries(
+    server.name,
+    period,
+    HEADLINES.flatMap((plan) => plan.series),
+  );
+  const [isDrawn, setDrawn] = useState(false);
+  useEffect(() => setDrawn(Boolean(isDrawn || series.data || series.error)), [series]);
+  const rest = useSeries(isDrawn ? server.name : null, period);
   const comparison = COMPARISONS.find(({ id }) => id === route.parameters.compare);
   const earlier = useEarlier(server.name, period, comparison?.shift);
   const events = useEvents(scope, period);
@@ -84,7 +93,7 @@ function Dashboard({ server }: { server: ServerView }) {
           )}
         </Loaded>
       </div>
-      {server.role !== "arbiter" && (
+      {isDrawn && server.role !== "arbiter" && (
         <>
           <div class="pair">
             <TopShapes scope={scope} period={period} />
@@ -93,10 +102,15 @@ function Dashboard({ server }: { server: ServerView }) {
           <Coverage scope={scope} brief />
         </>
       )}
-      {columns &&
-        sections().map(({ title, charts }) => (
-          <SeriesCharts key={title} title={title} plans={charts} columns={columns} {...shared} />
-        ))}
+      {isDrawn && (
+        <Loaded answer={rest}>
+          {(columns) =>
+            sections().map(({ title, charts }) => (
+              <SeriesCharts key={title} title={title} plans={charts} columns={columns} {...shared} />
+            ))
+          }
+        </Loaded>
+      )}
       {Boolean(events.data?.length) && <EventTable title="Events" events={events} />}
       {server.features_off.length > 0 && <h2 class="section">Features that are off</h2>}
       <FeaturesOff server={server} />
