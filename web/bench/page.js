@@ -39,6 +39,7 @@ async function firstChartMs(browser, url) {
     });
   });
   await page.goto(url, { waitUntil: "commit" });
+  await page.waitForFunction(() => document.querySelector("canvas"), null, { polling: 1000 });
   const ms = await page.evaluate(() => window.firstChart);
   await context.close();
   return ms;

@@ -140,6 +140,7 @@ test("a moment picked by keyboard shows what was slow then, and has its own addr
 test("a year is drawn from history, a day is compared with the one before, and a chart is a picture", () =>
   visit(browser, `${monitor.url}#/server?range=1y`, async (page) => {
     const memory = chart(page, "Memory");
+    await memory.locator("canvas").waitFor();
     const link = await memory.getByRole("link", { name: "Memory as PNG" }).getAttribute("href");
     const picture = await page.request.get(monitor.url + link);
     assert.equal(picture.headers()["content-type"], "image/png");
