@@ -1,6 +1,6 @@
 //! Writes the types of the frames and the API as `web/src/api/types.ts`, and checks that it is current.
 //!
-//! `LEAFWATCH_WRITE_TYPES=1 cargo test --lib typescript` rewrites the file.
+//! `LEAFWATCH_UPDATE=1 cargo test --lib typescript` rewrites the file.
 
 use std::collections::BTreeMap;
 
@@ -53,11 +53,11 @@ fn the_pages_types_are_current() {
     for line in types.by_name.values().flat_map(|declaration| [""].into_iter().chain(declaration.lines())) {
         text.extend([line.trim_end(), "\n"]);
     }
-    if std::env::var_os("LEAFWATCH_WRITE_TYPES").is_some() {
+    if std::env::var_os("LEAFWATCH_UPDATE").is_some() {
         std::fs::write(FILE, &text).unwrap();
     }
     assert!(
         std::fs::read_to_string(FILE).unwrap().lines().eq(text.lines()),
-        "{FILE} is out of date: run LEAFWATCH_WRITE_TYPES=1 cargo test --lib typescript"
+        "{FILE} is out of date: run LEAFWATCH_UPDATE=1 cargo test --lib typescript"
     );
 }

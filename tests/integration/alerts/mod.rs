@@ -4,6 +4,7 @@ mod config;
 mod delivery;
 mod incidents;
 mod limits;
+mod pair;
 mod services;
 mod stand_ins;
 
