@@ -105,17 +105,21 @@ async fn settle(hub: &Hub) {
     let (mut picture, mut changed) = (Vec::new(), started);
     while started.elapsed() < LONGEST_WAIT && changed.elapsed() < SETTLED {
         sleep(Duration::from_millis(100)).await;
-        let outline = |state: ServerState| {
-            (state.name, state.health, state.slowms, state.slow_log.source, state.features_off)
-        };
-        let latest: Vec<_> = hub.servers().iter().map(|server| outline(server.state())).collect();
-        if latest.is_empty()
-            || latest != picture
-            || latest.iter().any(|(_, health, ..)| *health == Health::Connecting)
-        {
+        let states: Vec<_> = hub.servers().iter().map(|server| server.state()).collect();
+        let is_open = states.is_empty() || states.iter().any(awaits_answer);
+        let outline = |state: ServerState| (state.name, state.health, state.features_off);
+        let latest: Vec<_> = states.into_iter().map(outline).collect();
+        if is_open || latest != picture {
             (picture, changed) = (latest, Instant::now());
         }
     }
+}
+
+fn awaits_answer(state: &ServerState) -> bool {
+    let is_on = |feature| state.features_off.iter().all(|off| off.feature != feature);
+    let lacks_log = state.slow_log.source == LogSource::None && is_on(Feature::SlowLog);
+    let lacks_slowms = state.slowms.is_none() && is_on(Feature::Slowms);
+    state.health == Health::Connecting || (state.health == Health::Up && (lacks_log || lacks_slowms))
 }
 
 fn examine(server: &Server, threshold_ms: u64) -> Report {
@@ -141,8 +145,10 @@ fn examine(server: &Server, threshold_ms: u64) -> Report {
         LogSource::Stdin => Some("From standard input.".to_owned()),
         LogSource::None => None,
     };
-    let sees_all =
-        log.effective_threshold_ms == Some(threshold_ms) && log.blind_spots.is_empty() && source.is_some();
+    let waits = unlogged_waits(threshold_ms);
+    let sees_all = log.effective_threshold_ms == Some(threshold_ms)
+        && log.blind_spots.iter().all(|spot| *spot == waits)
+        && source.is_some();
     let working = [
         ("connection", Some(identity(state))),
         (Feature::Samples.title(), status.sampled.map(|_| "serverStatus answers.".to_owned())),
@@ -187,7 +193,6 @@ fn examine(server: &Server, threshold_ms: u64) -> Report {
     }
     state.features_off.iter().for_each(|off| note(Verdict::Hidden, off.title, off.problem.clone()));
     log.blind_spots.iter().for_each(|spot| note(Verdict::Hidden, "slow operations", spot.clone()));
-    let waits = unlogged_waits(threshold_ms);
     let holds_data = !matches!(state.role, Some(Role::Arbiter | Role::Router));
     if holds_data
         && state.version.is_some()

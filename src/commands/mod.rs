@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{Invalid, WatchFlags};
 use crate::model::text::printable;
@@ -50,13 +50,23 @@ enum Command {
     Man { folder: PathBuf },
 }
 
+/// An empty variable counts as not set, as Compose and systemd leave one that has no value.
+fn parse() -> Result<Cli, clap::Error> {
+    let unless_empty = |flag: clap::Arg| {
+        let is_empty = flag.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+        if is_empty { flag.env(None) } else { flag }
+    };
+    let command = Cli::command().mut_args(unless_empty).mut_subcommands(|inner| inner.mut_args(unless_empty));
+    Cli::from_arg_matches(&command.try_get_matches()?)
+}
+
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(mistake) => {
             // It quotes the argument, which may be a URI in the wrong place.
-            eprint!("{}", hide_credentials(&mistake.to_string()));
+            _ = write!(std::io::stderr(), "{}", hide_credentials(&mistake.to_string()));
             return ExitCode::from(BAD_USAGE);
         }
     };
@@ -80,7 +90,7 @@ pub fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("error: {}", printable(&format!("{error:#}")));
+        _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
         if error.is::<Invalid>() { ExitCode::from(BAD_USAGE) } else { ExitCode::FAILURE }
     })
 }

@@ -66,7 +66,7 @@ pub struct WatchFlags {
     #[arg(long, env = "LEAFWATCH_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
 
-    /// Check the settings and the files that they name, then exit without connecting to anything
+    /// Check the settings, secrets and certificates, then exit without connecting to anything
     #[arg(long)]
     pub check: bool,
 

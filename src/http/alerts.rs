@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::DefaultBodyLimit;
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, Path};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
@@ -13,7 +13,7 @@ use axum::routing::{delete, get};
 use axum::{Json, Router};
 use serde::Deserialize;
 
-use super::error::{ApiError, Parameters};
+use super::error::{ApiError, Id, Parameters};
 use super::{App, State};
 use crate::chart::Format;
 use crate::deliver;
@@ -74,6 +74,10 @@ async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl I
             Err(_) if range.from.or(range.to).is_none() => Vec::new(),
             past => past.map_err(unreadable)?,
         };
+    // A server that has left the fleet still has its past alerts.
+    if past.is_empty() && range.server.as_deref().is_some_and(|name| app.hub.server(name).is_none()) {
+        return Err(ApiError::unknown_server());
+    }
     app.build(move |hub| {
         let mut alerts = hub.alerts().all();
         alerts.retain(|alert| {
@@ -92,11 +96,7 @@ async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl I
 }
 
 /// An id stands for every time that its alert fired. `at` chooses the last that began by then.
-async fn find(
-    app: State,
-    Path(id): Path<String>,
-    Parameters(moment): Parameters<Moment>,
-) -> Result<Alert, ApiError> {
+async fn find(app: State, Id(id): Id, Parameters(moment): Parameters<Moment>) -> Result<Alert, ApiError> {
     let (at, live) = (moment.at.unwrap_or(Millis::MAX), app.hub.alerts().get(&id));
     if let Some(alert) = live.clone().filter(|alert| alert.started <= at) {
         return Ok(alert);
@@ -105,11 +105,7 @@ async fn find(
     past.or(live).ok_or_else(|| ApiError::not_found("there is no such alert"))
 }
 
-async fn chart(
-    app: State,
-    id: Path<String>,
-    moment: Parameters<Moment>,
-) -> Result<impl IntoResponse, ApiError> {
+async fn chart(app: State, id: Id, moment: Parameters<Moment>) -> Result<impl IntoResponse, ApiError> {
     let alert = find(app.clone(), id, moment).await?;
     let png = deliver::png(&app.hub, &alert).await.map_err(|_| ApiError::internal())?;
     Ok(([(CONTENT_TYPE, Format::Png.media_type())], png))
@@ -144,7 +140,7 @@ async fn silence(
         return Err(ApiError::unknown_server());
     }
     if let Some(id) = &alert_id {
-        find(app.clone(), Path(id.clone()), Parameters(Moment { at: None })).await?;
+        find(app.clone(), Id(id.clone()), Parameters(Moment { at: None })).await?;
     }
     let (id, created) = (format!("{:016x}", fastrand::u64(..)), now());
     let until = created + duration.as_millis() as Millis;
@@ -158,7 +154,7 @@ async fn silence(
     Ok((StatusCode::CREATED, Json(silence)))
 }
 
-async fn end_silence(app: State, Path(id): Path<String>) -> Result<StatusCode, ApiError> {
+async fn end_silence(app: State, Id(id): Id) -> Result<StatusCode, ApiError> {
     app.hub
         .change_silences(|silences| silences.extract_if(.., |silence| silence.id == id).next())
         .ok_or_else(|| ApiError::not_found("there is no such silence"))?;

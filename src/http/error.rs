@@ -62,3 +62,15 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
         Query::try_from_uri(&uri).map(|Query(value)| Self(value)).map_err(refuse)
     }
 }
+
+/// The id in a path such as `/api/v1/alerts/{id}`.
+pub(super) struct Id(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let id = axum::extract::Path::from_request_parts(parts, state).await;
+        id.map(|id| Self(id.0)).map_err(|rejection| ApiError::bad_request(rejection.body_text()))
+    }
+}

@@ -1,12 +1,11 @@
 //! The answers that only the history gives: events, trends, the scatter, and its own state.
 
-use axum::extract::Path;
 use serde::Serialize;
 use ts_rs::TS;
 
 use super::State;
 use super::api::{Answer, Request, answer};
-use super::error::{ApiError, Parameters};
+use super::error::{ApiError, Id, Parameters};
 use crate::hub::Selection;
 use crate::model::shape::{ShapeId, ShapeSummary};
 use crate::store::history::ShapeTrend;
@@ -36,11 +35,7 @@ pub(super) async fn scatter(app: State, Parameters(request): Parameters<Request>
     .await
 }
 
-pub(super) async fn shape(
-    app: State,
-    Path(id): Path<String>,
-    Parameters(request): Parameters<Request>,
-) -> Answer {
+pub(super) async fn shape(app: State, Id(id): Id, Parameters(request): Parameters<Request>) -> Answer {
     answer(app, move |hub| {
         let id: ShapeId = id.parse().map_err(ApiError::bad_request)?;
         let selection = Selection { shape: Some(id), ..request.selection(hub)? };

@@ -36,7 +36,7 @@ impl Sight {
         }
         self.missed_lines += batch.missed_lines;
         self.unreadable_lines += batch.unreadable_lines;
-        self.lines_since_tick += (batch.live.len() as u64 + batch.unreadable_lines) as f64;
+        self.lines_since_tick += (batch.live.len() as u64 + batch.unreadable_lines + batch.own_lines) as f64;
     }
 
     pub(super) fn tick(&mut self, now: Millis, slow: Option<SlowCount>, threshold_ms: u64) {

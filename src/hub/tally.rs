@@ -32,6 +32,8 @@ pub struct LogBatch {
     pub backfill: Vec<SlowOperation>,
     pub live: Vec<SlowOperation>,
     pub unreadable_lines: u64,
+    /// Slow commands of ours: no operations, but in the server's latency histogram.
+    pub own_lines: u64,
     pub missed_lines: u64,
     /// Where the log stands after it.
     pub place: Option<Place>,

@@ -10,6 +10,8 @@ pub struct Traffic {
     /// Those that it times in `opLatencies.reads`, and the documents that they returned.
     pub reads: f64,
     pub documents: f64,
+    /// Those that list running operations.
+    pub listings: f64,
     pub bytes_sent: f64,
     pub bytes_received: f64,
 }

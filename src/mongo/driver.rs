@@ -1,9 +1,11 @@
 //! The `mongodb` crate, for servers from 4.4.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bson::RawDocumentBuf;
 use mongodb::Client;
+use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, ServerMonitoringMode, Tls};
 use tokio::sync::Mutex;
 
@@ -19,6 +21,8 @@ pub(super) struct Driver {
     client: Client,
     fast: Mutex<()>,
     slow: Mutex<()>,
+    /// After a failed connection the driver waits for its monitor before it says anything, so we do not ask it.
+    broken: AtomicBool,
 }
 
 impl Driver {
@@ -38,7 +42,12 @@ impl Driver {
         options.server_selection_timeout = Some(CONNECT_TIMEOUT);
         options.retry_reads = Some(false);
         options.retry_writes = Some(false);
-        Ok(Self { client: Client::with_options(options)?, fast: Mutex::default(), slow: Mutex::default() })
+        Ok(Self {
+            client: Client::with_options(options)?,
+            fast: Mutex::default(),
+            slow: Mutex::default(),
+            broken: AtomicBool::default(),
+        })
     }
 
     pub(super) async fn run(
@@ -48,6 +57,14 @@ impl Driver {
         command: RawDocumentBuf,
     ) -> Result<RawDocumentBuf, Error> {
         let _turn = if lane == Lane::Slow { &self.slow } else { &self.fast }.lock().await;
-        Ok(self.client.database(database).run_raw_command(command).as_raw().await?)
+        if self.broken.load(Ordering::Relaxed) {
+            return Err(Error::Network("the connection was lost".to_owned()));
+        }
+        let outcome = self.client.database(database).run_raw_command(command).as_raw().await;
+        let is_lost = |error: &mongodb::error::Error| {
+            matches!(*error.kind, ErrorKind::Io(_) | ErrorKind::ConnectionPoolCleared { .. })
+        };
+        self.broken.fetch_or(outcome.as_ref().is_err_and(is_lost), Ordering::Relaxed);
+        Ok(outcome?)
     }
 }

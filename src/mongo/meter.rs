@@ -28,6 +28,9 @@ impl Meter {
     pub fn command(&self, command: &RawDocument) {
         let name = command.fields().next().map_or("", |(name, _)| name);
         let is_query = name == "find" || (name == "aggregate" && self.aggregates_are_queries);
+        let first_stage = command.documents("pipeline").next();
+        self.traffic.lock().listings +=
+            f64::from(first_stage.is_some_and(|stage| stage.at("$currentOp").is_some()));
         self.sent(is_query, ["find", "aggregate"].contains(&name), command.as_bytes().len() as f64);
     }
 

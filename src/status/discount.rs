@@ -15,17 +15,21 @@ enum Rule {
     Subtract,
     /// For the count under a mean, whose total of time we cannot split: unknown if all of it was ours.
     AllOrNothing,
+    /// For what only some versions count: given up once this server is seen not to.
+    UntilDisproved,
 }
 
 type Row = (Field, Rule, fn(&Traffic) -> f64);
 
-const ROWS: [Row; 8] = [
+const ROWS: [Row; 9] = [
     ("network/numRequests", Rule::Subtract, |ours| ours.requests),
     ("opcounters/command", Rule::Subtract, |ours| ours.commands),
     ("opcounters/query", Rule::Subtract, |ours| ours.queries),
     ("metrics/document/returned", Rule::Subtract, |ours| ours.documents),
     ("network/bytesIn", Rule::Subtract, |ours| ours.bytes_sent + ours.requests * ENVELOPE_BYTES),
     ("network/bytesOut", Rule::Subtract, |ours| ours.bytes_received + ours.requests * ENVELOPE_BYTES),
+    // On 5.0 and 7.0 each `$currentOp` raises a user assert inside the server, though it succeeds.
+    ("asserts/user", Rule::UntilDisproved, |ours| ours.listings),
     ("opLatencies/reads/ops", Rule::AllOrNothing, |ours| ours.reads),
     ("opLatencies/commands/ops", Rule::AllOrNothing, |ours| ours.requests - ours.reads),
 ];
@@ -35,6 +39,7 @@ pub struct Discount {
     sent_before: Traffic,
     /// Sent before the last reading, and not yet in the server's counters then. It is carried once only.
     owed: [f64; ROWS.len()],
+    disproved: bool,
 }
 
 impl Discount {
@@ -49,10 +54,16 @@ impl Discount {
             else {
                 continue;
             };
+            if *rule == Rule::UntilDisproved {
+                self.disproved |= *owed > later - then;
+                if self.disproved {
+                    continue;
+                }
+            }
             let fresh = count(&sent) - count(&sent_before);
             let ours = (*owed + fresh).min(later - then);
             *owed = (*owed + fresh - ours).min(fresh);
-            if *rule == Rule::Subtract || ours == later - then {
+            if *rule != Rule::AllOrNothing || ours == later - then {
                 earlier.fields.set(slot, then + ours);
             }
         }

@@ -28,7 +28,7 @@ async fn bad_usage_exits_with_2_and_repeats_no_secret() {
         (vec!["mongodb://mon:CANARY@x@127.0.0.1:1/"], "percent-encoded"),
         (vec!["--threshold", "mongodb://mon:CANARY@127.0.0.1:1"], "invalid value"),
         (vec!["--threshold", "soon"], "such as 30ms"),
-        (vec!["analyse"], "neither a command nor an address"),
+        (vec!["analyse"], "not an address"),
         (vec!["127.0.0.1:1", "127.0.0.1:2", "--log-file", "x"], "one server's log"),
         (vec!["--config", &unquoted], "line 2"),
         (vec!["--config", &misplaced], "line 1"),
@@ -62,9 +62,12 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
         names[0], names[1]
     );
     std::fs::write(&file, text).unwrap();
-    for (flag, variable, expected) in
-        [(None, None, 70), (None, Some("1s"), 1000), (Some("--threshold=5"), Some("1s"), 5)]
-    {
+    for (flag, variable, expected) in [
+        (None, None, 70),
+        (None, Some(""), 70),
+        (None, Some("1s"), 1000),
+        (Some("--threshold=5"), Some("1s"), 5),
+    ] {
         let mut command = leafwatch(&["--config", file.path().to_str().unwrap()]);
         command.args(flag).envs(variable.map(|value| ("LEAFWATCH_THRESHOLD", value)));
         let monitor = Leafwatch::run(&mut command, None).await;

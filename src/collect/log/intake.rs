@@ -111,6 +111,7 @@ impl Intake {
             }
             (LogEvent::Operation(operation), _) => batch.live.push(operation),
             (LogEvent::Unreadable, _) => batch.unreadable_lines += 1,
+            (LogEvent::Note { note: slowlog::Note::OwnCommand, .. }, _) => batch.own_lines += 1,
             _ => {}
         });
         self.destination.hub.record(&self.destination.server, batch);

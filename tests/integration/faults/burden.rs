@@ -23,7 +23,7 @@ async fn an_idle_server_reads_as_idle_over_three_connections_at_most() {
         monitor.watching(&server.name()).await;
 
         let rates = "queries_per_second,commands_per_second,requests_per_second,network_in_bytes_per_second,\
-                     network_out_bytes_per_second,documents_returned_per_second";
+                     network_out_bytes_per_second,documents_returned_per_second,user_asserts_per_second";
         let last_ten = |values: &Value| items(values).iter().rev().take(10).cloned().collect::<Vec<_>>();
         let is_idle = |answer: &Value| {
             answer["values"].as_object().unwrap().iter().all(|(name, values)| {
