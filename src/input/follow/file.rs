@@ -15,6 +15,8 @@ use crate::model::position::FileMark;
 const CHUNK_BYTES: u64 = 256 << 10;
 /// A file is known by this many bytes before the offset: size and inode miss a rewrite in place.
 const REMEMBERED_BYTES: usize = 4096;
+/// Enough for a stamp and a line or two, which no other log starts with.
+const HEAD_BYTES: u64 = 1024;
 const REPLAYED_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -30,9 +32,31 @@ pub enum Piece<'a> {
     Gap,
 }
 
+pub(super) enum Progress {
+    More,
+    End,
+    /// What was read is no longer there.
+    Rewritten,
+}
+
+/// The first bytes of a file, by which its copies are known.
+#[derive(Clone, Default)]
+pub(super) struct Head(Vec<u8>);
+
+impl Head {
+    pub fn matches(&self, other: &Self) -> bool {
+        // Truncation leaves zeros in every file whose writer does not append.
+        let common = || self.0.iter().zip(&other.0);
+        common().all(|(own, theirs)| own == theirs) && common().any(|(own, _)| *own != 0)
+    }
+}
+
 pub(super) struct OpenFile {
     pub handle: Handle,
     pub real_path: PathBuf,
+    pub head: Head,
+    /// The place after the last bytes that were delivered.
+    pub mark: Option<FileMark>,
     /// For a rotated copy that has been compressed, and so can only be read onwards.
     unpacked: Option<Box<dyn Read + Send>>,
     offset: u64,
@@ -50,8 +74,11 @@ impl OpenFile {
         let size = handle.as_file().metadata()?.len();
         // An even offset is the start of a UTF-16 unit too.
         let offset = backfill_bytes.map_or(0, |bytes| size.saturating_sub(bytes) & !1);
+        let head = read_at(handle.as_file(), 0, HEAD_BYTES)?;
         Ok(Self {
-            decoder: decoder_for(&read_at(handle.as_file(), 0, 3)?),
+            decoder: decoder_for(&head),
+            head: Head(head),
+            mark: None,
             real_path: path.canonicalize()?,
             handle,
             unpacked: None,
@@ -62,8 +89,30 @@ impl OpenFile {
     }
 
     pub fn rotated(path: &Path) -> io::Result<Self> {
-        let unpacked = is_compressed(path).then(|| crate::input::decode(File::open(path)?)).transpose()?;
-        Ok(Self { unpacked, ..Self::new(path, None)? })
+        let mut open = Self::new(path, None)?;
+        if is_compressed(path) {
+            let (mut unpacked, mut head) = (crate::input::decode(File::open(path)?)?, Vec::new());
+            unpacked.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+            open.unpacked = Some(Box::new(io::Cursor::new(head.clone()).chain(unpacked)));
+            open.head = Head(head);
+        }
+        Ok(open)
+    }
+
+    pub fn metadata(&self) -> io::Result<Metadata> {
+        self.handle.as_file().metadata()
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.offset == 0
+    }
+
+    /// Starts again, with whatever the file holds now.
+    pub fn rewind(&mut self) -> io::Result<()> {
+        (self.offset, self.within_first_line, self.mark) = (0, false, None);
+        self.remembered.clear();
+        self.head = Head(read_at(self.handle.as_file(), 0, HEAD_BYTES)?);
+        Ok(())
     }
 
     /// Goes on from the mark, if this is the file that it was made in.
@@ -86,29 +135,18 @@ impl OpenFile {
         Ok(Some(self))
     }
 
-    /// Delivers one chunk at most. False at the end of the file.
-    pub fn read(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<bool> {
+    /// Delivers one chunk at most.
+    pub fn read(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<Progress> {
         let bytes = self.bytes(CHUNK_BYTES)?;
         if !bytes.starts_with(&self.remembered) {
-            deliver(Piece::Break);
-            (self.offset, self.within_first_line) = (0, false);
-            self.remembered.clear();
-            self.mark_start(deliver)?;
-        } else if bytes.len() == self.remembered.len() {
-            return Ok(false);
-        } else {
-            self.advance(&bytes, |text, mark| deliver(Piece::Text(text, mark)))?;
+            return Ok(Progress::Rewritten);
         }
-        Ok(true)
-    }
-
-    /// Gives a file of which nothing has been read a mark too.
-    pub fn mark_start(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<()> {
-        if self.offset > 0 {
-            Ok(())
-        } else {
-            self.advance(&[], |text, mark| deliver(Piece::Text(text, mark)))
+        // An empty file gets a mark too.
+        if bytes.len() == self.remembered.len() && self.mark.is_some() {
+            return Ok(Progress::End);
         }
+        self.advance(&bytes, |text, mark| deliver(Piece::Text(text, mark)))?;
+        Ok(Progress::More)
     }
 
     /// The remembered bytes as they are now, and up to `more` after them.
@@ -123,10 +161,13 @@ impl OpenFile {
     }
 
     fn advance(&mut self, bytes: &[u8], deliver: impl FnOnce(&[u8], FileMark)) -> io::Result<()> {
-        let modified = modified(&self.handle.as_file().metadata()?);
+        let modified = modified(&self.metadata()?);
         let new = &bytes[self.remembered.len()..];
         if self.offset == 0 {
             self.decoder = decoder_for(new);
+        }
+        if self.offset == self.remembered.len() as u64 {
+            self.head = Head(bytes[..bytes.len().min(HEAD_BYTES as usize)].to_vec());
         }
         self.offset += new.len() as u64;
         self.remembered = bytes[bytes.len().saturating_sub(REMEMBERED_BYTES)..].to_vec();
@@ -144,7 +185,7 @@ impl OpenFile {
             text = line_end.map_or(&[], |end| &text[end + 1..]);
         }
         let (hash, hashed) = (xxh3_64(&self.remembered), self.remembered.len());
-        deliver(text, FileMark { offset: self.offset, hash, hashed, modified });
+        deliver(text, *self.mark.insert(FileMark { offset: self.offset, hash, hashed, modified }));
         Ok(())
     }
 }

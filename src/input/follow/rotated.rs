@@ -1,5 +1,6 @@
-//! Finds the copies that rotation made of a log while nobody was following it.
+//! Finds the copies that rotation made of a log.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::file::modified;
@@ -13,15 +14,15 @@ pub(super) fn is_compressed(path: &Path) -> bool {
     COMPRESSED.iter().any(|ending| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
 }
 
-/// Those that were written to at or after `since`, oldest first.
-pub(super) fn copies(log: &Path, since: Millis) -> Vec<PathBuf> {
+/// Those that were last written to in this time, oldest first.
+pub(super) fn copies(log: &Path, written: RangeInclusive<Millis>) -> Vec<PathBuf> {
     let real = log.canonicalize().ok();
     let mut found = Vec::new();
     for named in std::path::absolute(log).iter().chain(&real) {
         let Some((folder, name)) = named.parent().zip(named.file_name()) else { continue };
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             if is_copy_of(&name.to_string_lossy(), &entry.file_name().to_string_lossy())
-                && let Some(metadata) = entry.metadata().ok().filter(|own| own.is_file() && modified(own) >= since)
+                && let Some(metadata) = entry.metadata().ok().filter(|own| own.is_file() && own.len() > 0 && written.contains(&modified(own)))
                 && let Some(path) = entry.path().canonicalize().ok().filter(|path| Some(path) != real.as_ref())
                 // It is still being compressed.
                 && !(is_compressed(&path) && path.with_extension("").exists())

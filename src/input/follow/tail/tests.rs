@@ -160,7 +160,7 @@ fn rotate(path: &Path, rotation: Rotation, number: usize, time: std::time::Syste
         }
     }
     File::open(copy).unwrap().set_modified(time).unwrap();
-    File::create(path).unwrap();
+    File::create(path).unwrap().set_modified(time).unwrap();
 }
 
 proptest! {
@@ -218,4 +218,130 @@ fn a_renamed_file_that_is_still_written_to_is_followed_and_a_destroyed_one_is_a_
     let mut tail = seen.restart(&path);
     seen.drain(&mut tail);
     assert_eq!((seen.whole.join(" "), seen.gaps), ("one two the fourth".to_owned(), 1));
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Event {
+    Write(usize),
+    /// So many reads, which may leave the follower behind.
+    Read(usize),
+    Rotate(Rotation),
+    Backup,
+    Restart,
+    /// New content on the same inode, over a line that was never read.
+    Overwrite,
+    /// A copy takes the log's place, and the server goes on in it.
+    Swap,
+    /// The link leads nowhere for a while, and then to a new file.
+    Repoint,
+}
+
+fn event() -> impl Strategy<Value = Event> {
+    prop_oneof![
+        4 => (1..200_usize).prop_map(Event::Write),
+        3 => (1..5_usize).prop_map(Event::Read),
+        4 => prop::sample::select(&[Rotation::Rename, Rotation::CopyAndTruncate, Rotation::Compress][..]).prop_map(Event::Rotate),
+        3 => prop::sample::select(&[Event::Backup, Event::Restart, Event::Overwrite, Event::Swap, Event::Repoint][..]),
+    ]
+}
+
+/// A server whose log is behind a link. Each change gets a later time, as it would outside a test.
+struct Writer {
+    file: PathBuf,
+    time: std::time::SystemTime,
+    written: Vec<String>,
+}
+
+impl Writer {
+    fn tick(&mut self) -> std::time::SystemTime {
+        self.time += std::time::Duration::from_millis(100);
+        self.time
+    }
+
+    fn append(&mut self, text: &str) {
+        let mut file = File::options().create(true).append(true).open(&self.file).unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        file.set_modified(self.tick()).unwrap();
+    }
+
+    fn log(&mut self, lines: usize) {
+        let first = self.written.len();
+        self.written
+            .extend((first..first + lines).map(|line| format!("{line} {}", "x".repeat(line % 40 * 100))));
+        self.append(&(self.written[first..].join("\n") + "\n"));
+    }
+}
+
+#[cfg(unix)]
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 32, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_follower_that_is_behind_reads_each_line_once_or_reports_a_gap(events in prop::collection::vec(event(), 1..25)) {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("current");
+        let point = |target: &Path| {
+            _ = std::fs::remove_file(&link);
+            std::os::unix::fs::symlink(target, &link).unwrap();
+        };
+        let file = folder.path().join("mongod.log");
+        let mut server = Writer { file, time: std::time::SystemTime::now(), written: Vec::new() };
+        server.log(1);
+        point(&server.file);
+        let (mut tail, mut seen, mut gaps) = (Tail::new(link.clone(), Start::NearEnd(1 << 20)), Lines::default(), 0);
+        seen.drain(&mut tail);
+        for (number, event) in events.into_iter().enumerate() {
+            // What these leave behind can only be known to one who has read up to there.
+            if matches!(event, Event::Overwrite | Event::Swap | Event::Repoint) {
+                server.log(1);
+                seen.drain(&mut tail);
+            }
+            match event {
+                Event::Write(lines) => server.log(lines),
+                Event::Read(reads) => (0..reads).for_each(|_| _ = tail.read(&mut |piece| seen.take(&piece)).unwrap()),
+                Event::Rotate(rotation) => {
+                    let time = match rotation {
+                        Rotation::CopyAndTruncate => server.tick(),
+                        _ => server.file.metadata().unwrap().modified().unwrap(),
+                    };
+                    rotate(&server.file, rotation, 99 - number, time);
+                    server.append("");
+                }
+                Event::Backup => {
+                    let copy = server.file.with_added_extension((100 + number).to_string());
+                    std::fs::copy(&server.file, &copy).unwrap();
+                    File::open(copy).unwrap().set_modified(server.tick()).unwrap();
+                }
+                Event::Restart => tail = seen.restart(&link),
+                Event::Overwrite => {
+                    server.append("destroyed\n");
+                    File::create(&server.file).unwrap();
+                    server.log(3);
+                    seen.drain(&mut tail);
+                    gaps += 1;
+                }
+                Event::Swap => {
+                    let copy = folder.path().join("edited");
+                    std::fs::copy(&server.file, &copy).unwrap();
+                    std::fs::rename(copy, &server.file).unwrap();
+                    server.append("");
+                    seen.drain(&mut tail);
+                    server.log(1);
+                    seen.drain(&mut tail);
+                }
+                Event::Repoint => {
+                    point(&link);
+                    prop_assert!(tail.read(&mut |piece| seen.take(&piece)).is_err());
+                    server.log(1);
+                    server.file = folder.path().join(format!("mongod{number}.log"));
+                    server.log(1);
+                    point(&server.file);
+                    seen.drain(&mut tail);
+                }
+            }
+        }
+        seen.drain(&mut tail);
+        let numbers = |lines: &[String]| lines.iter().map(|line| line.trim_end_matches('x')).collect::<String>();
+        prop_assert_eq!((numbers(&seen.whole), seen.gaps), (numbers(&server.written), gaps));
+    }
 }
