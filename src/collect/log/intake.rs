@@ -34,9 +34,7 @@ pub(super) struct Intake {
 
 impl Intake {
     pub fn new(destination: Destination) -> Self {
-        // One line with a stamp in the future must not hide all that come before then.
-        let latest = (destination.server.clock(), 0);
-        let delivered = destination.server.recorder.log_position().newest.map(|newest| newest.min(latest));
+        let delivered = delivered(&destination.server);
         let zone = TimeZone::system();
         let reader = LogReader::new(settings(&destination, zone.clone()));
         Self { reader, destination, zone, is_past: true, delivered }
@@ -77,8 +75,9 @@ impl Intake {
         });
     }
 
-    /// A gap of unknown size counts as one line.
+    /// A gap of unknown size counts as one line. With the place lost, what follows may also repeat what came before.
     pub fn note_gap(&mut self) {
+        self.delivered = delivered(&self.destination.server);
         self.deliver(1, None, |_, _| {});
     }
 
@@ -136,6 +135,12 @@ impl Intake {
         let plausible = (ahead - offset).abs() <= FRESH_MS && offset.abs() <= MAX_OFFSET_MS;
         Some(TimeZone::fixed(Offset::from_seconds((offset / 1000) as i32).ok().filter(|_| plausible)?))
     }
+}
+
+fn delivered(server: &Server) -> Option<(Millis, u64)> {
+    // One line with a stamp in the future must not hide all that come before then.
+    let latest = (server.clock(), 0);
+    server.recorder.log_position().newest.map(|newest| newest.min(latest))
 }
 
 fn settings(destination: &Destination, zone: TimeZone) -> slowlog::Settings {

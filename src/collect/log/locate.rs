@@ -19,7 +19,7 @@ const BYTES_SEARCHED: u64 = 4 << 20;
 
 /// The path is the server's word only, and may mean another file here: a container or a tunnel also looks local.
 /// So it is trusted only if the file holds the newest lines of the server's getLog.
-pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument) -> Option<PathBuf> {
+pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain: bool) -> Option<PathBuf> {
     let options = session.fast(rawdoc! { "getCmdLineOpts": 1 }).await.ok()?;
     let named = Path::new(options.text("parsed/systemLog/path").or_else(|| options.text("parsed/logpath"))?);
     let working_folder = session
@@ -35,6 +35,7 @@ pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument) -> Optio
         tokio::task::spawn_blocking(move || (path.clone(), holds(&path, &newest))).await.ok()?;
     let reason = match outcome {
         Ok(true) => return Some(path),
+        _ if !explain => return None,
         Ok(false) => "its lines are not this server's".to_owned(),
         Err(error) => error.to_string(),
     };

@@ -1,5 +1,6 @@
 //! Chooses where a server's log is read from, and reads it.
 
+mod desertion;
 mod intake;
 mod locate;
 mod ring;
@@ -16,28 +17,36 @@ use super::pace::Pace;
 use super::session::Session;
 use super::watcher::Job;
 use crate::hub::{Server, now};
-use crate::input::follow::Follower;
+use crate::model::Millis;
 use crate::model::coverage::LogSource;
 use crate::model::position::{Place, START_WOBBLE_MS};
 use crate::model::server::Feature;
+use crate::model::text::printable;
+use crate::slowlog;
 use intake::{Destination, Intake};
 use ring::{Ring, RingCursor};
+use sources::FollowedFile;
 
 /// Each getLog returns the whole ring, so without a sign of a slow operation it is fetched only this often.
 const IDLE_FETCH: Duration = Duration::from_secs(5);
 const BUSY_FETCH: Duration = Duration::from_secs(1);
+/// A file that was once the server's is looked for again after the first time, doubling to the second.
+const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
 
 /// Outlives connections, so that no line is read twice after a reconnect.
 pub(super) struct LogWatch {
     destination: Destination,
     source: Source,
+    had_file: bool,
+    /// By the server's clock: since when a file has delivered nothing, until getLog has taken over from it.
+    blind_since: Option<Millis>,
 }
 
 enum Source {
     Undecided,
     /// `--log-file`, which is read whether or not the server answers.
-    Given(#[expect(dead_code, reason = "follows until it is dropped")] Option<Follower>),
-    OwnFile(PathBuf, #[expect(dead_code, reason = "follows until it is dropped")] Option<Follower>),
+    Given(Option<FollowedFile>),
+    OwnFile(PathBuf, Option<FollowedFile>),
     GetLog(RingCursor, Box<Intake>),
 }
 
@@ -48,16 +57,38 @@ impl LogWatch {
             .log_file
             .as_deref()
             .map_or(Source::Undecided, |path| Source::Given(sources::read(path, &destination)));
-        Self { destination, source }
+        Self { destination, source, had_file: false, blind_since: None }
     }
 
     /// `same_run` is false if the server has restarted since the last connection.
-    pub async fn run(&mut self, session: &Session<'_>, mut same_run: bool) {
-        if matches!(self.source, Source::Given(_)) {
-            return;
+    pub async fn run(&mut self, session: &Session<'_>, same_run: bool) {
+        if let Source::Given(file) = &self.source {
+            let Some(file) = file else { return };
+            loop {
+                desertion::noticed(session, file).await;
+                file.mark_deserted();
+            }
         }
+        if !(same_run && matches!(self.source, Source::OwnFile(..))) {
+            self.read_ring(session, same_run).await;
+        }
+        while let Source::OwnFile(path, Some(file)) = &self.source {
+            desertion::noticed(session, file).await;
+            let server = &self.destination.server;
+            let message =
+                format!("{}: using getLog, since its lines do not arrive in {}", server.name, path.display());
+            tracing::warn!("{}", printable(&message));
+            self.blind_since = Some(server.clock() - file.activity().grew.elapsed().as_millis() as Millis);
+            self.source = Source::Undecided;
+            self.read_ring(session, true).await;
+        }
+    }
+
+    /// Returns once the server's own file is followed.
+    async fn read_ring(&mut self, session: &Session<'_>, mut same_run: bool) {
         let mut pace = Pace::new(Feature::SlowLog);
-        let mut may_be_local = session.connection.is_local && !session.job.options.getlog_only;
+        let may_be_local = session.connection.is_local && !session.job.options.getlog_only;
+        let (mut look_at, mut look_again) = (may_be_local.then(Instant::now), LOOK_AGAIN.0);
         let mut last_fetch = Instant::now();
         loop {
             let Some(reply) = pace.note(session, session.fast(rawdoc! { "getLog": "global" }).await) else {
@@ -67,10 +98,15 @@ impl LogWatch {
                 pace.wait(Duration::ZERO).await;
                 continue;
             };
-            if std::mem::take(&mut may_be_local)
-                && let Some(path) = locate::own_file(session, &reply).await
-            {
-                return self.follow(&path);
+            if look_at.is_some_and(|time| time <= Instant::now()) {
+                // The ring first fills in what a deserted file lacks.
+                if self.blind_since.is_none()
+                    && let Some(path) = locate::own_file(session, &reply, look_again == LOOK_AGAIN.0).await
+                {
+                    return self.follow(&path);
+                }
+                look_at = self.had_file.then(|| Instant::now() + look_again);
+                look_again = LOOK_AGAIN.1.min(look_again * 2);
             }
             let share_new = self.take_ring(&reply, std::mem::replace(&mut same_run, true));
             // Come back before a third of the ring is new, whatever kind of line is filling it.
@@ -82,6 +118,7 @@ impl LogWatch {
     }
 
     fn follow(&mut self, path: &Path) {
+        self.had_file = true;
         if !matches!(&self.source, Source::OwnFile(followed, _) if followed == path) {
             self.source = Source::OwnFile(path.to_owned(), sources::read(path, &self.destination));
         }
@@ -106,6 +143,13 @@ impl LogWatch {
         server.set_log_source(LogSource::GetLog);
         let ring = Ring::read(reply);
         let news = cursor.advance(&ring, same_run);
+        if let Some(since) = self.blind_since.take() {
+            let settings = slowlog::Settings { now: server.clock(), ..Default::default() };
+            let oldest = ring.lines_from(0).find_map(|line| slowlog::line_time(line.as_bytes(), &settings));
+            if oldest.is_none_or(|oldest| oldest > since) {
+                intake.note_gap();
+            }
+        }
         let replayed: Option<Vec<_>> = resumed.then(|| ring.lines_from(0).take(news.first).collect());
         let entries: Vec<_> = ring.lines_from(news.first).collect();
         intake.take_entries(replayed.as_deref(), &entries, news.missed, Place::Ring(cursor.mark(started)));

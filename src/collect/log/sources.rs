@@ -2,6 +2,10 @@
 
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::intake::{Destination, Intake};
 use crate::hub::Server;
@@ -12,8 +16,33 @@ use crate::model::server::{Feature, Problem};
 
 const PIPE_BUFFER_BYTES: usize = 64 << 10;
 
+/// Follows until it is dropped.
+pub(super) struct FollowedFile {
+    _follower: Follower,
+    activity: Arc<Mutex<Activity>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Activity {
+    pub grew: Instant,
+    /// When the follower last found nothing more to read.
+    pub looked: Instant,
+    is_deserted: bool,
+}
+
+impl FollowedFile {
+    pub fn activity(&self) -> Activity {
+        *self.activity.lock()
+    }
+
+    /// The log counts as out of sight until the file grows again.
+    pub fn mark_deserted(&self) {
+        self.activity.lock().is_deserted = true;
+    }
+}
+
 /// `-` is standard input. A pipe is read to its end, and a file is followed until the follower is dropped.
-pub(super) fn read(path: &Path, destination: &Destination) -> Option<Follower> {
+pub(super) fn read(path: &Path, destination: &Destination) -> Option<FollowedFile> {
     let is_pipe = path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir());
     let started = if path == "-" || is_pipe {
         let (path, destination) = (path.to_owned(), destination.clone());
@@ -29,33 +58,51 @@ pub(super) fn read(path: &Path, destination: &Destination) -> Option<Follower> {
         .ok()?
 }
 
-fn follow(path: &Path, destination: &Destination) -> io::Result<Follower> {
+fn follow(path: &Path, destination: &Destination) -> io::Result<FollowedFile> {
     let (mut intake, server) = (Intake::new(destination.clone()), destination.server.clone());
     let shown = path.display().to_string();
-    let mut was_readable = None;
+    let mut reported = None;
     let mark = match server.recorder.log_position().place {
         Place::File(mark) => Some(mark),
         _ => None,
     };
-    Follower::start(path.to_owned(), mark, move |followed| match followed {
-        Followed::Piece(Piece::Text(text, mark)) => intake.take_bytes(text, Place::File(mark)),
+    let activity = Activity { grew: Instant::now(), looked: Instant::now(), is_deserted: false };
+    let activity = Arc::new(Mutex::new(activity));
+    let noted = activity.clone();
+    let follower = Follower::start(path.to_owned(), mark, move |followed| match followed {
+        Followed::Piece(Piece::Text(text, mark)) => {
+            let now = Instant::now();
+            *noted.lock() = Activity { grew: now, looked: now, is_deserted: false };
+            intake.take_bytes(text, Place::File(mark));
+        }
         Followed::Piece(Piece::Replayed(text)) => intake.replay_bytes(text),
         Followed::Piece(Piece::Gap) => intake.note_gap(),
         Followed::Piece(Piece::Break) => intake.end_stream(),
         Followed::CaughtUp(outcome) => {
-            if was_readable.replace(outcome.is_ok()) == Some(outcome.is_ok()) {
-                return;
-            }
-            match outcome {
+            noted.lock().looked = Instant::now();
+            let trouble = match outcome {
+                Err(error) => Some(format!("{shown} cannot be read: {error}.")),
+                Ok(()) if noted.lock().is_deserted => Some(format!(
+                    "The server logs lines that do not arrive in {shown}. It may be writing elsewhere."
+                )),
                 Ok(()) => {
                     intake.caught_up();
+                    None
+                }
+            };
+            if reported.as_ref() == Some(&trouble) {
+                return;
+            }
+            match reported.insert(trouble) {
+                Some(reason) => lose_sight(&server, reason.clone()),
+                None => {
                     server.set_feature(Feature::SlowLog, None);
                     server.set_log_source(LogSource::File { path: shown.clone() });
                 }
-                Err(error) => lose_sight(&server, format!("{shown} cannot be read: {error}.")),
             }
         }
-    })
+    })?;
+    Ok(FollowedFile { _follower: follower, activity })
 }
 
 fn read_pipe(path: &Path, destination: &Destination) {
