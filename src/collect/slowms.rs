@@ -24,7 +24,7 @@ const READ_INTERVAL: Duration = Duration::from_secs(5);
 const OLD_READ_INTERVAL: Duration = Duration::from_secs(60);
 /// How often every database's profiler is looked at again.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(60);
-const PUT_BACK_TIMEOUT: Duration = Duration::from_millis(1500);
+const PUT_BACK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Written before the change, so that a later run can undo it if this one is killed.
 #[derive(Clone, Debug, Serialize, Deserialize)]

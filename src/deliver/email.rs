@@ -61,7 +61,11 @@ impl Mail {
             (_, None) => return Err("the user in `url` needs a `password`".into()),
             (user, Some(password)) => Some(Credentials::new(decoded(user), password)),
         };
-        let mailbox = |text: &str| text.parse().map_err(|_| format!("`{text}` is not an e-mail address"));
+        let mailbox = |text: &str| {
+            // A misplaced URL may hold a secret.
+            let shown = if text.contains("://") { "a URL".to_owned() } else { format!("`{text}`") };
+            text.parse().map_err(|_| format!("{shown} is not an e-mail address"))
+        };
         if to.is_empty() {
             return Err("`to` needs at least one address".into());
         }

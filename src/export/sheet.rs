@@ -8,6 +8,7 @@ use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, Me
 use crate::hub::Status;
 use crate::model::replication::{ARBITER, PRIMARY, SECONDARY};
 use crate::model::server::{ClusterRole, Role};
+use crate::model::text::printable;
 use crate::status::catalog::Kind;
 
 /// A longer label value is cut. MongoDB's namespaces have 255 bytes at most.
@@ -125,7 +126,8 @@ impl Rows<'_> {
 fn label(name: &str, value: &str) -> LabelPair {
     let mut pair = LabelPair::default();
     pair.set_name(name.to_owned());
-    pair.set_value(value[..value.floor_char_boundary(MAX_LABEL_BYTES)].to_owned());
+    // The format escapes no control character but the newline, and people read it in terminals too.
+    pair.set_value(printable(&value[..value.floor_char_boundary(MAX_LABEL_BYTES)]).into_owned());
     pair
 }
 
