@@ -9,6 +9,7 @@ mod docs;
 mod faults;
 mod history;
 mod http;
+mod leaks;
 mod live;
 mod logins;
 mod old_servers;

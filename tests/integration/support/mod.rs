@@ -1,6 +1,7 @@
 //! Real servers, a replayed one, and the real binary, each stopped when it is dropped.
 
 mod cluster;
+mod damage;
 mod mongod;
 mod monitor;
 mod process;
@@ -8,12 +9,14 @@ mod prometheus;
 mod proxy;
 mod receiver;
 mod replay;
+mod stored;
 mod tls;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub use cluster::ReplicaSet;
+pub use damage::damaged;
 pub use mongod::{Client, Mongod, program};
 pub use monitor::{Leafwatch, leafwatch};
 pub use process::{Process, free_port};
@@ -21,6 +24,7 @@ pub use prometheus::{Prometheus, Scrape};
 pub use proxy::{Fault, Proxy};
 pub use receiver::{Received, Receiver};
 pub use replay::Replay;
+pub use stored::stored_bytes;
 pub use tls::Certificates;
 
 /// Generous, since a test only waits this long when it fails.
@@ -41,6 +45,11 @@ pub async fn eventually<T: Debug>(
         assert!(started.elapsed() < PATIENCE, "waited in vain for {what}; last seen: {reading:#?}");
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
+}
+
+/// How many times its usual size a storm or a run of random damage has.
+pub fn effort() -> u64 {
+    std::env::var("LEAFWATCH_TEST_EFFORT").map_or(1, |text| text.parse().unwrap())
 }
 
 /// The elements of a JSON array.

@@ -11,9 +11,10 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use super::{PATIENCE, Process, Scrape, eventually, items};
 
-/// The binary, with none of the caller's settings.
+/// The binary, or the one in `LEAFWATCH_BIN`, with none of the caller's settings.
 pub fn leafwatch(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_leafwatch"));
+    let mut command =
+        Command::new(std::env::var_os("LEAFWATCH_BIN").unwrap_or(env!("CARGO_BIN_EXE_leafwatch").into()));
     command.args(arguments).env_remove("MONGODB_URI");
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LEAFWATCH_")) {
         command.env_remove(name);

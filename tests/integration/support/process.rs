@@ -57,6 +57,17 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }
 
+    /// Returns once every thread has stopped. `signal("CONT")` lets it go on.
+    pub async fn freeze(&self) {
+        self.signal("STOP");
+        let runs = |thread: std::fs::DirEntry| {
+            std::fs::read_to_string(thread.path().join("status"))
+                .is_ok_and(|text| !text.contains("(stopped)"))
+        };
+        let threads = || std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        eventually("the process to stop", async || threads().any(runs), |running| !running).await;
+    }
+
     pub async fn exit(&mut self) -> ExitStatus {
         eventually("the process to exit", async || self.child.try_wait().unwrap(), Option::is_some)
             .await

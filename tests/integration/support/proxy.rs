@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use leafwatch::model::reply::Reply;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -19,6 +20,8 @@ pub enum Fault {
     Huge,
     /// The length is right, and everything after the header is noise.
     Noise,
+    /// Valid BSON with missing, mistyped and extreme values. Handshakes are spared.
+    Damaged,
 }
 
 #[derive(Default)]
@@ -69,7 +72,7 @@ async fn relay(mut client: TcpStream, server: String, shared: Arc<Shared>) -> st
     let mut server = TcpStream::connect(server).await?;
     loop {
         server.write_all(&message(&mut client).await?).await?;
-        shared.requests.fetch_add(1, Ordering::Relaxed);
+        let number = shared.requests.fetch_add(1, Ordering::Relaxed);
         let mut reply = message(&mut server).await?;
         let fault = *shared.fault.lock();
         match fault {
@@ -78,7 +81,19 @@ async fn relay(mut client: TcpStream, server: String, shared: Arc<Shared>) -> st
             Fault::Cut => return client.write_all(&reply[..reply.len() / 2]).await,
             Fault::Huge => reply[..4].copy_from_slice(&i32::MAX.to_le_bytes()),
             Fault::Noise => fastrand::Rng::with_seed(reply.len() as u64).fill(&mut reply[16..]),
+            Fault::Damaged => damage(&mut reply, number as u64),
         }
         client.write_all(&reply).await?;
     }
+}
+
+fn damage(reply: &mut Vec<u8>, seed: u64) {
+    const OP_MSG_BODY: usize = 21;
+    let body = bson::RawDocument::from_bytes(&reply[OP_MSG_BODY..]);
+    let Some(body) = body.ok().filter(|body| body.at("maxWireVersion").is_none()) else { return };
+    let mut random = fastrand::Rng::with_seed(seed);
+    let body = super::damaged(body, random.choice([5, 30]).unwrap(), &mut random);
+    reply.splice(OP_MSG_BODY.., body.into_bytes());
+    let length = (reply.len() as i32).to_le_bytes();
+    reply[..4].copy_from_slice(&length);
 }
