@@ -12,6 +12,8 @@ use crate::slowlog::{self, LogEvent, LogReader};
 const QUARTER_HOUR_MS: Millis = 15 * 60_000;
 /// How old a line that is new to us can be, for its stamp to give away the server's zone.
 const FRESH_MS: Millis = 60_000;
+/// How far our idea of a server's clock can be from it.
+const CLOCK_ERROR_MS: Millis = 2000;
 const MAX_OFFSET_MS: Millis = 14 * 3_600_000;
 
 #[derive(Clone)]
@@ -139,7 +141,7 @@ impl Intake {
 
 fn delivered(server: &Server) -> Option<(Millis, u64)> {
     // One line with a stamp in the future must not hide all that come before then.
-    let latest = (server.clock(), 0);
+    let latest = (server.clock().saturating_add(CLOCK_ERROR_MS), 0);
     server.recorder.log_position().newest.map(|newest| newest.min(latest))
 }
 

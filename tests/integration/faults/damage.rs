@@ -105,33 +105,28 @@ async fn no_damaged_reply_makes_a_reader_or_the_monitor_panic() {
     monitor.watching(&proxy.name).await;
     proxy.set(Fault::Damaged);
     let enough = proxy.requests() + 100 * effort().min(30) as usize;
-    let look = async {
+    let look = async || {
+        monitor.metrics().await;
+        for path in "servers shapes current-operations collections indexes alerts events".split(' ') {
+            monitor.api(path).await;
+        }
+        let series = monitor.api("series").await;
+        let mut values = series["values"].as_object().unwrap().values().flat_map(items);
+        values.any(|value| value.as_f64() > Some(1e15))
+    };
+    let looking = async {
         while proxy.requests() < enough {
-            monitor.metrics().await;
-            for path in [
-                "servers",
-                "series",
-                "shapes",
-                "current-operations",
-                "collections",
-                "indexes",
-                "alerts",
-                "events",
-            ] {
-                monitor.api(path).await;
-            }
+            look().await;
             tokio::time::sleep(std::time::Duration::from_millis(300)).await;
         }
+        eventually("a damaged figure to arrive", look, |has_arrived| *has_arrived).await;
     };
-    with_a_jam(server, look).await;
+    with_a_jam(server, looking).await;
     proxy.set(Fault::None);
     let stderr = monitor.process.stderr();
     let panics: Vec<_> = stderr.lines().filter(|line| line.contains("panicked")).collect();
     assert!(failures == 0 && panics.is_empty(), "{failures} in the readers, and {panics:#?}");
     monitor.watching(&proxy.name).await;
-    let series = monitor.api("series").await;
-    let mut values = series["values"].as_object().unwrap().values().flat_map(items);
-    assert!(values.any(|value| value.as_f64() > Some(1e15)), "no damage arrived");
 }
 
 const CONFIG: &str = r#"threshold = "50ms"

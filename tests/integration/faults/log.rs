@@ -37,9 +37,9 @@ impl Site {
     async fn check(&mut self, what: &str, file: &Path, gaps: u64) {
         self.write(file).await;
         self.checks += 1;
-        append(file, &slow_line("shop.last", 50));
-        let shapes =
-            self.monitor.api_until("shapes", |shapes| finds(shapes, "shop.last") >= self.checks).await;
+        let last = format!("shop.last{}", self.checks);
+        append(file, &slow_line(&last, 50));
+        let shapes = self.monitor.api_until("shapes", |shapes| finds(shapes, &last) > 0).await;
         self.source_becomes("file").await;
         let missed = |state: &Value| state["slow_log"]["missed_lines"].as_u64().unwrap();
         let missed =
@@ -72,6 +72,8 @@ async fn each_operation_counts_once_whatever_happens_to_the_file() {
     let (server, folder) = (Replay::start("3.0").await, tempfile::tempdir().unwrap());
     let [link, log, other, edited] =
         ["current", "mongod.log", "other.log", "edited"].map(|name| folder.path().join(name));
+    // The capture's own time would put every line in the server's future.
+    server.always("serverStatus", bson::rawdoc! { "version": "3.0.3", "ok": 1.0 });
     append(&log, "");
     point(&link, &log);
     let monitor = Leafwatch::start(&[&server.uri(), "--log-file", link.to_str().unwrap()]).await;
