@@ -57,6 +57,8 @@ pub(super) struct OpenFile {
     pub head: Head,
     /// The place after the last bytes that were delivered.
     pub mark: Option<FileMark>,
+    /// The time of its mark while it is empty: every copy up to then has been read.
+    pub began: Millis,
     /// For a rotated copy that has been compressed, and so can only be read onwards.
     unpacked: Option<Box<dyn Read + Send>>,
     offset: u64,
@@ -79,6 +81,7 @@ impl OpenFile {
             decoder: decoder_for(&head),
             head: Head(head),
             mark: None,
+            began: 0,
             real_path: path.canonicalize()?,
             handle,
             unpacked: None,
@@ -161,7 +164,7 @@ impl OpenFile {
     }
 
     fn advance(&mut self, bytes: &[u8], deliver: impl FnOnce(&[u8], FileMark)) -> io::Result<()> {
-        let modified = modified(&self.metadata()?);
+        let modified = if bytes.is_empty() { self.began } else { modified(&self.metadata()?) };
         let new = &bytes[self.remembered.len()..];
         if self.offset == 0 {
             self.decoder = decoder_for(new);

@@ -128,7 +128,9 @@ impl Tail {
         }
         self.files[0].rewind()?;
         let (since, passed) = self.passed.get_or_insert((until, Head::default()));
-        let since = std::mem::replace(since, until);
+        // A truncation shows in a file's size before it shows in its time, which may then be older than its copy's.
+        self.files[0].began = until.max(*since);
+        let since = std::mem::replace(since, self.files[0].began);
         // Newest first, since a backup holds less than the rotation that follows it.
         for path in rotated::copies(&self.path, since + 1..=until).into_iter().rev() {
             let Ok(copy) = OpenFile::rotated(&path) else {

@@ -220,6 +220,30 @@ fn a_renamed_file_that_is_still_written_to_is_followed_and_a_destroyed_one_is_a_
     assert_eq!((seen.whole.join(" "), seen.gaps), ("one two the fourth".to_owned(), 1));
 }
 
+#[test]
+fn a_truncation_that_is_seen_before_its_time_does_not_bring_the_copy_back() {
+    for restarts in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("mongod.log");
+        let mut server = Writer { file, time: std::time::SystemTime::now(), written: Vec::new() };
+        server.append(&"\0".repeat(2000));
+        server.log(3);
+        let (mut tail, mut seen) =
+            (Tail::new(server.file.clone(), Start::NearEnd(1 << 20)), Lines::default());
+        seen.drain(&mut tail);
+        let (before, copied) = (server.time, server.tick());
+        rotate(&server.file, Rotation::CopyAndTruncate, 1, copied);
+        File::open(&server.file).unwrap().set_modified(before).unwrap();
+        seen.drain(&mut tail);
+        if restarts {
+            tail = seen.restart(&server.file);
+        }
+        server.log(1);
+        seen.drain(&mut tail);
+        assert_eq!((seen.whole, seen.gaps), (server.written, 0));
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Event {
     Write(usize),
