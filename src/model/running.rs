@@ -88,6 +88,7 @@ pub enum LockScope {
     Server,
     Database,
     Collection,
+    Document,
 }
 
 /// MongoDB's `r`, `w`, `R` and `W`. The first two are what ordinary reads and writes take.

@@ -100,6 +100,7 @@ fn is_same_resource(one: &Seen, other: &Seen, scope: LockScope) -> bool {
             names.is_some_and(|(one, other)| one.split('.').next() == other.split('.').next())
         }
         LockScope::Collection => names.is_some_and(|(one, other)| one == other),
+        LockScope::Document => false,
     }
 }
 

@@ -149,7 +149,7 @@ fn is_command_line(line: &SlowOperation) -> bool {
 /// The waits that `workingMillis` leaves out.
 fn unlogged_wait(seen: &Seen) -> Option<(Measure, u64)> {
     let measure = match seen.view.state {
-        OperationState::Lock => Measure::LockWaitMicros,
+        OperationState::Lock if !seen.waits_for_document() => Measure::LockWaitMicros,
         OperationState::Ticket => Measure::TicketWaitMicros,
         OperationState::FlowControl => Measure::FlowControlMicros,
         _ => return None,

@@ -64,6 +64,8 @@ impl Locks {
             LockScope::Server => self.global.max(self.gate),
             LockScope::Database => self.database,
             LockScope::Collection => self.collection,
+            // Whoever may write to a collection may have written any of its documents.
+            LockScope::Document => self.collection.filter(|mode| *mode == LockMode::Write),
         }
     }
 

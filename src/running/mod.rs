@@ -3,6 +3,7 @@
 
 mod blockage;
 mod blockers;
+mod conflicts;
 mod ledger;
 mod locks;
 mod read;
@@ -20,7 +21,7 @@ pub use state::{Dialect, Tickets};
 
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
-use crate::model::running::{CurrentOperations, RunningKind, RunningOperation};
+use crate::model::running::{CurrentOperations, LockScope, RunningKind, RunningOperation};
 use crate::model::server::ServerName;
 use locks::Locks;
 
@@ -39,6 +40,7 @@ pub struct Seen {
     /// The server's own figure. In a batch, it is the present statement's time.
     own_ms: Option<u64>,
     yields: u64,
+    write_conflicts: u64,
     /// One statement of an update or a delete.
     is_statement: bool,
 }
@@ -50,6 +52,10 @@ impl Seen {
 
     fn is_victim(&self) -> bool {
         self.is_applications() && self.view.state.is_wait()
+    }
+
+    fn waits_for_document(&self) -> bool {
+        self.view.wanted_lock.is_some_and(|wanted| wanted.scope == LockScope::Document)
     }
 
     fn is_scanning(&self) -> bool {

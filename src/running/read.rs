@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use bson::{RawBsonRef, RawDocument};
 use foldhash::HashMap;
 
+use super::conflicts::Conflicts;
 use super::locks::Locks;
 use super::state::{Dialect, Tickets, state};
 use super::{MAX_LISTED, Seen, blockers};
@@ -39,6 +40,7 @@ pub struct Reader {
     dialect: Dialect,
     commands: RunningReader,
     earlier: HashMap<String, Earlier>,
+    conflicts: Conflicts,
 }
 
 struct Earlier {
@@ -53,7 +55,7 @@ struct Earlier {
 impl Reader {
     pub fn new(dialect: Dialect) -> Self {
         let commands = RunningReader::new(dialect.tier, dialect.finds_are_commands);
-        Self { dialect, commands, earlier: HashMap::default() }
+        Self { dialect, commands, earlier: HashMap::default(), conflicts: Conflicts::default() }
     }
 
     /// Takes a document with the list `inprog`, of any version. `server_now` dates entries that have no time.
@@ -69,6 +71,7 @@ impl Reader {
             seen.push(fsync_lock(server_now));
         }
         self.carry_over(&mut seen);
+        self.conflicts.mark_stuck(&mut seen);
         seen.sort_by_key(|seen| Reverse(seen.view.running_ms));
         blockers::link(&mut seen);
 
@@ -148,6 +151,7 @@ impl Reader {
             at,
             own_ms: own_ms(entry),
             yields: entry.integer("numYields").unwrap_or(0) as u64,
+            write_conflicts: entry.integer("writeConflicts").unwrap_or(0) as u64,
             // Write commands came with 2.6, as this field did.
             is_statement: role == Role::Statement && entry.at("microsecs_running").is_some(),
         })

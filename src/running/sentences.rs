@@ -113,6 +113,7 @@ fn awaited(view: &RunningOperation) -> String {
                 LockScope::Server => " on the whole server",
                 LockScope::Database => " on the database",
                 LockScope::Collection => "",
+                LockScope::Document => return "a document, retrying on write conflicts".to_owned(),
             };
             format!("{mode} lock{scope}")
         }

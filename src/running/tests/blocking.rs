@@ -141,3 +141,33 @@ proptest! {
         prop_assert_eq!(found.iter().map(|blockage| blockage.waiting).sum::<u64>(), waiters);
     }
 }
+
+#[test]
+fn a_write_that_only_retries_on_conflicts_waits_for_the_open_transaction() {
+    // The conflicts and yields of an update after 1.2 s and 2.4 s.
+    let found = |samples: [(i64, i64); 2], open_ms: Option<i64>| {
+        let mut reader = Reader::new(Dialect::default());
+        let mut sample = |millis, (conflicts, yields): (i64, i64)| {
+            let write = update(1, millis, doc! { "writeConflicts": conflicts, "numYields": yields });
+            let holder = open_ms.map(|open_ms| transaction("billing", open_ms));
+            blockages(&reader.read(&reply(holder.into_iter().chain([write])), millis))
+        };
+        assert_eq!(sample(1200, samples[0]), []);
+        sample(2400, samples[1])
+    };
+    let stuck = [(165, 164), (208, 207)];
+    let [blockage] = &found(stuck, Some(9000))[..] else { panic!() };
+    assert_eq!(blockage.headline, "writes to shop.orders blocked for 2 s. Not an index problem.");
+    assert_eq!(
+        blockage.explanation,
+        [
+            "update by _id from checkout (opid 1) waits for a document, retrying on write conflicts",
+            "likely held up by a transaction from billing, open 9 s, idle 9 s"
+        ]
+    );
+    assert_eq!(found([(20, 900), (120, 1000)], Some(9000))[0].blocked_ms, 1200, "stuck after a long scan");
+    assert_eq!(found(stuck, None), [], "no transaction");
+    assert_eq!(found(stuck, Some(40)), [], "a transaction younger than the wait");
+    assert_eq!(found([(165, 164), (165, 164)], Some(9000)), [], "its conflicts are over");
+    assert_eq!(found([(5, 120), (9, 240)], Some(9000)), [], "it gets on with its work");
+}

@@ -138,6 +138,7 @@ async fn one_server(version: &'static str) {
     waits::odd_commands(&scene).await;
     batches::inside_the_command(&scene).await;
     waits::each_counted_once(&scene).await;
+    waits::write_conflict(&scene).await;
 }
 
 #[tokio::test]

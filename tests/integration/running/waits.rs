@@ -8,6 +8,8 @@ use serde_json::json;
 use super::{READ_TICKETS, Scene, from, update_by_id, without_numbers};
 use crate::support::*;
 
+const UNCOMMITTED_ID: i32 = 777;
+
 pub async fn idle_server_lists_nothing(scene: &Scene) {
     let watcher = scene.client("watcher").await;
     let stream = rawdoc! { "aggregate": "orders", "pipeline": [{ "$changeStream": {} }], "cursor": {} };
@@ -88,12 +90,26 @@ pub async fn blocked_writes(scene: &Scene) {
     }
 }
 
+pub async fn write_conflict(scene: &Scene) {
+    let _billing = leave_transaction_open(scene).await;
+    let insert = rawdoc! { "insert": "orders", "documents": [{ "_id": UNCOMMITTED_ID }] };
+    let rival = scene.launch("rival", insert).await;
+    let sample = scene.until(|sample| sample["blockages"][0]["root"].is_object()).await;
+    let (root, write) = (&sample["blockages"][0]["root"], from(&sample, "rival")[0]);
+    assert_eq!(without_numbers(&root["text"]), "a transaction from billing-batch, open N s, idle N s");
+    assert_eq!((&write["waits_for"], &root["likely"]), (&root["operation"]["id"], &json!(true)));
+    assert_eq!(write["wanted_lock"]["scope"], "document");
+    scene.root.admin(as_command(root["operation"]["kill_command"].as_str().unwrap())).await;
+    let ended = tokio::time::timeout(std::time::Duration::from_secs(20), rival).await;
+    ended.expect("the printed command ends the blockage").unwrap();
+}
+
 /// The driver makes its own sessions, and cannot reach 4.2.
 async fn leave_transaction_open(scene: &Scene) -> Option<mongodb::ClientSession> {
     let uri = scene.set.members[0].uri_as("billing:x@");
     if scene.version == "4.2" {
         let begin = rawdoc! {
-            "insert": "orders", "documents": [{ "note": "CANARY" }], "lsid": { "id": Binary::from(Uuid::new()) },
+            "insert": "orders", "documents": [{ "_id": UNCOMMITTED_ID, "note": "CANARY" }], "lsid": { "id": Binary::from(Uuid::new()) },
             "txnNumber": 1_i64, "startTransaction": true, "autocommit": false,
         };
         Client::connect(&uri, "billing-batch").await.run("shop", begin).await;
@@ -105,7 +121,11 @@ async fn leave_transaction_open(scene: &Scene) -> Option<mongodb::ClientSession>
     let mut session = client.start_session().await.unwrap();
     session.start_transaction().await.unwrap();
     let orders = client.database("shop").collection("orders");
-    orders.insert_one(bson::doc! { "note": "CANARY" }).session(&mut session).await.unwrap();
+    orders
+        .insert_one(bson::doc! { "_id": UNCOMMITTED_ID, "note": "CANARY" })
+        .session(&mut session)
+        .await
+        .unwrap();
     Some(session)
 }
 

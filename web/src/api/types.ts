@@ -360,7 +360,7 @@ export type IndexUse = { server: string, uses: number | null, since: number | nu
  */
 export type LockMode = "read" | "write" | "shared" | "exclusive";
 
-export type LockScope = "server" | "database" | "collection";
+export type LockScope = "server" | "database" | "collection" | "document";
 
 export type LogSource = { "kind": "none" } | { "kind": "file", path: string, } | { "kind": "stdin" } | { "kind": "getlog" };
 
