@@ -1,5 +1,6 @@
 use super::*;
 use crate::model::replication::Oplog;
+use crate::model::running::{Blockage, BlockageKind, CurrentOperations};
 
 fn connections(open: f64) -> Sample {
     Sample::of(&[("connections_current", open), ("connections_available", 100.0 - open)])
@@ -109,4 +110,27 @@ fn an_alert_ends_with_its_rule_or_its_server_but_not_while_servers_are_being_fou
     assert_eq!(world.pass(600), NOTHING);
     world.looks = vec![healthy("db1:1")];
     assert_eq!(world.notices(600)[0].alert.headline, "db2:1: no longer watched");
+}
+
+#[test]
+fn a_blockage_lasts_from_its_start_and_not_from_its_alert() {
+    let mut world = World::new();
+    let blockage = |seconds: u64| Blockage {
+        kind: BlockageKind::FsyncLock,
+        namespace: None,
+        waiting: 1,
+        blocked_ms: seconds * 1000,
+        headline: String::new(),
+        explanation: Vec::new(),
+        root: None,
+        victims: Vec::new(),
+    };
+    let mut sent = Vec::new();
+    for second in 1..60 {
+        let blockages = (second < 7).then(|| blockage(second)).into_iter().collect();
+        world.looks[0].running = Some(CurrentOperations { blockages, ..CurrentOperations::default() }.into());
+        sent.extend(world.notices(1));
+    }
+    let [_, Notice { alert, .. }] = &sent[..] else { panic!() };
+    assert_eq!(alert.lines, ["It lasted 7 s."]);
 }
