@@ -61,6 +61,9 @@ pub(super) fn judge(figures: &Figures<'_>) -> Cause {
 
 /// The work that the query did for nothing, whatever else it waited for.
 pub(super) fn waste(figures: &Figures<'_>) -> Option<Cause> {
+    if figures.head.stops_at_limit() && !figures.shape.partial && !scans_another_collection(figures) {
+        return None;
+    }
     let Some(reads) = figures.reads() else {
         // An operation that failed or is still running has a plan, but no counts.
         return (figures.is_scan() && !is_off_the_processor(figures)).then_some(Cause::CollectionScan);

@@ -17,6 +17,9 @@ pub fn remedy(figures: &Figures<'_>, cause: Cause) -> Option<&'static str> {
         Cause::LargeResult if matches!(&*shape.operation, "insert" | "update" | "delete") => {
             "Write in smaller batches, and drop the indexes that nothing uses: each one slows every write."
         }
+        Cause::LargeResult if figures.head.stops_at_limit() => {
+            "It reads only as far as its limit, so no index would help: lower the limit, or ask for fewer fields."
+        }
         Cause::LargeResult if figures.head.condenses => {
             "Narrow the filter, or keep a running total that is updated with each write."
         }

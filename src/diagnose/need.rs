@@ -111,6 +111,25 @@ impl<'a> Head<'a> {
         self.any_clause(|_| true)
     }
 
+    /// Whether it takes the first documents that come, and stops at its limit.
+    pub fn stops_at_limit(&self) -> bool {
+        let query = self.query;
+        let takes_all = |stage: &&Stage| match stage {
+            Stage::Match(filter) => filter.is_empty(),
+            Stage::Other { name, .. } => keeps_each_document(name),
+            _ => false,
+        };
+        match stages(query).find(|stage| !takes_all(stage)) {
+            Some(stage) => *stage == Stage::Limit,
+            None => {
+                query.limit
+                    && !query.skip
+                    && query.sort.is_empty()
+                    && query.filter.as_ref().is_none_or(Vec::is_empty)
+            }
+        }
+    }
+
     /// Whether the filter tests a field that no index of the plan holds.
     pub fn has_field_outside(&self, plan: &str) -> bool {
         let holds = |name: &str| {

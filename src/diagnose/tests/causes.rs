@@ -91,3 +91,22 @@ fn lines_with_no_plan_are_read_by_their_counts_and_locks() {
         "The update holds its lock for 0.1 ms of its 190 ms, so it waits, and the log does not say for what."
     );
 }
+
+#[test]
+fn reading_up_to_a_limit_is_no_scan_of_the_whole_collection() {
+    let pipeline = |stages: Value| json!({ "aggregate": "orders", "pipeline": stages });
+    let (limit, filter) = (json!({ "$limit": 50_000 }), json!({ "$match": { "a": 1 } }));
+    let join = json!({ "$lookup": { "from": "items", "localField": "a", "foreignField": "b", "as": "c" } });
+    for (command, expected) in [
+        (pipeline(json!([limit, { "$out": "small" }])), (LargeResult, false)),
+        (pipeline(json!([{ "$project": { "a": 1 } }, limit, filter])), (LargeResult, false)),
+        (json!({ "count": "orders", "query": {}, "limit": 50_000 }), (LargeResult, false)),
+        (json!({ "find": "orders", "filter": {}, "limit": 50_000 }), (LargeResult, false)),
+        (json!({ "find": "orders", "filter": { "a": 1 }, "limit": 5 }), (CollectionScan, true)),
+        (pipeline(json!([filter, limit])), (CollectionScan, true)),
+        (pipeline(json!([{ "$group": { "_id": "$a" } }, limit])), (CollectionScan, false)),
+        (pipeline(json!([limit, join])), (CollectionScan, true)),
+    ] {
+        assert_eq!(verdicts(&line(0, json!({ "command": command }))), [expected], "{command}");
+    }
+}
