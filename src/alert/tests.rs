@@ -20,6 +20,10 @@ impl Insight for Offline {
     fn diagnose(&self, _: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
         Some(crate::shape::summary(stats, &LoggedBuilds::default()))
     }
+
+    fn awaits_listing(&self, _: &str, _: &ShapeStats) -> bool {
+        false
+    }
 }
 
 fn healthy(name: &str) -> Look {

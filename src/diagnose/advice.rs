@@ -8,6 +8,7 @@ use super::key::{Collation, covers, key_for, serves};
 use super::knowledge::Knowledge;
 use super::need::{collection, is_time_series, is_usable, needs, stages};
 use super::{command, fix, instead, plan, rank};
+use crate::model::Millis;
 use crate::model::diagnosis::{Advice, Cause, Fix};
 use crate::model::index::{Index, Need, default_name};
 use crate::model::operation::SlowOperation;
@@ -18,6 +19,8 @@ use crate::model::text::printable;
 
 /// An operation that mostly waited still gets advice if it would be this slow without the wait.
 const SLOW_BY_ITSELF_MS: f64 = 30.0;
+/// While a shape keeps running slowly, each listing is overtaken at once. It stands for this long, until the next.
+const LISTING_STANDS_MS: Millis = 3000;
 
 #[derive(Default)]
 pub struct Counsel {
@@ -25,6 +28,8 @@ pub struct Counsel {
     pub tentative: Vec<Advice>,
     pub instead: Option<String>,
     pub fixed_by: Option<Fix>,
+    /// A listing was set aside, as older than the operations.
+    pub awaits_listing: bool,
 }
 
 pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &dyn Knowledge) -> Counsel {
@@ -34,14 +39,20 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
         .filter(|options| !options.is_empty())
         .map(|options| options.iter().cloned().collect());
     let (mut missing, mut appeared, mut unused) = (Vec::new(), Vec::new(), None);
+    let (first, last) = fix::seen(stats, figures);
+    let listed_by = first.max(last.saturating_sub(LISTING_STANDS_MS));
+    let mut counsel = Counsel::default();
     for (namespace, need) in wanted {
-        let existing = known.indexes(&namespace);
         let is_own = namespace == collection(figures.shape);
         // A plan does not show an index's collation.
         let is_planned = is_own && planned.iter().any(|key| serves(key, &need));
         if is_planned && collation.is_none() {
             continue;
         }
+        // An index may have been dropped since, and that may be just why the operation was slow.
+        let is_outdated = known.listed_at(&namespace).is_some_and(|listed| listed < listed_by);
+        counsel.awaits_listing |= is_outdated;
+        let existing = known.indexes(&namespace).filter(|_| !is_outdated);
         // A query with no collation takes its collection's, which the `_id` index shows.
         let id_index = existing.iter().flat_map(|all| all.iter()).find(|index| index.name == "_id_");
         let effective =
@@ -70,7 +81,6 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
         }
     }
 
-    let mut counsel = Counsel::default();
     if !missing.is_empty() {
         let mut advice = rank::without_overlap(missing);
         // The indexes of an `$or` work only together, so they share what they save.

@@ -16,7 +16,7 @@ use crate::model::text::printable;
 const CLOCK_SLACK_MS: Millis = 1000;
 
 /// When the first and the last of the operations behind `figures` ended.
-fn seen(stats: &ShapeStats, figures: &Figures<'_>) -> (Millis, Millis) {
+pub fn seen(stats: &ShapeStats, figures: &Figures<'_>) -> (Millis, Millis) {
     let plan = stats.plans.iter().find(|plan| Some(&*plan.name) == figures.plan);
     plan.map_or((stats.first_seen, stats.last_seen), |plan| (plan.first_seen, plan.last_seen))
 }

@@ -17,6 +17,11 @@ pub trait Knowledge {
         None
     }
 
+    /// The latest time in the log that this listing is known to follow.
+    fn listed_at(&self, _namespace: &str) -> Option<Millis> {
+        None
+    }
+
     /// Indexes that the log saw being built. They may have been dropped since.
     fn logged_builds(&self, _namespace: &str) -> &[Index] {
         &[]

@@ -32,6 +32,8 @@ pub struct Diagnosis {
     pub cause: Cause,
     pub advice: Vec<Advice>,
     pub findings: Findings,
+    /// It rests on the log alone, since the indexes were last listed before its operations.
+    pub awaits_listing: bool,
 }
 
 impl Diagnosis {
@@ -51,6 +53,7 @@ impl Diagnosis {
             cause: Cause::Unknown,
             advice: Vec::new(),
             findings: Findings { explanation, ..Findings::default() },
+            awaits_listing: false,
         }
     }
 }
@@ -67,10 +70,10 @@ pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
         tentative_advice: counsel.tentative,
         plan_change: flags::plan_change(&stats.plans),
         growing_reads: flags::growing_reads(stats),
-        indexes: known.indexes(need::collection(&stats.shape)),
+        indexes: known.indexes(need::collection(&stats.shape)).filter(|_| !counsel.awaits_listing),
         fixed_by: counsel.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
     };
-    Diagnosis { cause, advice: counsel.advice, findings }
+    Diagnosis { cause, advice: counsel.advice, findings, awaits_listing: counsel.awaits_listing }
 }
 
 /// The figures of the plan that took most time, unless a wasteful plan has since taken its place.

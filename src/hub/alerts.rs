@@ -7,6 +7,7 @@ use tokio::sync::{Notify, broadcast};
 
 use super::{Frame, Hub, Server, Status, TERMINAL_QUEUE, now};
 use crate::alert::{Alerts, Insight, Look, Place, Round};
+use crate::diagnose::diagnose;
 use crate::model::Millis;
 use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::operation::SlowOperation;
@@ -43,6 +44,10 @@ impl Default for Alerting {
 impl Insight for Hub {
     fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
         Some(self.server(server)?.diagnose(stats))
+    }
+
+    fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool {
+        self.server(server).is_some_and(|server| diagnose(stats, &*server).awaits_listing)
     }
 }
 

@@ -94,6 +94,10 @@ impl Knowledge for Server {
         Server::indexes(self).listings.indexes(namespace)
     }
 
+    fn listed_at(&self, namespace: &str) -> Option<Millis> {
+        Server::indexes(self).listings.listed_at(namespace)
+    }
+
     fn rate(&self, operation: &str, until: Millis, from: Millis) -> Option<RateChange> {
         let series = match operation {
             "find" => "queries_per_second",

@@ -18,12 +18,16 @@ const FIRST_USE_MS: Millis = 60_000;
 const MAX_SUSPECTS: usize = 500;
 /// An index whose counter began this soon after that of `_id` was loaded with its collection, not built later.
 const LOADING_MS: Millis = 100;
+/// Our estimate of a server's clock can be this far out.
+const CLOCK_ERROR_MS: Millis = 1500;
 
 #[derive(Clone)]
 pub(super) struct Listing {
     pub indexes: Arc<[Index]>,
     /// By the server's clock.
     pub asked: Millis,
+    /// It is surely newer than the operations that the log stamps up to this time.
+    newer_than: Millis,
 }
 
 pub struct ShardKeys {
@@ -38,6 +42,8 @@ struct Suspect {
     /// The collections that its advice is for.
     namespaces: Vec<String>,
     seen: Millis,
+    /// The log's stamp on its last operation.
+    ended: Millis,
     /// It still lacked an index at the last look.
     is_open: bool,
 }
@@ -50,11 +56,17 @@ pub struct Indexes {
     suspects: HashMap<ShapeId, Suspect>,
     /// When each suspect's collection was last handed out, whatever came of it.
     tried: HashMap<String, Millis>,
+    /// The stamp on the last operation that had come in by then, which holds whatever the log's clock says.
+    tried_after: HashMap<String, Millis>,
 }
 
 impl Knowledge for BTreeMap<String, Listing> {
     fn indexes(&self, namespace: &str) -> Option<Arc<[Index]>> {
         self.get(namespace).map(|listing| listing.indexes.clone())
+    }
+
+    fn listed_at(&self, namespace: &str) -> Option<Millis> {
+        self.get(namespace).map(|listing| listing.newer_than)
     }
 }
 
@@ -63,13 +75,16 @@ impl Indexes {
         if let Some(suspect) = self.suspects.get_mut(&operation.shape.id) {
             // A shape that no index serves is judged afresh once it has been forgotten.
             if !suspect.namespaces.is_empty() {
-                suspect.seen = now;
+                (suspect.seen, suspect.ended) = (now, operation.time.max(suspect.ended));
             }
         } else if self.suspects.len() < MAX_SUSPECTS && may_need_an_index(operation) {
             let mut stats = ShapeStats::new(operation.shape.clone());
             stats.add(operation);
             let namespaces = diagnose(&stats, &LoggedBuilds::default()).namespaces();
-            self.suspects.insert(operation.shape.id, Suspect { stats, namespaces, seen: now, is_open: true });
+            self.suspects.insert(
+                operation.shape.id,
+                Suspect { stats, namespaces, seen: now, ended: operation.time, is_open: true },
+            );
         }
     }
 
@@ -79,6 +94,7 @@ impl Indexes {
             now - suspect.seen <= if suspect.namespaces.is_empty() { LOOK_AGAIN_MS } else { WINDOW_MS }
         });
         self.tried.retain(|_, tried| now - *tried <= WINDOW_MS);
+        self.tried_after.retain(|namespace, _| self.tried.contains_key(namespace));
         let wanted = self
             .suspects
             .values()
@@ -92,6 +108,9 @@ impl Indexes {
         });
         let namespace = due.min()?.1.clone();
         self.tried.insert(namespace.clone(), now);
+        let its_own = self.suspects.values().filter(|suspect| suspect.namespaces.contains(&namespace));
+        self.tried_after
+            .extend(its_own.map(|suspect| suspect.ended).max().map(|ended| (namespace.clone(), ended)));
         Some(namespace)
     }
 
@@ -120,7 +139,11 @@ impl Indexes {
             };
         }
         if !indexes.is_empty() {
-            self.listings.insert(namespace.to_owned(), Listing { indexes: indexes.into(), asked });
+            let proven =
+                self.tried_after.get(namespace).copied().max(earlier.map(|listing| listing.newer_than));
+            let newer_than = asked.saturating_sub(CLOCK_ERROR_MS).max(proven.unwrap_or(Millis::MIN));
+            self.listings
+                .insert(namespace.to_owned(), Listing { indexes: indexes.into(), asked, newer_than });
         }
         // A new index is followed until its first use, so that it is not left on the list of unused ones.
         let is_pending = |index: &Index| {

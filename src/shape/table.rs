@@ -120,7 +120,7 @@ pub fn summary(stats: &ShapeStats, known: &dyn Knowledge) -> ShapeSummary {
 
 fn summary_of(stats: &ShapeStats, diagnosis: Diagnosis, other: bool) -> ShapeSummary {
     let shape = &stats.shape;
-    let Diagnosis { cause, advice, findings } = diagnosis;
+    let Diagnosis { cause, advice, findings, .. } = diagnosis;
     ShapeSummary {
         id: shape.id,
         namespace: shape.namespace.clone(),

@@ -82,7 +82,8 @@ pub(super) struct Live {
     pub lacks_index: bool,
     /// What to say when it resolves, once its index is there.
     pub fixed: Option<Account>,
-    pub has_waited: bool,
+    /// Since when its message has been held back.
+    pub held_since: Option<Millis>,
     is_own_doing: bool,
     latest: VecDeque<Millis>,
     /// For each step: its number, its operations, and their time.

@@ -44,6 +44,9 @@ const UPKEEP: [&str; 8] =
 pub trait Insight {
     /// With the server's indexes and rates.
     fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary>;
+
+    /// Whether the indexes that bear on it were last listed before its operations.
+    fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool;
 }
 
 type Key = (ServerName, Subject);

@@ -11,6 +11,9 @@ use crate::model::Millis;
 use crate::model::server::ServerName;
 use crate::model::shape::ShapeSummary;
 
+/// How long a message waits for a collection's indexes to be listed again.
+const LISTING_WAIT_MS: Millis = 4000;
+
 impl SlowShapes {
     /// Folds each echo into the alert that has the cause, for as long as that one fires.
     pub(super) fn fold_echoes(&mut self, book: &Book) -> Vec<String> {
@@ -57,7 +60,13 @@ impl SlowShapes {
                 |found: ShapeSummary| !found.advice.is_empty() && found.findings.indexes.is_none();
             if episodes.len() <= digest::ALONE {
                 episodes.retain_mut(|episode| {
-                    std::mem::replace(&mut episode.live.has_waited, true)
+                    let has_waited = episode.live.held_since.is_some();
+                    let held_ms = now - *episode.live.held_since.get_or_insert(now);
+                    let stats = episode.live.stats.as_ref().filter(|_| held_ms < LISTING_WAIT_MS);
+                    if stats.is_some_and(|stats| insight.awaits_listing(&server, stats)) {
+                        return false;
+                    }
+                    has_waited
                         || !(episode.echo_of().is_some()
                             || diagnosis(episode, insight).is_some_and(lacks_indexes))
                 });

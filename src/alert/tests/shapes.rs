@@ -3,7 +3,9 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 use super::*;
+use crate::diagnose::Knowledge;
 use crate::model::evidence::Measure;
+use crate::model::index::Index;
 use crate::model::query::{Clause, Path, Query, Test};
 use crate::model::shape::Tier;
 
@@ -205,4 +207,51 @@ fn a_shape_that_also_queued_is_judged_by_its_own_work() {
     assert!(
         notices.iter().any(|notice| notice.alert.summary.contains("reads 150,000 documents with no index"))
     );
+}
+
+/// One listing of a collection: when it was asked for, and whether it had the index on `sku`.
+struct Listed(Millis, bool);
+
+impl Knowledge for Listed {
+    fn indexes(&self, _: &str) -> Option<Arc<[Index]>> {
+        let index = |name: &str, field: &str| Index {
+            name: name.into(),
+            key: vec![(field.into(), 1)],
+            ..Index::default()
+        };
+        Some([index("_id_", "_id")].into_iter().chain(self.1.then(|| index("sku_1", "sku"))).collect())
+    }
+
+    fn listed_at(&self, _: &str) -> Option<Millis> {
+        Some(self.0)
+    }
+}
+
+impl Insight for Listed {
+    fn diagnose(&self, _: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
+        Some(crate::shape::summary(stats, self))
+    }
+
+    fn awaits_listing(&self, _: &str, stats: &ShapeStats) -> bool {
+        crate::diagnose::diagnose(stats, self).awaits_listing
+    }
+}
+
+#[test]
+fn an_index_is_said_to_exist_only_by_a_listing_newer_than_the_operation() {
+    let message = |later: Listed| {
+        let mut world = World::new();
+        world.run(&scan("products", 40));
+        let mut round = |second: i64, listed: &Listed| {
+            world.alerts.round(&world.looks, listed, world.now + second * 1000).notices
+        };
+        assert!((1..=3).all(|second| round(second, &Listed(START - 1, true)).is_empty()));
+        (4..=5).flat_map(|second| round(second, &later)).next().unwrap().alert
+    };
+    let dropped = message(Listed(START + 1, false));
+    assert_eq!(dropped.headline, "db1:1: missing index on shop.products");
+    assert!(dropped.summary.contains("Indexes today: _id.") && dropped.fix.is_some());
+    assert!(message(Listed(START + 1, true)).summary.contains("The index sku_1 fits this query"));
+    let never_listed_again = message(Listed(START - 1, true));
+    assert!(!never_listed_again.summary.contains("sku_1") && never_listed_again.fix == dropped.fix);
 }

@@ -69,7 +69,7 @@ async fn advice_follows_the_indexes_as_they_come_and_go_with_only_the_monitoring
         client
             .run("shop", rawdoc! { "find": "orders", "filter": { "c": 7 }, "hint": { "$natural": 1 } })
             .await;
-        let hinted = shape_until(&monitor, "{ c: ? }", |_| true).await;
+        let hinted = shape_until(&monitor, "{ c: ? }", |shape| shape["indexes"].is_array()).await;
         assert_eq!((&hinted["advice"], &hinted["fixed_by"]), (&json!([]), &Value::Null), "{hinted:#}");
         assert!(
             hinted["instead"].as_str().unwrap().contains("c_1 would serve this query, but a hint"),
