@@ -171,6 +171,19 @@ async fn doctor_names_what_is_hidden_and_its_commands_mend_it() {
 }
 
 #[tokio::test]
+async fn doctor_does_not_take_another_file_for_a_log() {
+    let server = Replay::start("3.0").await;
+    let (_, report, _) = finish(&mut leafwatch(&[
+        "doctor",
+        &server.uri(),
+        "--log-file",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE"),
+    ]))
+    .await;
+    assert!(report.contains("is from a MongoDB log") && !report.contains("Following"), "{report}");
+}
+
+#[tokio::test]
 async fn doctor_reports_a_skewed_clock() {
     let server = Replay::start("3.0").await;
     server.on("serverStatus", |_| {

@@ -9,6 +9,8 @@ use crate::model::Millis;
 use crate::model::position::Place;
 use crate::slowlog::{self, LogEvent, LogReader};
 
+/// A file is taken for something else after this many lines without one log entry.
+const FOREIGN_LINES: usize = 10;
 const QUARTER_HOUR_MS: Millis = 15 * 60_000;
 /// How old a line that is new to us can be, for its stamp to give away the server's zone.
 const FRESH_MS: Millis = 60_000;
@@ -29,6 +31,8 @@ pub(super) struct Intake {
     zone: TimeZone,
     /// Until the source has been read to its end once.
     is_past: bool,
+    /// How many lines have come, until one of them is a log entry.
+    foreign_lines: Option<usize>,
     /// While it is unknown where an earlier source or run stopped: the time up to which that has delivered
     /// everything, and how many operations of exactly that time.
     delivered: Option<(Millis, u64)>,
@@ -39,11 +43,13 @@ impl Intake {
         let delivered = delivered(&destination.server);
         let zone = TimeZone::system();
         let reader = LogReader::new(settings(&destination, zone.clone()));
-        Self { reader, destination, zone, is_past: true, delivered }
+        Self { reader, destination, zone, is_past: true, foreign_lines: Some(0), delivered }
     }
 
     /// Waits while the history is far behind, so only a thread of its own may call it.
     pub fn take_bytes(&mut self, bytes: &[u8], place: Place) {
+        self.foreign_lines =
+            self.foreign_lines.map(|lines| lines + memchr::memchr_iter(b'\n', bytes).count());
         self.deliver(0, Some(place), |reader, mut emit| reader.push_bytes(bytes, &mut emit));
         self.destination.server.recorder.wait_for_room();
     }
@@ -87,6 +93,10 @@ impl Intake {
         self.deliver(0, None, |reader, mut emit| reader.finish(&mut emit));
     }
 
+    pub fn is_no_log(&self) -> bool {
+        self.foreign_lines >= Some(FOREIGN_LINES)
+    }
+
     pub fn caught_up(&mut self) {
         (self.is_past, self.delivered) = (false, None);
     }
@@ -102,7 +112,7 @@ impl Intake {
         let mut batch = LogBatch { missed_lines, place, ..LogBatch::default() };
         self.reader.set_threshold_ms(self.destination.hub.settings.threshold_ms());
         self.reader.set_now(now().saturating_add(skew));
-        read(&mut self.reader, &mut |event| match (event, &mut self.delivered) {
+        let mut take = |event| match (event, &mut self.delivered) {
             (LogEvent::Operation(operation), Some((until, _))) if operation.time < *until => {}
             (LogEvent::Operation(operation), Some((until, left @ 1..))) if operation.time == *until => {
                 *left -= 1
@@ -114,6 +124,10 @@ impl Intake {
             (LogEvent::Unreadable, _) => batch.unreadable_lines += 1,
             (LogEvent::Note { note: slowlog::Note::OwnCommand, .. }, _) => batch.own_lines += 1,
             _ => {}
+        };
+        read(&mut self.reader, &mut |event| {
+            self.foreign_lines = None;
+            take(event);
         });
         self.destination.hub.record(&self.destination.server, batch);
     }

@@ -85,6 +85,7 @@ fn follow(path: &Path, destination: &Destination) -> io::Result<FollowedFile> {
                 Ok(()) if noted.lock().is_deserted => Some(format!(
                     "The server logs lines that do not arrive in {shown}. It may be writing elsewhere."
                 )),
+                Ok(()) if intake.is_no_log() => Some(format!("No line of {shown} is from a MongoDB log.")),
                 Ok(()) => {
                     intake.caught_up();
                     None
