@@ -43,6 +43,14 @@ fn keyed<'a>(shapes: &[&'a Value], text: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("{shapes:#?}"))
 }
 
+/// A new index is seen at the next look at its collection.
+async fn shapes_once_fixed(monitor: &Leafwatch, texts: &[&str]) -> Value {
+    let is_fixed = |shapes: &Value, text: &str| {
+        items(shapes).iter().any(|shape| shape["shape"] == text && shape["fixed_by"].is_object())
+    };
+    monitor.api_until("shapes", |shapes| texts.iter().all(|text| is_fixed(shapes, text))).await
+}
+
 #[tokio::test]
 async fn bulk_upserts_are_named_and_then_seen_to_be_fixed() {
     let (server, monitor) = watched_server("5").await;
@@ -54,7 +62,15 @@ async fn bulk_upserts_are_named_and_then_seen_to_be_fixed() {
     assert_eq!(output.matches("building ").count(), 3, "{output}");
 
     monitor.api_until("advice", |advice| *advice == json!([])).await;
-    let shapes = monitor.api("shapes").await;
+    let shapes = shapes_once_fixed(
+        &monitor,
+        &[
+            "{ sku: ?, tenant: ? }",
+            "{ day: ?, market: ?, sku: ?, vendor: ? }",
+            "{ market: ?, sku: ?, vendor: ? } sort { updated: -1 }",
+        ],
+    )
+    .await;
     for (collection, operation, text, index) in [
         ("products", "update", "{ sku: ?, tenant: ? }", "sku_1_tenant_1"),
         ("prices", "update", "{ day: ?, market: ?, sku: ?, vendor: ? }", "day_1_market_1_sku_1_vendor_1"),
@@ -87,7 +103,7 @@ async fn chains_of_friends_make_few_shapes_and_a_missing_index_is_told_from_a_la
     assert_eq!(built, [r#"({ "user_id": 1 })"#]);
 
     monitor.api_until("advice", |advice| *advice == json!([])).await;
-    let shapes = monitor.api("shapes").await;
+    let shapes = shapes_once_fixed(&monitor, &["{ user_id: ? }"]).await;
     let finds = shapes_of(&shapes, "leafwatch_friends.users", "find");
     assert!(finds.len() <= 3, "{finds:#?}");
     let lookup = keyed(&finds, "{ user_id: ? }");

@@ -251,7 +251,9 @@ pub async fn each_counted_once(scene: &Scene) {
     };
     let updates = items(&shapes).iter().find(is_checkout).unwrap();
     assert_eq!((&updates["cause"], &updates["advice"]), (&json!("lock_wait"), &json!([])), "{updates:#}");
-    let coverage = &scene.monitor.api("servers").await[0]["slow_log"];
-    assert!(coverage["recovered_operations"].as_u64() >= Some(unlogged), "{coverage}");
+    let has_counted = |servers: &serde_json::Value| {
+        servers[0]["slow_log"]["recovered_operations"].as_u64() >= Some(unlogged)
+    };
+    let coverage = &scene.monitor.api_until("servers", has_counted).await[0]["slow_log"];
     assert!(coverage["unlogged_operations"].is_number(), "{coverage}");
 }
