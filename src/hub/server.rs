@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
 
 use super::collections::Collections;
 use super::coverage::Sight;
@@ -27,6 +28,8 @@ const RECENT_MS: Millis = 60_000;
 
 pub struct Server {
     pub name: ServerName,
+    /// Signalled when slow operations arrive, whose collections' indexes may need a look.
+    pub slow_news: Notify,
     pub recorder: Arc<Recorder>,
     history: Arc<History>,
     pub(super) settings: Settings,
@@ -78,6 +81,7 @@ impl Server {
             settings,
             frames,
             live: Mutex::new(live),
+            slow_news: Notify::new(),
             tally: Mutex::default(),
             collections: Mutex::default(),
             indexes: Mutex::default(),
@@ -239,5 +243,8 @@ impl Server {
         self.live.lock().sight.add(batch, now());
         let (mut indexes, now) = (self.indexes(), now());
         batch.backfill.iter().chain(&batch.live).for_each(|operation| indexes.notice(operation, now));
+        if !batch.is_empty() {
+            self.slow_news.notify_one();
+        }
     }
 }

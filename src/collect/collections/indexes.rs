@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bson::{RawDocumentBuf, rawdoc};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::sizes::storage_stats;
 use crate::collect::pace::{Budget, Pace};
@@ -17,6 +17,8 @@ use crate::status::indexes::{from_name, from_spec, from_usage, key};
 
 /// One collection is looked at in each round.
 const ROUND: Duration = Duration::from_millis(100);
+/// With nothing due and no slow operation. Each wake-up costs more than the check.
+const IDLE_ROUND: Duration = Duration::from_secs(1);
 /// A slow answer earns a pause of this many times its length, up to the longest.
 const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -35,9 +37,13 @@ pub(super) async fn follow_advice(session: &Session<'_>) {
             .server
             .next_to_look_at()
             .filter(|namespace| !is_servers_own(namespace.split('.').next().unwrap_or_default()));
-        if let Some(namespace) = due {
-            pace.note(session, look(session, &namespace).await);
-        }
+        let Some(namespace) = due else {
+            if timeout(IDLE_ROUND, session.server.slow_news.notified()).await.is_ok() {
+                sleep(ROUND).await;
+            }
+            continue;
+        };
+        pace.note(session, look(session, &namespace).await);
         pace.wait((started.elapsed() * PAUSE_FACTOR).clamp(ROUND, LONGEST_PAUSE)).await;
     }
 }
