@@ -174,7 +174,7 @@ test("stale figures are shown as stale, and the page reconnects", () =>
     await memory.getByText("–").waitFor();
     monitor.start();
     await memory.getByText("MiB").waitFor();
-    assert.equal(await page.getByText("What you see is stale").count(), 0);
+    await page.getByText("What you see is stale").waitFor({ state: "hidden" });
   }));
 
 test("a server that is down says so, and its figures are unknown, not zero", () =>

@@ -122,7 +122,9 @@ export async function startSet(version, name, size, args = []) {
   await members[0].admin.command({ replSetInitiate: { ...config, configsvr: args.includes("--configsvr") } });
   await eventually("a primary and its secondaries", async () => {
     const { members: seen } = await members[0].admin.command({ replSetGetStatus: 1 });
-    return seen.every(({ state }, index) => state === (index === 0 ? 1 : 2));
+    // A new primary takes writes only a moment after its state says so.
+    const { isWritablePrimary } = await members[0].admin.command({ hello: 1 });
+    return isWritablePrimary && seen.every(({ state }, index) => state === (index === 0 ? 1 : 2));
   });
   return members;
 }
