@@ -19,6 +19,8 @@ use crate::model::position::FileMark;
 
 /// Change events only wake the follower early: NFS and some container mounts send none.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// While every change has come with an event. Idle wake-ups are much of what an idle instance costs.
+const CALM_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How much of an existing file is read at the start, unless an earlier run left a mark.
 const BACKFILL_BYTES: u64 = 8 << 20;
 
@@ -62,6 +64,7 @@ fn follow(
     mut deliver: impl FnMut(Followed<'_>),
 ) {
     let mut watched: Option<(PathBuf, Option<RecommendedWatcher>)> = None;
+    let (mut interval, mut unannounced) = (CALM_POLL_INTERVAL, false);
     loop {
         // Events come from where the file really is, which changes when a symlink is repointed.
         if let Some(real) =
@@ -70,11 +73,20 @@ fn follow(
             watched = Some((real.to_owned(), watch_folder(real, waker.clone()).ok()));
         }
         match tail.read(&mut |piece| deliver(Followed::Piece(piece))) {
-            Ok(true) if waker.strong_count() > 0 => continue,
+            Ok(true) if waker.strong_count() > 0 => {
+                if unannounced {
+                    interval = POLL_INTERVAL;
+                }
+                continue;
+            }
             outcome => deliver(Followed::CaughtUp(outcome.map(drop))),
         }
-        if woken.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Disconnected) {
-            return;
+        unannounced = match woken.recv_timeout(interval) {
+            Err(RecvTimeoutError::Disconnected) => return,
+            outcome => outcome.is_err(),
+        };
+        if !unannounced {
+            interval = CALM_POLL_INTERVAL;
         }
     }
 }
