@@ -97,6 +97,13 @@ pub async fn fleet() {
 }
 
 pub async fn collections() {
+    let open_files = rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    if open_files < 3 * COLLECTIONS as u64 {
+        return report(
+            "not run",
+            &format!("mongod needs more than the limit of {open_files} open files: raise it with ulimit -n"),
+        );
+    }
     let server = Mongod::start("8.0", &["--syncdelay", "0"]).await;
     let client = server.client().await;
     for number in 0..COLLECTIONS {
