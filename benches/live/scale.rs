@@ -97,17 +97,12 @@ pub async fn fleet() {
 }
 
 pub async fn collections() {
-    let open_files = rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    if open_files < 3 * COLLECTIONS as u64 {
-        return report(
-            "not run",
-            &format!("mongod needs more than the limit of {open_files} open files: raise it with ulimit -n"),
-        );
-    }
     let server = Mongod::start("8.0", &["--syncdelay", "0"]).await;
     let client = server.client().await;
     for number in 0..COLLECTIONS {
-        client.run(&format!("tenant{}", number % 20), rawdoc! { "create": format!("c{number}") }).await;
+        // A clustered collection is one file, not two, which keeps mongod under a limit of 20,000 open files.
+        let create = rawdoc! { "create": format!("c{number}"), "clusteredIndex": { "key": { "_id": 1 }, "unique": true } };
+        client.run(&format!("tenant{}", number % 20), create).await;
     }
     let threads = Cpu::of(&server.process);
     let monitor = Leafwatch::start(&[&server.uri()]).await;
