@@ -7,7 +7,6 @@ use bson::{DateTime, RawArrayBuf, RawDocumentBuf, rawbson, rawdoc};
 use super::pace::{Budget, Pace};
 use super::roster::{ClusterView, MAX_SERVERS, Sighting};
 use super::session::Session;
-use crate::hub::now;
 use crate::model::Millis;
 use crate::model::replication::Sharding;
 use crate::model::reply::Reply;
@@ -67,8 +66,7 @@ async fn read_config(
 
 /// By the router's clock.
 fn before_now(session: &Session<'_>, span: Millis) -> DateTime {
-    let skew = session.server.state().clock_skew_seconds.unwrap_or(0).saturating_mul(1000);
-    DateTime::from_millis(now().saturating_add(skew).saturating_sub(span))
+    DateTime::from_millis(session.server.clock().saturating_sub(span))
 }
 
 async fn read_figures(session: &Session<'_>) {

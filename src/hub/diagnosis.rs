@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Hub, Selection, Server, now};
+use super::{Hub, Server, now};
 use crate::diagnose::{Knowledge, LoggedBuilds, rank_across};
 use crate::model::Millis;
 use crate::model::diagnosis::{RankedAdvice, RateChange};
 use crate::model::index::Index;
 use crate::model::server::ServerName;
-use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::shape::ShapeSummary;
 use crate::model::stats::ShapeStats;
 use crate::shape::{ShapeTable, summary};
 use crate::status::catalog::series_index;
@@ -21,12 +21,6 @@ const RATE_SAMPLES: Millis = 3;
 pub type ShapesByServer = BTreeMap<ServerName, ShapeTable>;
 
 impl Hub {
-    /// The full diagnosis of one shape on one server, from its operations since `from`. It may read the disk.
-    pub fn diagnosis(&self, server: &Server, shape: ShapeId, from: Millis) -> Option<ShapeSummary> {
-        let selection = Selection { shape: Some(shape), ..Selection::of(&server.name, from, Millis::MAX) };
-        Some(server.diagnose(self.history.shapes(&selection).ok()?.get(&server.name)?.get(shape)?))
-    }
-
     /// A row for each shape. One that several servers have is judged by the indexes of the last to log it.
     pub fn summaries(&self, tables: &ShapesByServer) -> Vec<ShapeSummary> {
         let mut all = ShapeTable::default();
@@ -61,11 +55,6 @@ impl Server {
         summary(stats, self)
     }
 
-    /// The time now by the server's clock, which stamps its log.
-    pub fn clock(&self) -> Millis {
-        now().saturating_add(self.state().clock_skew_seconds.unwrap_or(0).saturating_mul(1000))
-    }
-
     pub fn next_to_look_at(&self) -> Option<String> {
         self.indexes().next_to_look_at(now())
     }
@@ -78,7 +67,7 @@ impl Server {
 
     /// The median of the samples that saw any work, so that a job that has ended does not count as zero.
     fn busy_rate(&self, series: &str, from: Millis, span: Millis) -> Option<f64> {
-        let from = from.saturating_sub(self.clock() - now());
+        let from = from.saturating_sub(self.skew_ms());
         let columns = self.series(&[series_index(series)?], from, from.saturating_add(span));
         // Of a moment that is only left as means, the two sides cannot be told apart.
         let columns = columns.ok().filter(|columns| columns.step_ms.is_none())?;

@@ -76,7 +76,7 @@ impl Server {
         if batch.from_samples || batch.live.is_empty() {
             return;
         }
-        let skew = self.clock() - now();
+        let skew = self.skew_ms();
         let scan_rate = |from: Millis, to: Millis| {
             self.rate_during(
                 "documents_scanned_per_second",

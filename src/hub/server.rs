@@ -97,6 +97,15 @@ impl Server {
         self.live.lock().status.state.health
     }
 
+    pub fn skew_ms(&self) -> Millis {
+        self.live.lock().status.state.skew_ms()
+    }
+
+    /// The time now by the server's clock, which stamps its log.
+    pub fn clock(&self) -> Millis {
+        now().saturating_add(self.skew_ms())
+    }
+
     pub fn status(&self) -> Status {
         self.live.lock().status.clone()
     }

@@ -148,6 +148,11 @@ pub struct ServerState {
 }
 
 impl ServerState {
+    /// How far the server's clock is ahead of ours. Until that is known, the two are taken to agree.
+    pub fn skew_ms(&self) -> Millis {
+        self.clock_skew_seconds.unwrap_or(0).saturating_mul(1000)
+    }
+
     /// False while the version is unknown.
     pub fn is_older_than(&self, major: u32, minor: u32) -> bool {
         let mut parts = self

@@ -107,7 +107,7 @@ impl Intake {
         place: Option<Place>,
         read: impl FnOnce(&mut LogReader, &mut dyn FnMut(LogEvent)),
     ) {
-        let skew = self.skew();
+        let skew = self.destination.server.skew_ms();
         let watched_since = self.destination.watched_since.saturating_add(skew);
         let mut batch = LogBatch { missed_lines, place, ..LogBatch::default() };
         self.reader.set_threshold_ms(self.destination.hub.settings.threshold_ms());
@@ -132,16 +132,12 @@ impl Intake {
         self.destination.hub.record(&self.destination.server, batch);
     }
 
-    fn skew(&self) -> Millis {
-        self.destination.server.state().clock_skew_seconds.unwrap_or(0).saturating_mul(1000)
-    }
-
     /// Before 2.6 stamps are in the server's zone and do not name it. A line that was just written shows which it is.
     fn zone_of(&self, newest: &str) -> Option<TimeZone> {
         if slowlog::has_zone(newest.as_bytes()) {
             return None;
         }
-        let server_now = now().saturating_add(self.skew());
+        let server_now = self.destination.server.clock();
         let as_utc = slowlog::Settings {
             now: server_now + MAX_OFFSET_MS,
             ..settings(&self.destination, TimeZone::UTC)
