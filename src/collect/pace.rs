@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::session::Session;
+use super::session::{ClientsAtWork, Session};
 use crate::model::server::{Feature, Problem, Role};
 use crate::mongo::{Access, Error};
 
@@ -82,6 +82,17 @@ impl Pace {
     pub async fn wait(&self, usual: Duration) {
         tokio::time::sleep_until(self.not_before.max(Instant::now() + usual)).await;
     }
+
+    /// Waits as long, and then for the next poll.
+    pub async fn wait_for_poll(&self, session: &Session<'_>, usual: Duration) -> ClientsAtWork {
+        let due = self.not_before.max(Instant::now() + usual);
+        loop {
+            let at_work = session.next_poll().await;
+            if Instant::now() >= due {
+                return at_work;
+            }
+        }
+    }
 }
 
 fn refusal(session: &Session<'_>, error: &Error) -> Problem {
@@ -135,7 +146,10 @@ impl Budget {
     }
 
     pub async fn spend<T>(&mut self, command: impl Future<Output = T>) -> T {
-        sleep(self.earned_at.duration_since(Instant::now()).saturating_sub(Self::CREDIT)).await;
+        // Even a sleep of no length takes until the timer's next millisecond.
+        if let Some(debt) = self.earned_at.duration_since(Instant::now()).checked_sub(Self::CREDIT) {
+            sleep(debt).await;
+        }
         let started = Instant::now();
         let outcome = command.await;
         // A command that sat behind a lock cost the server little, and should not silence us for an hour.

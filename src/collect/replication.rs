@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use bson::{RawBsonRef, rawdoc};
-use tokio::time::sleep;
 
 use super::collections::storage_stats;
 use super::pace::Pace;
@@ -16,14 +15,14 @@ use crate::status::membership::member_settings;
 
 const OPLOG_INTERVAL: Duration = Duration::from_secs(30);
 const BUILD_INTERVAL: Duration = Duration::from_secs(300);
-/// How soon it is noticed that a server has joined a set or a cluster.
-const JOIN_CHECK: Duration = Duration::from_secs(2);
+/// A new member has no oplog for a moment.
+const NO_OPLOG_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn read_oplog(session: &Session<'_>) {
     let mut pace = Pace::new(Feature::OplogWindow);
     loop {
         if session.server.state().set.is_none() {
-            sleep(JOIN_CHECK).await;
+            session.next_poll().await;
             continue;
         }
         let oplog = pace.note(session, oplog(session).await).flatten();
@@ -31,7 +30,7 @@ pub(super) async fn read_oplog(session: &Session<'_>) {
         if let Some(settings) = settings(session).await {
             session.server.update(|status| status.member_settings = settings.into());
         }
-        pace.wait(if oplog.is_some() { OPLOG_INTERVAL } else { JOIN_CHECK }).await;
+        pace.wait_for_poll(session, if oplog.is_some() { OPLOG_INTERVAL } else { NO_OPLOG_INTERVAL }).await;
     }
 }
 
@@ -87,7 +86,7 @@ pub(super) async fn read_build(session: &Session<'_>) {
         session.server.update(|status| status.state.build = build);
         let (read_at, known_place) = (tokio::time::Instant::now(), place(state));
         while read_at.elapsed() < BUILD_INTERVAL && place(session.server.state()) == known_place {
-            sleep(JOIN_CHECK).await;
+            session.next_poll().await;
         }
     }
 }

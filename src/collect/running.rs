@@ -6,18 +6,22 @@ use bson::{RawDocument, RawDocumentBuf};
 use tokio::time::Instant;
 
 use super::pace::Pace;
-use super::session::Session;
+use super::session::{ClientsAtWork, Session};
 use crate::model::server::{Feature, Problem};
 use crate::model::shape::Tier;
 use crate::mongo::wire_version::{V3_0, V3_2, V4_0, V4_2, V5_0, V6_0, V8_0};
 use crate::mongo::{Error, first_batch};
-use crate::running::{Dialect, Reader, Tickets, aggregate_command, current_op_command};
+use crate::running::{Dialect, Reader, Tickets, aggregate_command, current_op_command, plain_command};
 
 /// After a reply this large, or one that the server could not build, it is asked to shorten commands for a while.
 const LARGE_REPLY_BYTES: usize = 1 << 20;
 const SHORTEN_FOR: Duration = Duration::from_secs(60);
 /// The pause after a sample is at least this many times what it took, so a struggling server is asked less.
 const REST: u32 = 9;
+/// While serverStatus shows no client at work, a list could hold only the server's own locks, with no one waiting.
+const LIST_IDLE_EVERY: Duration = Duration::from_secs(10);
+/// With more at work, it pays to have the server sort, cut and count the list.
+const FEW_AT_WORK: u64 = 16;
 
 pub(super) async fn run(session: &Session<'_>) {
     if session.is_router() && !session.is_at_least(V4_0) {
@@ -28,15 +32,24 @@ pub(super) async fn run(session: &Session<'_>) {
     let _forget = Forget(session);
     let mut reader = Reader::new(dialect(session));
     let mut pace = Pace::new(Feature::RunningOperations);
-    let mut shorten_until = Instant::now();
+    let (mut shorten_until, mut empty_until, mut at_work) = (Instant::now(), Instant::now(), None);
     loop {
         let started = Instant::now();
-        let reply = pace.note(session, fetch(session, &mut shorten_until).await);
+        let is_idle = at_work == Some(0) && started < empty_until;
+        let reply = if is_idle {
+            Some(RawDocumentBuf::new())
+        } else {
+            pace.note(session, fetch(session, at_work, &mut shorten_until).await)
+        };
         let took = started.elapsed();
         let listing = reply.map(|reply| reader.read(list_of(&reply), server.clock()));
+        if !is_idle {
+            let is_empty = listing.as_ref().is_some_and(|listing| listing.seen.is_empty());
+            empty_until = if is_empty { started + LIST_IDLE_EVERY } else { started };
+        }
         hub.record_running(server, listing.as_ref());
         drop(listing);
-        pace.wait(hub.settings.interval.saturating_sub(started.elapsed()).max(took * REST)).await;
+        at_work = pace.wait_for_poll(session, took * REST).await;
     }
 }
 
@@ -49,7 +62,11 @@ impl Drop for Forget<'_> {
     }
 }
 
-async fn fetch(session: &Session<'_>, shorten_until: &mut Instant) -> Result<RawDocumentBuf, Error> {
+async fn fetch(
+    session: &Session<'_>,
+    at_work: ClientsAtWork,
+    shorten_until: &mut Instant,
+) -> Result<RawDocumentBuf, Error> {
     if !session.is_at_least(V3_2) {
         return session.connection.in_progress().await;
     }
@@ -57,7 +74,8 @@ async fn fetch(session: &Session<'_>, shorten_until: &mut Instant) -> Result<Raw
         return session.fast(current_op_command()).await;
     }
     if Instant::now() >= *shorten_until {
-        let outcome = session.fast(aggregate_command(false)).await;
+        let are_few = at_work.is_some_and(|count| count <= FEW_AT_WORK);
+        let outcome = session.fast(if are_few { plain_command() } else { aggregate_command(false) }).await;
         // Such a refusal can quote a command, so it is never shown.
         let is_refused = matches!(&outcome, Err(error @ Error::Refused { .. }) if !error.is_passing());
         let is_heavy = match &outcome {

@@ -94,6 +94,7 @@ impl<'a> Sampler<'a> {
         }
         self.discount.apply(self.last.as_mut(), &reading, session.connection.traffic());
         self.publish(&reply, &reading).await;
+        session.end_poll(reading.clients_at_work);
         self.last = Some(reading);
         Ok(true)
     }
@@ -103,6 +104,7 @@ impl<'a> Sampler<'a> {
         self.session.fast(rawdoc! { "isMaster": 1 }).await?;
         self.session.server.set_health(Health::Up, None);
         self.session.server.add_sample(None, None);
+        self.session.end_poll(None);
         Ok(true)
     }
 
@@ -203,6 +205,7 @@ async fn watch_for_lock(session: &Session<'_>) -> Error {
         let reason = "It answers, but serverStatus is waiting behind a server-wide lock.";
         session.server.set_health(Health::Locked, Some(Problem::new(reason)));
         session.log_due.notify_one();
+        session.end_poll(None);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bson::{RawDocumentBuf, rawdoc};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::fleet::News;
 use super::roster::Sighting;
@@ -15,6 +15,9 @@ use crate::mongo::{Connection, Error, Lane};
 use crate::status::Process;
 use crate::status::membership::Membership;
 
+/// Operations and open transactions beside our own poll. None where serverStatus did not say.
+pub(super) type ClientsAtWork = Option<u64>;
+
 pub(super) struct Session<'a> {
     pub job: &'a Job,
     pub server: &'a Arc<Server>,
@@ -25,6 +28,7 @@ pub(super) struct Session<'a> {
     pub process: OnceLock<Process>,
     /// Signalled when a sample suggests that the log has news.
     pub log_due: Notify,
+    polls: watch::Sender<ClientsAtWork>,
 }
 
 impl<'a> Session<'a> {
@@ -36,7 +40,19 @@ impl<'a> Session<'a> {
             membership: Membership::read(&connection.hello),
             process: OnceLock::new(),
             log_due: Notify::new(),
+            polls: watch::Sender::new(None),
         }
+    }
+
+    /// Lets the collectors that wait in [`Self::next_poll`] go.
+    pub fn end_poll(&self, at_work: ClientsAtWork) {
+        self.polls.send_replace(at_work);
+    }
+
+    /// A command right after serverStatus costs both sides a fraction of one that has to wake them.
+    pub async fn next_poll(&self) -> ClientsAtWork {
+        _ = self.polls.subscribe().changed().await;
+        *self.polls.borrow()
     }
 
     pub fn is_router(&self) -> bool {

@@ -79,7 +79,7 @@ impl Slowms {
                 if pace.is_refused() {
                     session.server.set_log_settings(None);
                 }
-                pace.wait(usual).await;
+                pace.wait_for_poll(session, usual).await;
                 continue;
             };
             if self
@@ -114,7 +114,7 @@ impl Slowms {
                 sample_rate,
                 filtered_databases: filtered_databases.clone(),
             }));
-            pace.wait(usual).await;
+            pace.wait_for_poll(session, usual).await;
         }
     }
 

@@ -57,6 +57,7 @@ pub(super) async fn watch(job: Job, stop: CancellationToken) {
 
 async fn mark_gaps(server: &Server, interval: Duration) -> Infallible {
     loop {
+        server.trouble().await;
         tokio::time::sleep(interval).await;
         if server.health() != Health::Up {
             server.add_sample(None, None);

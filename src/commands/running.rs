@@ -16,7 +16,7 @@ use crate::hub::Hub;
 use crate::store::Store;
 use crate::store::history::{History, Retention};
 
-/// Samples and viewers need few threads, and each one costs memory.
+/// Viewers and sinks need few threads, and each one costs memory.
 const MAX_THREADS: usize = 4;
 /// A disk that hangs must not hold up the exit. What was committed is safe either way.
 const CLOSE_STORE_WITHIN: Duration = Duration::from_millis(900);
@@ -37,6 +37,7 @@ pub(super) fn with_fleet(
     rlimit::increase_nofile_limit(u64::MAX)?;
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let collectors = collectors_thread()?;
     let outcome = runtime.block_on(async {
         let asked_to_stop = stop_signal()?;
         let history = match store.clone() {
@@ -44,12 +45,12 @@ pub(super) fn with_fleet(
             None => History::in_memory(fleet.settings.interval),
         };
         let (hub, stop) = (Hub::with_history(fleet.settings, history.clone()), CancellationToken::new());
-        let saving = tokio::spawn(history.save_until(stop.clone().cancelled_owned()));
+        let saving = collectors.spawn(history.save_until(stop.clone().cancelled_owned()));
         let wanted = watch::Sender::new(Wanted { seeds: fleet.seeds, options: fleet.options });
-        let collecting = tokio::spawn(collect::run(hub.clone(), wanted.subscribe(), stop.clone()));
+        let collecting = collectors.spawn(collect::run(hub.clone(), wanted.subscribe(), stop.clone()));
         let outcome = tokio::select! {
             outcome = work(hub.clone(), wanted) => outcome,
-            never = hub.keep_time() => match never {},
+            never = hub.report_omitted() => match never {},
             () = asked_to_stop => Ok(ExitCode::SUCCESS),
         };
         stop.cancel();
@@ -66,6 +67,15 @@ pub(super) fn with_fleet(
     // A blocked name lookup or terminal must not hold up the exit.
     runtime.shutdown_background();
     outcome
+}
+
+/// No crowd of viewers can delay a sample there, and a command's many small tasks wake no second thread.
+fn collectors_thread() -> std::io::Result<tokio::runtime::Handle> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    let run = move || runtime.block_on(std::future::pending::<()>());
+    std::thread::Builder::new().name("collect".to_owned()).spawn(run)?;
+    Ok(handle)
 }
 
 #[cfg(unix)]

@@ -45,10 +45,11 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
         let app = Arc::new(App::new(hub.clone(), courier.clone(), gate, config.export));
         let reloading =
             Reload { flags, fixed, hub, wanted, app: app.clone(), courier: courier.clone() }.on_hangup()?;
+        let rounds = tokio::spawn(async move { courier.run().await });
         tokio::select! {
             never = http::serve(tokio::net::TcpListener::from_std(listener)?, app) => match never {},
             never = reloading => match never {},
-            never = courier.run() => match never {},
+            never = rounds => match never? {},
         }
     })
 }

@@ -1,6 +1,6 @@
 //! The latest measurements of one server's databases and collections.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::model::Millis;
@@ -10,6 +10,8 @@ use crate::status::usage::Top;
 
 /// Growth is measured against a baseline between one and two of these old, once there is one.
 const GROWTH_SPAN_MS: Millis = 3_600_000;
+/// How long a walk passes over a collection in which `top` has seen no work.
+const UNTOUCHED_FOR_MS: Millis = 10 * 60_000;
 
 #[derive(Default)]
 pub struct Collections {
@@ -17,6 +19,8 @@ pub struct Collections {
     busiest: Option<Busiest>,
     databases: BTreeMap<String, (DatabaseStats, Baselines)>,
     collections: BTreeMap<String, (CollectionStats, Baselines)>,
+    /// [`Top::work`] in each collection when the last walk was planned.
+    work: HashMap<String, f64>,
     listed: Option<usize>,
 }
 
@@ -71,12 +75,22 @@ impl Collections {
         names.into_iter().map(str::to_owned).collect()
     }
 
-    /// Forgets what no longer exists, and puts the most used collections first: a long walk takes many minutes.
-    pub fn plan_walk(&mut self, mut namespaces: Vec<String>) -> Vec<String> {
+    /// Forgets what no longer exists, and gives the collections to measure. The most used come first: a long walk
+    /// takes many minutes.
+    pub fn plan_walk(&mut self, mut namespaces: Vec<String>, now: Millis) -> Vec<String> {
         let existing: HashSet<_> = namespaces.iter().collect();
         self.collections.retain(|namespace, _| existing.contains(namespace));
         self.listed = Some(namespaces.len());
+        let before = std::mem::take(&mut self.work);
         if let Some(top) = &self.top {
+            // `top` lists no collection that has not been used since the server started.
+            let work = |namespace: &String| (namespace.clone(), top.work(namespace).unwrap_or(0.0));
+            self.work = namespaces.iter().map(work).collect();
+            namespaces.retain(|namespace| {
+                let measured = self.collections.get(namespace).map(|(stats, _)| stats.measured);
+                measured.is_none_or(|measured| now - measured >= UNTOUCHED_FOR_MS)
+                    || before.get(namespace) != self.work.get(namespace)
+            });
             let time_spent =
                 |namespace: &String| top.by_namespace.get(namespace).and_then(|counters| counters[0]);
             namespaces.sort_by_cached_key(|namespace| {

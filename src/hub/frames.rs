@@ -199,6 +199,10 @@ impl OperationBudget {
         }
     }
 
+    pub(super) fn has_omitted(&self) -> bool {
+        self.omitted > 0
+    }
+
     pub(super) fn omitted_frame(&mut self) -> Option<Frame> {
         let omitted = std::mem::take(&mut self.omitted);
         (omitted > 0).then(|| Frame::SlowOperations { operations: Vec::new(), omitted })

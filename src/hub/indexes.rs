@@ -71,7 +71,8 @@ impl Knowledge for BTreeMap<String, Listing> {
 }
 
 impl Indexes {
-    pub(super) fn notice(&mut self, operation: &SlowOperation, now: Millis) {
+    /// True for a shape that is suspected from now on.
+    pub(super) fn notice(&mut self, operation: &SlowOperation, now: Millis) -> bool {
         if let Some(suspect) = self.suspects.get_mut(&operation.shape.id) {
             // A shape that no index serves is judged afresh once it has been forgotten.
             if !suspect.namespaces.is_empty() {
@@ -85,7 +86,9 @@ impl Indexes {
                 operation.shape.id,
                 Suspect { stats, namespaces, seen: now, ended: operation.time, is_open: true },
             );
+            return true;
         }
+        false
     }
 
     /// The collection that has waited longest, of those that lack an index or have had a slow operation since.

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::broadcast;
+use tokio::sync::{Notify, broadcast};
 
 pub use collections::Collections;
 pub use coverage::unlogged_waits;
@@ -69,6 +69,8 @@ pub struct Hub {
     pub history: Arc<History>,
     servers: RwLock<BTreeMap<ServerName, Arc<Server>>>,
     slow: Mutex<Slow>,
+    /// Signalled while viewers are not sent every operation.
+    omitted: Notify,
     frames: Frames,
     alerting: alerts::Alerting,
     live_operations: broadcast::Sender<OperationView>,
@@ -94,6 +96,7 @@ impl Hub {
             history,
             servers: RwLock::default(),
             slow: Mutex::default(),
+            omitted: Notify::new(),
             frames: Frames::new(),
             alerting: alerts::Alerting::default(),
             live_operations: broadcast::Sender::new(TERMINAL_QUEUE),
@@ -142,6 +145,9 @@ impl Hub {
             slow.budget.frames(&server.name, batch.backfill.iter().chain(&batch.live), now, &self.frames)
         {
             self.frames.publish(&frame);
+        }
+        if slow.budget.has_omitted() {
+            self.omitted.notify_one();
         }
         for operation in &batch.live {
             if self.live_operations.receiver_count() > 0 {
@@ -196,8 +202,9 @@ impl Hub {
     }
 
     /// Tells viewers, each second, how many operations they were not sent.
-    pub async fn keep_time(&self) -> std::convert::Infallible {
+    pub async fn report_omitted(&self) -> std::convert::Infallible {
         loop {
+            self.omitted.notified().await;
             tokio::time::sleep(Duration::from_secs(1)).await;
             if let Some(frame) = self.slow.lock().budget.omitted_frame() {
                 self.frames.publish(&frame);

@@ -28,12 +28,13 @@ const RECENT_MS: Millis = 60_000;
 
 pub struct Server {
     pub name: ServerName,
-    /// Signalled when slow operations arrive, whose collections' indexes may need a look.
-    pub slow_news: Notify,
+    /// Signalled by a new slow shape whose collection's indexes need a look.
+    pub new_suspect: Notify,
     pub recorder: Arc<Recorder>,
     history: Arc<History>,
     pub(super) settings: Settings,
     frames: Frames,
+    state_changed: Notify,
     live: Mutex<Live>,
     tally: Mutex<Tally>,
     collections: Mutex<Collections>,
@@ -80,8 +81,9 @@ impl Server {
             name,
             settings,
             frames,
+            state_changed: Notify::new(),
             live: Mutex::new(live),
-            slow_news: Notify::new(),
+            new_suspect: Notify::new(),
             tally: Mutex::default(),
             collections: Mutex::default(),
             indexes: Mutex::default(),
@@ -104,6 +106,17 @@ impl Server {
     /// The time now by the server's clock, which stamps its log.
     pub fn clock(&self) -> Millis {
         now().saturating_add(self.skew_ms())
+    }
+
+    /// Returns once the server is in a state other than `Up`.
+    pub async fn trouble(&self) {
+        loop {
+            let changed = self.state_changed.notified();
+            if self.health() != Health::Up {
+                return;
+            }
+            changed.await;
+        }
     }
 
     pub fn status(&self) -> Status {
@@ -164,6 +177,7 @@ impl Server {
         state.slowms = sight.settings.as_ref().map(|settings| settings.slowms);
         state.slow_log = sight.coverage(self.settings.threshold_ms(), state);
         if *state != before {
+            self.state_changed.notify_waiters();
             self.frames.publish(&Frame::Server { server: Box::new(state.clone()) });
         }
     }
@@ -251,9 +265,10 @@ impl Server {
         self.tally.lock().add(batch);
         self.live.lock().sight.add(batch, now());
         let (mut indexes, now) = (self.indexes(), now());
-        batch.backfill.iter().chain(&batch.live).for_each(|operation| indexes.notice(operation, now));
-        if !batch.is_empty() {
-            self.slow_news.notify_one();
+        for operation in batch.backfill.iter().chain(&batch.live) {
+            if indexes.notice(operation, now) {
+                self.new_suspect.notify_one();
+            }
         }
     }
 }

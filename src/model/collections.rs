@@ -9,9 +9,11 @@ use super::server::ServerName;
 /// Whether a namespace holds an application's data, and not the server's own.
 pub fn is_application_data(namespace: &str) -> bool {
     let (database, name) = namespace.split_once('.').unwrap_or_default();
-    !["", "admin", "config", "local"].contains(&database)
-        && !name.starts_with("system.")
-        && !name.contains('$')
+    !database.is_empty() && !is_servers_own(database) && !name.starts_with("system.") && !name.contains('$')
+}
+
+pub fn is_servers_own(database: &str) -> bool {
+    matches!(database, "admin" | "config" | "local")
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]

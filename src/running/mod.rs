@@ -16,7 +16,7 @@ mod tests;
 pub use blockage::blockages;
 pub use ledger::Ledger;
 pub use read::{Listing, Reader};
-pub use request::{MAX_LISTED, aggregate_command, current_op_command};
+pub use request::{MAX_LISTED, aggregate_command, current_op_command, plain_command};
 pub use state::{Dialect, Tickets};
 
 use crate::model::Millis;

@@ -1,6 +1,6 @@
 //! The commands that list running operations. The server filters, cuts and counts, so that replies stay small.
 
-use bson::{RawDocumentBuf, rawdoc};
+use bson::{RawArrayBuf, RawDocumentBuf, rawdoc};
 
 use crate::model::APP_NAME;
 
@@ -30,21 +30,25 @@ pub fn aggregate_command(shorten: bool) -> RawDocumentBuf {
         "waitForWriteConcernDurationMillis": { "$gt": ["$waitForWriteConcernDurationMillis", 0] },
         "command": { "writeConcern": { "w": "$command.writeConcern.w" } },
     } };
-    rawdoc! {
-        "aggregate": 1,
-        "pipeline": [
-            // On a router, `localOps` leaves out the shards, which are watched themselves.
-            { "$currentOp": { "allUsers": true, "idleSessions": true, "localOps": true, "truncateOps": shorten } },
-            { "$match": filter() },
-            { "$project": fields },
-            { "$facet": {
-                "inprog": [listed, { "$limit": MAX_LISTED as i32 }],
-                "tally": [{ "$match": { "active": true, "connectionId": { "$exists": true } } }, { "$group": by_state }],
-            } },
-        ],
-        "cursor": {},
-        "maxTimeMS": MAX_TIME_MS,
-    }
+    let lists = rawdoc! {
+        "inprog": [listed, { "$limit": MAX_LISTED as i32 }],
+        "tally": [{ "$match": { "active": true, "connectionId": { "$exists": true } } }, { "$group": by_state }],
+    };
+    aggregate(shorten, [rawdoc! { "$project": fields }, rawdoc! { "$facet": lists }])
+}
+
+/// From 4.0, for a short list: it costs the server less to send it whole than to plan how to trim it.
+pub fn plain_command() -> RawDocumentBuf {
+    aggregate(false, [rawdoc! { "$group": { "_id": null, "inprog": { "$push": "$$ROOT" } } }])
+}
+
+fn aggregate(shorten: bool, stages: impl IntoIterator<Item = RawDocumentBuf>) -> RawDocumentBuf {
+    // On a router, `localOps` leaves out the shards, which are watched themselves.
+    let options =
+        rawdoc! { "allUsers": true, "idleSessions": true, "localOps": true, "truncateOps": shorten };
+    let opening = [rawdoc! { "$currentOp": options }, rawdoc! { "$match": filter() }];
+    let pipeline = RawArrayBuf::from_iter(opening.into_iter().chain(stages));
+    rawdoc! { "aggregate": 1, "pipeline": pipeline, "cursor": {}, "maxTimeMS": MAX_TIME_MS }
 }
 
 /// For 3.2 to 3.6, whose `$currentOp` is missing or lacks those options. It lists only what is active.

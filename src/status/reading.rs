@@ -1,5 +1,6 @@
 //! One serverStatus reply, reduced to what leafwatch keeps of it.
 
+use bson::raw::{CStr, cstr};
 use bson::{RawDocument, RawDocumentBuf, rawdoc};
 
 use super::extract::FieldValues;
@@ -8,18 +9,19 @@ use super::locks::LockTimes;
 use crate::model::Millis;
 use crate::model::reply::Reply;
 
-/// Sections that nothing in the catalog reads. A server ignores names that it does not know.
+/// Sections that nothing reads. A server ignores names that it does not know.
 #[rustfmt::skip]
-const UNUSED_SECTIONS: &[&bson::raw::CStr] = {
-    use bson::raw::cstr;
-    &[
-        cstr!("batchedDeletes"), cstr!("catalogStats"), cstr!("changeStreamPreImages"), cstr!("defaultRWConcern"),
-        cstr!("electionMetrics"), cstr!("fle"), cstr!("incrementalRollout"), cstr!("indexBuilds"), cstr!("indexBulkBuilder"),
-        cstr!("indexStats"), cstr!("logicalSessionRecordCache"), cstr!("queryAnalyzers"), cstr!("readConcernCounters"),
-        cstr!("readPreferenceCounters"), cstr!("searchTaskExecutorMetrics"), cstr!("security"), cstr!("shardingStatistics"),
-        cstr!("spillWiredTiger"), cstr!("startupInfo"), cstr!("tcmalloc"), cstr!("transactions"), cstr!("twoPhaseCommitCoordinator"),
-    ]
-};
+const UNUSED_SECTIONS: &[&CStr] = &[
+    cstr!("batchedDeletes"), cstr!("catalogStats"), cstr!("changeStreamPreImages"), cstr!("collectionCatalog"),
+    cstr!("defaultRWConcern"), cstr!("electionMetrics"), cstr!("featureCompatibilityVersion"), cstr!("fle"),
+    cstr!("incrementalRollout"), cstr!("indexBuilds"), cstr!("indexBulkBuilder"), cstr!("indexStats"),
+    cstr!("internalTransactions"), cstr!("logicalSessionRecordCache"), cstr!("opWorkingTime"), cstr!("oplogTruncation"),
+    cstr!("oplogTruncationThread"), cstr!("profiler"), cstr!("queryAnalyzers"), cstr!("querySettings"),
+    cstr!("readConcernCounters"), cstr!("readPreferenceCounters"), cstr!("recoveryOplogApplier"), cstr!("scramCache"),
+    cstr!("searchTaskExecutorMetrics"), cstr!("security"), cstr!("shardSplits"), cstr!("shardingStatistics"),
+    cstr!("spillWiredTiger"), cstr!("startupInfo"), cstr!("tcmalloc"), cstr!("tenantMigrations"),
+    cstr!("trafficRecording"), cstr!("transportSecurity"), cstr!("twoPhaseCommitCoordinator"),
+];
 
 /// The serverStatus to send: all of it, or only what the catalog reads.
 pub fn status_command(everything: bool) -> RawDocumentBuf {
@@ -31,7 +33,7 @@ pub fn status_command(everything: bool) -> RawDocumentBuf {
         }
         // From 6.0 these must be `false`: a 0 fails the command.
         let unused = rawdoc! { "aggStageCounters": false, "commands": false, "operatorCounters": false, "query": false };
-        command.append(bson::raw::cstr!("metrics"), unused);
+        command.append(cstr!("metrics"), unused);
     }
     command
 }
@@ -66,6 +68,8 @@ pub struct Reading {
     pub local_time: Option<Millis>,
     pub fields: FieldValues,
     pub latencies: Option<Histogram>,
+    /// Operations and open transactions, beside this serverStatus and drivers' waiting hellos.
+    pub clients_at_work: Option<u64>,
     pub(super) uptime_ms: Option<f64>,
     pub(super) locks: LockTimes,
 }
@@ -90,6 +94,7 @@ impl Reading {
             local_time,
             fields: FieldValues::read(status),
             latencies: Histogram::read(status),
+            clients_at_work: clients_at_work(status),
             uptime_ms,
             locks: LockTimes::read(status),
         }
@@ -117,4 +122,13 @@ impl Reading {
         let by_clock = || self.local_time.zip(earlier.local_time).map(|(now, before)| (now - before) as f64);
         by_uptime.or_else(by_clock).filter(|elapsed| *elapsed > 0.0 && !self.restarted_since(earlier))
     }
+}
+
+/// From 4.0.7. A driver's waiting hello keeps its connection active.
+fn clients_at_work(status: &RawDocument) -> Option<u64> {
+    let connections = status.section("connections")?;
+    let hellos: f64 =
+        ["exhaustHello", "exhaustIsMaster"].iter().filter_map(|key| connections.number(key)).sum();
+    let operations = Some(connections.number("active")? - hellos - 1.0).filter(|count| *count >= 0.0)?;
+    Some((operations + status.number("transactions/currentOpen")?) as u64)
 }

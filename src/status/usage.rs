@@ -52,6 +52,14 @@ impl Top {
         ranked
     }
 
+    /// Grows with each query and write, and each change of an index. Not with other commands, since measuring is one.
+    pub fn work(&self, namespace: &str) -> Option<f64> {
+        let counters = COUNTERS.iter().zip(self.by_namespace.get(namespace)?);
+        let is_work =
+            |path: &str| !["total/", "readLock/", "commands/"].iter().any(|all| path.starts_with(all));
+        counters.filter(|(path, _)| is_work(path)).map(|(_, counter)| *counter).sum()
+    }
+
     pub fn busiest_since(&self, earlier: &Self) -> Option<Busiest> {
         let over_ms = Some(self.measured - earlier.measured).filter(|span| *span > 0)?;
         let activity = |(namespace, counters): (&String, &Counters)| {

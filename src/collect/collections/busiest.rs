@@ -26,6 +26,6 @@ pub(super) async fn run(session: &Session<'_>) {
         let earned = Duration::from_secs_f64(
             reply.map_or(0, |reply| reply.as_bytes().len()) as f64 / BYTES_PER_SECOND,
         );
-        pace.wait(earned.max(session.job.hub.settings.interval)).await;
+        pace.wait_for_poll(session, earned).await;
     }
 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use bson::{RawDocumentBuf, rawdoc};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::sizes::storage_stats;
 use crate::collect::pace::{Budget, Pace};
 use crate::collect::session::Session;
 use crate::hub::{ShardKeys, now};
+use crate::model::collections::is_servers_own;
 use crate::model::index::Index;
 use crate::model::reply::Reply;
 use crate::model::server::Feature;
@@ -17,8 +18,6 @@ use crate::status::indexes::{from_name, from_spec, from_usage, key};
 
 /// One collection is looked at in each round.
 const ROUND: Duration = Duration::from_millis(100);
-/// With nothing due and no slow operation. Each wake-up costs more than the check.
-const IDLE_ROUND: Duration = Duration::from_secs(1);
 /// A slow answer earns a pause of this many times its length, up to the longest.
 const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -33,24 +32,21 @@ pub(super) async fn follow_advice(session: &Session<'_>) {
     let mut pace = Pace::new(Feature::IndexUse);
     loop {
         let started = Instant::now();
+        // The monitoring role may not ask for the indexes of the server's own databases.
         let due = session
             .server
             .next_to_look_at()
             .filter(|namespace| !is_servers_own(namespace.split('.').next().unwrap_or_default()));
         let Some(namespace) = due else {
-            if timeout(IDLE_ROUND, session.server.slow_news.notified()).await.is_ok() {
-                sleep(ROUND).await;
+            tokio::select! {
+                _ = session.next_poll() => {}
+                () = session.server.new_suspect.notified() => sleep(ROUND).await,
             }
             continue;
         };
         pace.note(session, look(session, &namespace).await);
         pace.wait((started.elapsed() * PAUSE_FACTOR).clamp(ROUND, LONGEST_PAUSE)).await;
     }
-}
-
-/// The monitoring role may not ask for the indexes of these databases.
-pub(super) fn is_servers_own(database: &str) -> bool {
-    matches!(database, "admin" | "config" | "local")
 }
 
 /// Tells the hub of a collection's indexes, and gives them.

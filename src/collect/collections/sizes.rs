@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use bson::{RawDocumentBuf, rawdoc};
 
-use super::indexes::{is_servers_own, look};
+use super::indexes::look;
 use crate::collect::pace::{Budget, Pace};
 use crate::collect::session::Session;
 use crate::hub::now;
-use crate::model::collections::is_application_data;
+use crate::model::collections::{is_application_data, is_servers_own};
 use crate::model::reply::Reply;
 use crate::model::server::Feature;
 use crate::mongo::{Error, Find, Lane, first_batch, wire_version};
 use crate::status::sizes::{collection_stats, database_stats};
 
 /// The pause between two walks, however quick they are.
-const REST: Duration = Duration::from_secs(30);
+const REST: Duration = Duration::from_secs(60);
 /// Past this, a server's further collections are not measured.
 const MAX_COLLECTIONS: usize = 100_000;
 /// A collection that is gone (26, and 40280 on 4.2) or a view (166): about one name, not about the command.
@@ -26,7 +26,7 @@ pub(super) async fn measure_databases(session: &Session<'_>) {
     loop {
         let outcome = walk_databases(session, &mut budget).await;
         pace.note(session, outcome);
-        pace.wait(REST).await;
+        pace.wait_for_poll(session, REST).await;
     }
 }
 
@@ -48,7 +48,7 @@ pub(super) async fn measure_collections(session: &Session<'_>) {
     loop {
         let outcome = walk_collections(session, &mut budget, &mut index_use).await;
         pace.note(session, outcome);
-        pace.wait(REST).await;
+        pace.wait_for_poll(session, REST).await;
     }
 }
 
@@ -60,6 +60,9 @@ async fn walk_collections(
     let mut walk = Walk::default();
     let mut namespaces = Vec::new();
     for database in budget.spend(session.database_names()).await? {
+        if is_servers_own(&database) {
+            continue;
+        }
         let listed = budget.spend(list_collections(session, &database)).await;
         // The monitoring role can list collections only from 4.0. Before that, `top` names those in use.
         let listed = listed.unwrap_or_else(|_| session.server.collections().known_in(&database));
@@ -71,7 +74,7 @@ async fn walk_collections(
         );
     }
     session.server.indexes().keep(&namespaces);
-    let mut queue = session.server.collections().plan_walk(namespaces);
+    let mut queue = session.server.collections().plan_walk(namespaces, now());
     queue.truncate(MAX_COLLECTIONS);
     for namespace in queue {
         let (database, name) = namespace.split_once('.').unwrap_or_default();
@@ -79,7 +82,7 @@ async fn walk_collections(
             continue;
         };
         let mut uses = Vec::new();
-        if index_use.is_due() && !is_servers_own(database) {
+        if index_use.is_due() {
             uses = index_use.note(session, budget.spend(look(session, &namespace)).await).unwrap_or_default();
         }
         session.server.collections().set_collection(collection_stats(namespace, &stats, &uses, now()));

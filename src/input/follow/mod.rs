@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 pub use file::Piece;
 use tail::{Start, Tail};
@@ -96,12 +96,15 @@ fn watch_folder(file: &Path, waker: Weak<SyncSender<()>>) -> notify::Result<Reco
     let stem = file.file_stem().unwrap_or_default().as_encoded_bytes().to_vec();
     let is_log =
         move |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(&stem));
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        let matters = event.is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(&is_log));
+    let on_event = move |event: notify::Result<notify::Event>| {
+        let matters = event.is_ok_and(|event| event.paths.iter().any(&is_log));
         if let Some(wake) = waker.upgrade().filter(|_| matters) {
             _ = wake.try_send(());
         }
-    })?;
+    };
+    // Without the events of opening and closing, which our own polls cause.
+    let mut watcher =
+        RecommendedWatcher::new(on_event, Config::default().with_event_kinds(EventKindMask::CORE))?;
     watcher.watch(file.parent().unwrap_or(file), RecursiveMode::NonRecursive)?;
     Ok(watcher)
 }

@@ -32,6 +32,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
 pub use recorder::{Memo, Recorder};
 pub use retention::{Kind, Retention};
@@ -86,6 +87,8 @@ pub struct History {
     recorders: RwLock<BTreeMap<ServerName, Arc<Recorder>>>,
     backlog: Arc<Backlog>,
     space: Mutex<Option<Space>>,
+    /// Signalled after each try to save.
+    tidy_due: Notify,
 }
 
 impl History {
@@ -110,6 +113,7 @@ impl History {
             interval: interval.as_millis() as Millis,
             recorders: RwLock::default(),
             space: Mutex::default(),
+            tidy_due: Notify::new(),
         })
     }
 

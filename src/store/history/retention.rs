@@ -16,7 +16,6 @@ use crate::model::Millis;
 use crate::store::{Error, Store};
 
 const EXPIRE_EVERY: Duration = Duration::from_mins(10);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// After finding nothing that may go.
 const LOOK_AGAIN: Duration = Duration::from_secs(30);
 /// For one transaction, so that no other write waits for long.
@@ -119,7 +118,7 @@ impl History {
     pub(super) async fn keep_tidy(&self) -> Infallible {
         let mut next_expiry = Instant::now();
         loop {
-            sleep(LOOK_EVERY).await;
+            self.tidy_due.notified().await;
             let Some(store) = &self.store else { continue };
             if next_expiry <= Instant::now() {
                 next_expiry = Instant::now() + EXPIRE_EVERY;

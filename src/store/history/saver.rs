@@ -46,6 +46,7 @@ impl History {
                     () = self.backlog.grown.notified() => {}
                 }
                 _ = self.save(Settle::Due).await;
+                self.tidy_due.notify_one();
             }
             _ = self.save(Settle::None).await;
         };
