@@ -33,15 +33,14 @@ pub struct Run {
 
 impl Run {
     pub(super) fn of(state: &ServerState) -> Self {
-        let ServerState { version, role, set, cluster, started, clock_skew_seconds, .. } = state;
-        let skew = clock_skew_seconds.unwrap_or(0).saturating_mul(1000);
+        let ServerState { version, role, set, cluster, started, .. } = state;
         Self {
             version: version.clone(),
             role: *role,
             set: set.clone(),
             cluster: cluster.clone(),
             started: *started,
-            skew,
+            skew: state.skew_ms(),
         }
     }
 }

@@ -24,6 +24,7 @@ mod series;
 mod shapes;
 mod space;
 mod status;
+mod sums;
 mod time;
 mod view;
 

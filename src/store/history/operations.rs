@@ -10,7 +10,7 @@ use rusqlite::{Connection, Result, params};
 use super::block::{self, Block, read_operations, shape_ids};
 use super::codec::blob;
 use super::recorder::Slice;
-use super::shapes::Sums;
+use super::sums::Sums;
 use super::time::{HOUR, ceil};
 use super::view::{Source, View, shapes_of};
 use super::{History, Selection};

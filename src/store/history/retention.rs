@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use super::chunk::EXACT;
-use super::shapes::WIDTHS;
+use super::sums::WIDTHS;
 use super::time::{DAY, HOUR, MINUTE, SECOND, ceil, floor};
 use super::{History, now};
 use crate::model::Millis;

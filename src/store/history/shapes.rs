@@ -1,39 +1,30 @@
-//! Statistics for each shape in windows of several widths. A range is answered from the widest windows that fit
-//! in it, and its ragged ends from the operations themselves, so the totals are exact to the millisecond.
+//! Each shape's statistics over a range. It is answered from the widest stored windows that fit in it,
+//! and its ragged ends from the operations themselves, so the totals are exact to the millisecond.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use foldhash::HashMap;
 use rusqlite::{Connection, Result, Row, params};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::block::Block;
-use super::codec::{blob, pack, pack_named, unpack};
+use super::codec::blob;
 use super::operations::Found;
-use super::time::{self, DAY, HOUR, MINUTE, SECOND, ceil, floor, whole_windows};
-use super::view::{Source, View, stored_shape};
+use super::sums::{WIDTHS, read_stats};
+use super::time::{self, HOUR, SECOND, ceil, floor, whole_windows};
+use super::view::{Source, View};
 use super::{History, Kind, Selection};
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
-use crate::model::shape::{Shape, ShapeId};
+use crate::model::shape::ShapeId;
 use crate::model::stats::ShapeStats;
 use crate::shape::{DEFAULT_MAX_SHAPES, ShapeTable};
 use crate::store::Error;
 
-/// Each is a multiple of the one before. Those under an hour are kept only through a storm.
-pub(super) const WIDTHS: [Millis; 8] =
-    [SECOND, 5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY];
-/// A window with fewer operations is as quickly read one by one.
-const WORTH_SUMMING: Millis = 10_000;
 /// Once one answer has this many rows over all its servers, each further server gets only a few.
 const MAX_ROWS: usize = 100_000;
 const LEAST_ROWS: usize = 200;
-/// How many statistics are held while a server settles.
-const MAX_SUMS: usize = 8192;
 
 /// One shape over time. A step in which it had no slow operation is left out.
 #[derive(Debug, Serialize, TS)]
@@ -164,7 +155,7 @@ impl View<'_> {
         }
         let read = |_: &Connection, row: &Row<'_>| {
             if let Some(shape) = self.shape(ShapeId(row.get::<_, i64>(0)? as u64))? {
-                take(Part::Window(&stats(blob(row, 1)?, shape)?));
+                take(Part::Window(&read_stats(blob(row, 1)?, shape)?));
             }
             Ok(())
         };
@@ -181,75 +172,4 @@ impl View<'_> {
         self.windows(source, &(range.start..whole.start), narrower, take)?;
         self.windows(source, &(whole.end..range.end), narrower, take)
     }
-}
-
-fn stats(bytes: &[u8], shape: Arc<Shape>) -> Result<ShapeStats> {
-    let mut stats: ShapeStats = unpack(bytes)?;
-    stats.shape = shape;
-    Ok(stats)
-}
-
-/// The statistics of operations that are settling.
-pub(super) struct Sums {
-    pub narrowest: Millis,
-    windows: HashMap<(ShapeId, Millis), ShapeStats>,
-}
-
-impl Sums {
-    /// None if there are no operations.
-    pub fn for_blocks<'a>(blocks: impl Iterator<Item = &'a Block>) -> Option<Self> {
-        let extents = blocks.map(|block| (block.count as Millis, block.first, block.last));
-        let (count, first, last) = extents.reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2)))?;
-        let is_worth =
-            |width: &Millis| *width == HOUR || count * width / (last - first).max(SECOND) >= WORTH_SUMMING;
-        Some(Self { narrowest: WIDTHS.into_iter().find(is_worth)?, windows: HashMap::default() })
-    }
-
-    pub fn add(&mut self, operation: &SlowOperation) {
-        let window = self.windows.entry((operation.shape.id, floor(operation.time, self.narrowest)));
-        window.or_insert_with(|| ShapeStats::new(operation.shape.clone())).add(operation);
-    }
-
-    pub fn store_if_large(&mut self, db: &Connection, server: i64) -> Result<()> {
-        if self.windows.len() >= MAX_SUMS { self.store(db, server) } else { Ok(()) }
-    }
-
-    pub fn store(&mut self, db: &Connection, server: i64) -> Result<()> {
-        let mut read = db.prepare_cached(
-            "SELECT data FROM shape_stats WHERE server = ? AND width = ? AND start = ? AND shape = ?",
-        )?;
-        let mut write = db.prepare_cached(
-            "INSERT INTO shape_stats VALUES (?, ?, ?, ?, ?5) ON CONFLICT DO UPDATE SET data = ?5",
-        )?;
-        let mut windows: Vec<_> = self.windows.drain().map(|(_, stats)| stats).collect();
-        for width in WIDTHS.into_iter().filter(|width| *width >= self.narrowest) {
-            // In the order of the index, so that rows that are read together are stored together.
-            let key = |stats: &ShapeStats| (floor(stats.first_seen, width), stats.shape.id.0 as i64);
-            windows.sort_by_cached_key(key);
-            windows.dedup_by(|next, kept| (key(next) == key(kept)).then(|| kept.merge(next)).is_some());
-            for new in &windows {
-                let (start, shape) = key(new);
-                let data = match read.query([server, width, start, shape])?.next()? {
-                    Some(row) => {
-                        let mut sum = stats(blob(row, 0)?, new.shape.clone())?;
-                        sum.merge(new);
-                        pack(&sum)
-                    }
-                    None => pack(new),
-                };
-                write.execute((server, width, start, shape, data))?;
-            }
-        }
-        windows.iter().try_for_each(|stats| store_shape(db, &stats.shape, ceil(stats.last_seen + 1, HOUR)))
-    }
-}
-
-fn store_shape(db: &Connection, shape: &Shape, needed_until: Millis) -> Result<()> {
-    let stored = stored_shape(db, shape.id)?.filter(|stored| !shape.says_more_than(stored));
-    db.prepare_cached(
-        "INSERT INTO shapes VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET needed_until = max(needed_until, ?2), data = ?3
-         WHERE needed_until < ?2 OR data != ?3",
-    )?
-    .execute((shape.id.0 as i64, needed_until, pack_named(&stored.as_deref().unwrap_or(shape))))
-    .map(drop)
 }
