@@ -1,12 +1,18 @@
 //! What the workloads that follow leafwatch's advice share: asking for it, and building it.
 
+#[path = "../monitor/mod.rs"]
+mod monitor;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bson::{Document, doc};
+use leafwatch::model::index::{Key, default_name};
 use mongodb::options::ClientOptions;
 use mongodb::{Client, Database};
 use serde::Deserialize;
+
+use monitor::Monitor;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -14,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Deserialize)]
 pub struct Advice {
     namespace: String,
-    key: Vec<(String, i32)>,
+    key: Key,
     options: Document,
     command: String,
     shapes: Vec<Served>,
@@ -33,18 +39,10 @@ pub async fn connect(uri: &str, database: &str, application: &str) -> Result<Dat
 
 /// Waits until leafwatch has advice on the collection for each of these operations, and says how long that took.
 pub async fn await_advice(monitor: &str, namespace: &str, operations: &[&str]) -> Result<Vec<Advice>> {
-    let (started, http) = (Instant::now(), reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?);
-    let url = format!(
-        "{}/api/v1/advice?from={}",
-        monitor.trim_end_matches('/'),
-        jiff::Timestamp::now().as_millisecond()
-    );
+    let (started, monitor) = (Instant::now(), Monitor::at(monitor)?);
+    let path = format!("advice?from={}", jiff::Timestamp::now().as_millisecond());
     loop {
-        let mut request = http.get(&url);
-        if let Ok(token) = std::env::var("LEAFWATCH_TOKEN") {
-            request = request.bearer_auth(token);
-        }
-        let mut advice: Vec<Advice> = request.send().await?.error_for_status()?.json().await?;
+        let mut advice: Vec<Advice> = monitor.ask(&path).await?;
         advice.retain(|advice| advice.namespace == namespace);
         let served: Vec<_> =
             advice.iter().flat_map(|advice| &advice.shapes).map(|shape| &*shape.operation).collect();
@@ -63,9 +61,7 @@ pub async fn await_advice(monitor: &str, namespace: &str, operations: &[&str]) -
 pub async fn build(database: &Database, advice: Vec<Advice>) -> Result<()> {
     for Advice { namespace, key, options: mut index, command, .. } in advice {
         println!("building {command}");
-        let name =
-            key.iter().map(|(field, direction)| format!("{field}_{direction}")).collect::<Vec<_>>().join("_");
-        index.entry("name".to_owned()).or_insert(name.into());
+        index.entry("name".to_owned()).or_insert(default_name(&key).into());
         index.insert(
             "key",
             key.into_iter().map(|(field, direction)| (field, direction.into())).collect::<Document>(),

@@ -1,5 +1,8 @@
 //! What the incident workloads share: a small shop, its clients, and a round of calm and trouble.
 
+#[path = "../monitor/mod.rs"]
+mod monitor;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,15 +12,17 @@ use mongodb::{Client, Collection};
 use serde_json::Value;
 use tokio::time::sleep;
 
-pub const DATABASE: &str = "leafwatch_shop";
-pub const ORDERS: i32 = 1000;
+use monitor::Monitor;
+
+const DATABASE: &str = "leafwatch_shop";
+const ORDERS: i32 = 1000;
 const CALM: Duration = Duration::from_secs(10);
 const NOT_YET_INITIALIZED: i32 = 94;
 
 pub struct Stage {
     options: ClientOptions,
-    /// leafwatch's address, if what it says is to be printed.
-    monitor: Option<String>,
+    /// Given if what it says is to be printed.
+    monitor: Option<Monitor>,
 }
 
 impl Stage {
@@ -26,7 +31,8 @@ impl Stage {
         let mut arguments = std::env::args().skip(1);
         let uri =
             arguments.next().context("the arguments are a URI and, if you like, leafwatch's address")?;
-        let stage = Self { options: ClientOptions::parse(uri).await?, monitor: arguments.next() };
+        let monitor = arguments.next().as_deref().map(Monitor::at).transpose()?;
+        let stage = Self { options: ClientOptions::parse(uri).await?, monitor };
         stage.initiate().await?;
         let import = stage.client("import")?;
         import.database(DATABASE).drop().await?;
@@ -91,15 +97,8 @@ impl Stage {
     /// Lets the trouble last, then prints what leafwatch makes of it.
     pub async fn suffer(&self, time: Duration) {
         sleep(time).await;
-        let Some(address) = &self.monitor else { return };
-        let ask = async {
-            reqwest::get(format!("{address}/api/v1/current-operations"))
-                .await?
-                .error_for_status()?
-                .json::<Value>()
-                .await
-        };
-        match ask.await {
+        let Some(monitor) = &self.monitor else { return };
+        match monitor.ask("current-operations").await {
             Ok(servers) => each(&servers).for_each(print_blockages),
             Err(error) => eprintln!("leafwatch did not answer: {error}"),
         }
