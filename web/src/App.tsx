@@ -3,11 +3,11 @@
 import type { ComponentType } from "preact";
 import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { useApi } from "./api/http";
-import { live, stateChanges } from "./api/live";
 import type { HistoryStatus } from "./api/types";
 import * as format from "./format";
 import { historyNote, OwnTroubles } from "./parts/OwnTroubles";
 import { TopBar } from "./parts/TopBar";
+import { live, stateChanges } from "./state/live";
 import { preferenceChanges } from "./state/preferences";
 import { hasMoved, linkTo, route, routeChanges } from "./state/route";
 import { chosenScope, EVERYTHING, serversIn } from "./state/scope";

@@ -66,6 +66,11 @@ export function plural(amount: number, one: string, many = `${one}s`): string {
   return `${count(amount)} ${amount === 1 ? one : many}`;
 }
 
+/** The parts that apply, on one line. */
+export function dotted(parts: (string | false | 0 | null | undefined)[]): string {
+  return parts.filter(Boolean).join(" · ");
+}
+
 export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

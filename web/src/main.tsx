@@ -9,7 +9,7 @@ import "./styles/charts.css";
 import "./styles/parts.css";
 import { render } from "preact";
 import { App } from "./App";
-import { connect } from "./api/live";
+import { connect } from "./state/live";
 
 connect();
 render(<App />, document.getElementById("app") as HTMLElement);

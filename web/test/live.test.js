@@ -120,13 +120,15 @@ test("charts share a cursor, zoom by a drag, and pause", () =>
 
 test("a moment picked by keyboard shows what was slow then, and has its own address", async () => {
   await slowFind("invoices");
+  // Enter picks the period's end. A fixed one stays near the find, however long the page takes to load.
+  const end = Date.now();
   let address;
   const assertMoment = (page) =>
     panel(page, "The picked moment")
       .getByRole("region", { name: "Slow within" })
       .getByRole("link", { name: /find shop\.invoices/ })
       .waitFor();
-  await visit(browser, monitor.url, async (page) => {
+  await visit(browser, `${monitor.url}#/server?from=${end - 300_000}&to=${end}`, async (page) => {
     await chart(page, "Memory").getByRole("slider").press("Enter");
     await assertMoment(page);
     address = page.url();
@@ -164,6 +166,32 @@ test("times are in the viewer's zone, or in UTC", () =>
     },
     { timezoneId: "Asia/Kolkata" },
   ));
+
+test("the theme can be switched in a browser that refuses storage", () =>
+  visit(browser, monitor.url, async (page) => {
+    await page.evaluate(() => {
+      Storage.prototype.setItem = () => {
+        throw new Error("refused");
+      };
+    });
+    await page.getByRole("button", { name: "Use the dark theme" }).click();
+    await page.getByRole("button", { name: "Use the light theme" }).waitFor();
+  }));
+
+test("a server's time since its start is counted by its own clock", () =>
+  visit(browser, monitor.url, async (page) => {
+    // A test cannot set the clock under a real server, so the frames say that it is three hours behind.
+    await page.routeWebSocket("**/ws", (socket) =>
+      socket.connectToServer().onMessage((text) => {
+        const frame = JSON.parse(text);
+        for (const server of frame.servers ?? (frame.type === "server" ? [frame.server] : []))
+          Object.assign(server, { started: server.started - 10_800_000, clock_skew_seconds: -10_800 });
+        socket.send(JSON.stringify(frame));
+      }),
+    );
+    await page.reload();
+    assert.match(await page.getByText("its clock is 3 h behind").innerText(), /running for \d+ (s|min) /);
+  }));
 
 test("stale figures are shown as stale, and the page reconnects", () =>
   visit(browser, monitor.url, async (page) => {

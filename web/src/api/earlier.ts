@@ -1,10 +1,10 @@
 // The series of a day or a week before, moved to the present period's times.
 
 import { useMemo } from "preact/hooks";
+import { ticks } from "../state/live";
 import { bounds, DAY, isLive, MINUTE, type Period } from "../state/period";
 import { useTopic } from "../state/topic";
 import type { Answer } from "./http";
-import { ticks } from "./live";
 import { useSeries } from "./series";
 import type { SeriesColumns } from "./types";
 

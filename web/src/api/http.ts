@@ -1,9 +1,9 @@
 // Requests to the API, and a hook that keeps an answer current.
 
 import { useLayoutEffect, useState } from "preact/hooks";
+import { live } from "../state/live";
 import { isOpen, type Period, periodQuery, refreshMs } from "../state/period";
 import { type Parameters, queryString } from "../state/route";
-import { live } from "./live";
 
 const TIMEOUT_MS = 30_000;
 const RETRY_MS = 3000;

@@ -1,11 +1,11 @@
 // The newest slow operations of some servers: fetched once, then joined by the websocket's.
 
 import { useLayoutEffect, useMemo } from "preact/hooks";
+import { live, onFrame } from "../state/live";
 import { bounds, isLive, isOpen, type Period, periodQuery, refreshMs } from "../state/period";
-import { includes, type Scope } from "../state/scope";
+import { includesName, type Scope } from "../state/scope";
 import { Topic, useTopic } from "../state/topic";
 import { type Answer, apiUrl, poll, request } from "./http";
-import { live, onFrame } from "./live";
 import type { OperationView } from "./types";
 
 export const KEPT_OPERATIONS = 1000;
@@ -101,7 +101,7 @@ class Feed {
     return (
       (internal || !operation.internal) &&
       (!shape || shape === operation.shape_id) &&
-      (scope.server === operation.server || includes(scope, live.servers.get(operation.server)))
+      includesName(scope, operation.server)
     );
   }
 

@@ -1,9 +1,9 @@
 // A server's series over a period: fetched once, then grown by the websocket's samples.
 
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { live, onFrame } from "../state/live";
 import { bounds, isLive, isOpen, MINUTE, type Period, periodQuery, refreshMs } from "../state/period";
 import { type Answer, apiUrl, poll, request } from "./http";
-import { live, onFrame } from "./live";
 import type { SeriesColumns } from "./types";
 
 export type Column = (number | null)[];

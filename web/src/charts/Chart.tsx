@@ -3,9 +3,9 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import type uPlot from "uplot";
-import { ticks } from "../api/live";
 import type { Unit } from "../api/types";
 import * as format from "../format";
+import { ticks } from "../state/live";
 import { bounds, isLive, isOpen, type Period } from "../state/period";
 import { useTopic } from "../state/topic";
 import { useVisible } from "../ui/useVisible";

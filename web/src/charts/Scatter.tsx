@@ -2,9 +2,9 @@
 
 import { useRef } from "preact/hooks";
 import type uPlot from "uplot";
-import { live, ticks } from "../api/live";
 import type { Dot, ShapeSummary } from "../api/types";
 import * as format from "../format";
+import { live, ticks } from "../state/live";
 import { bounds, isOpen, type Period } from "../state/period";
 import { linkTo } from "../state/route";
 import { useTopic } from "../state/topic";

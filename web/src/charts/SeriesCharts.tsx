@@ -1,10 +1,10 @@
 // A grid of one server's charts. A series with no value in the period is left out, and so is a chart of none.
 
 import type { ComponentChildren } from "preact";
-import { latest, live, ticks } from "../api/live";
 import { hasValues } from "../api/series";
 import type { SeriesColumns } from "../api/types";
 import * as format from "../format";
+import { latest, live, ticks } from "../state/live";
 import { isLive, type Period, periodQuery, SECOND } from "../state/period";
 import { isDark } from "../state/preferences";
 import { queryString } from "../state/route";

@@ -1,6 +1,6 @@
 // Which series share a chart. Their titles, units and help come from the catalog.
 
-import { live } from "../api/live";
+import { live } from "../state/live";
 
 export interface ChartPlan {
   title: string;
@@ -8,7 +8,7 @@ export interface ChartPlan {
   series: string[];
 }
 
-export interface Section {
+interface Section {
   title: string;
   charts: ChartPlan[];
 }

@@ -30,7 +30,7 @@ export function valueAt({ t, values, gapMs }: Trace, time: number): number | nul
   return index >= 0 && time - (t[index] ?? 0) <= gapMs ? (values[index] ?? null) : null;
 }
 
-export interface Drawing {
+interface Drawing {
   traces: Trace[];
   series: uPlot.Series[];
   bands: uPlot.Band[];

@@ -1,21 +1,17 @@
 // Alerts as a list of sentences, each a link to its own page.
 
 import { useApi } from "../api/http";
-import { live } from "../api/live";
 import type { Alert } from "../api/types";
 import * as format from "../format";
+import { live } from "../state/live";
 import type { Period } from "../state/period";
 import { linkTo } from "../state/route";
-import { includes, type Scope } from "../state/scope";
+import { includesName, type Scope } from "../state/scope";
 import { Status, Tag } from "../ui/blocks";
-
-export function isIn(scope: Scope, { server }: Alert): boolean {
-  return scope.server === server || includes(scope, live.servers.get(server));
-}
 
 /** The most urgent first. */
 export function openAlerts(scope: Scope): Alert[] {
-  const open = [...live.alerts.values()].filter((alert) => isIn(scope, alert));
+  const open = [...live.alerts.values()].filter((alert) => includesName(scope, alert.server));
   const rank = (alert: Alert) =>
     (alert.state === "pending" ? 4 : 0) + (alert.folded_into ? 2 : 0) + Number(alert.severity === "warning");
   return open.sort((a, b) => rank(a) - rank(b) || b.started - a.started);
@@ -82,6 +78,8 @@ export function AlertList({
 /** The alerts that fired in a period, whatever became of them. */
 export function AlertsOf({ scope, period, label }: { scope: Scope; period: Period; label: string }) {
   const { data = [] } = useApi<Alert[]>("alerts", { server: scope.server }, { period });
-  const fired = data.filter((alert) => alert.fired !== null && !alert.folded_into && isIn(scope, alert));
+  const fired = data.filter(
+    (alert) => alert.fired !== null && !alert.folded_into && includesName(scope, alert.server),
+  );
   return <AlertList alerts={fired} most={3} label={label} />;
 }

@@ -79,9 +79,10 @@ function Branches({ groups }: { groups: Waiters[] }) {
             <span>{text}</span>
             <StateTag operation={longest} />
             <span class="muted">
-              {[longest.namespace, longest.waiting_ms !== null && `for ${format.millis(longest.waiting_ms)}`]
-                .filter(Boolean)
-                .join(" · ")}
+              {format.dotted([
+                longest.namespace,
+                longest.waiting_ms !== null && `for ${format.millis(longest.waiting_ms)}`,
+              ])}
             </span>
           </div>
           <Branches groups={waiters} />

@@ -1,8 +1,8 @@
 // How much of the slow traffic is really seen. It stands wherever slow operations are shown.
 
-import { live } from "../api/live";
 import type { LogSource, Problem, Coverage as ServerCoverage, ServerView } from "../api/types";
 import * as format from "../format";
+import { live } from "../state/live";
 import { fixedPeriod } from "../state/period";
 import { type Scope, serversIn } from "../state/scope";
 import { Status } from "../ui/blocks";

@@ -2,12 +2,12 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { type Answer, apiUrl, poll, request } from "../api/http";
-import { live } from "../api/live";
 import type { SeriesColumns, ServerView } from "../api/types";
 import { Chart } from "../charts/Chart";
 import type { ChartPlan } from "../charts/layout";
 import { seriesLine } from "../charts/SeriesCharts";
 import type { Mark } from "../charts/Surface";
+import { live } from "../state/live";
 import { isOpen, type Period, periodQuery, refreshMs } from "../state/period";
 import { Loaded } from "../ui/blocks";
 

@@ -1,8 +1,8 @@
 // The moment picked on a chart: what was running then, and what was slow.
 
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { live } from "../api/live";
 import * as format from "../format";
+import { live } from "../state/live";
 import { between, chosenPeriod, MINUTE, type Period, SECOND } from "../state/period";
 import { amend, go, numberParameter } from "../state/route";
 import type { Scope } from "../state/scope";

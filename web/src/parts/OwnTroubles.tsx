@@ -1,8 +1,8 @@
 // What is wrong with leafwatch itself: history that is not saved, and alerts that are not delivered.
 
-import { live } from "../api/live";
 import type { HistoryStatus } from "../api/types";
 import * as format from "../format";
+import { live } from "../state/live";
 import { Notice } from "../ui/blocks";
 
 export function OwnTroubles({ history }: { history: HistoryStatus | undefined }) {

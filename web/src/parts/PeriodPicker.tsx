@@ -2,9 +2,9 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { now } from "../api/live";
 import * as format from "../format";
-import { between, bounds, chosenPeriod, chosenRange, isLive, RANGES } from "../state/period";
+import { now } from "../state/live";
+import { between, bounds, chosenPeriod, chosenRange, DAY, isLive, MINUTE, RANGES } from "../state/period";
 import { preferences } from "../state/preferences";
 import { go } from "../state/route";
 import { Icon, IconButton } from "../ui/Icon";
@@ -37,9 +37,7 @@ export function PeriodPicker({ children }: { children?: ComponentChildren }) {
           {!isLive(period) && (
             <option value="fixed" disabled>
               {format.time(from)} to{" "}
-              {format.day(from) === format.day(to) && period.span < 864e5
-                ? format.clock(to)
-                : format.time(to)}
+              {format.day(from) === format.day(to) && period.span < DAY ? format.clock(to) : format.time(to)}
             </option>
           )}
           {RANGES.map(({ id, title }) => (
@@ -68,7 +66,7 @@ export function PeriodPicker({ children }: { children?: ComponentChildren }) {
 
 /** Asks for a time, and shows the minutes around it. */
 function TimeForm({ around, close }: { around: number; close: () => void }) {
-  const offset = preferences.utc ? 0 : new Date(around).getTimezoneOffset() * 60_000;
+  const offset = preferences.utc ? 0 : new Date(around).getTimezoneOffset() * MINUTE;
   const [text, setText] = useState(new Date(around - offset).toISOString().slice(0, 16));
   const submit = (event: Event) => {
     event.preventDefault();

@@ -3,13 +3,13 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { useApi } from "../api/http";
-import { live } from "../api/live";
 import type { CurrentOperations, RunningOperation } from "../api/types";
 import * as format from "../format";
+import { live } from "../state/live";
 import type { Scope } from "../state/scope";
 import { Loaded, Panel } from "../ui/blocks";
 import { Command } from "../ui/Command";
-import { type Column, figure, Table } from "../ui/Table";
+import { type Column, clipped, figure, Table } from "../ui/Table";
 import { Blockers, StateTag } from "./Blockers";
 import { ShapeName } from "./shapes";
 
@@ -68,19 +68,9 @@ export function RunningOperations({ scope, at, internal, tools, onlyBlockers }: 
         return <ShapeName of={named} id={row.shape_id ?? undefined} link={scope} />;
       },
     },
-    {
-      title: "Application",
-      kind: "extra",
-      value: (row) => row.application,
-      cell: (row) => <span class="clipped">{row.application ?? format.UNKNOWN}</span>,
-    },
+    clipped("Application", (row) => row.application, "extra"),
     { title: "Client", kind: "saved", value: (row) => row.client },
-    {
-      title: "Plan",
-      kind: "extra",
-      value: (row) => row.plan,
-      cell: (row) => <code class="clipped">{row.plan ?? format.UNKNOWN}</code>,
-    },
+    clipped("Plan", (row) => row.plan, "extra", "code"),
     {
       title: "State",
       value: (row) => row.state,
@@ -121,7 +111,7 @@ export function RunningOperations({ scope, at, internal, tools, onlyBlockers }: 
           at={at}
         />
       ))}
-      <Panel title={title} note={notes.filter(Boolean).join(" · ")} tools={tools}>
+      <Panel title={title} note={format.dotted(notes)} tools={tools}>
         {ending?.kill_command && at === undefined && (
           <div class="body">
             <p>

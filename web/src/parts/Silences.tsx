@@ -2,19 +2,18 @@
 
 import { useState } from "preact/hooks";
 import { apiUrl, request } from "../api/http";
-import { live, now, ticks } from "../api/live";
 import type { Silence, SilenceRequest } from "../api/types";
-import * as format from "../format";
+import { live, now, ticks } from "../state/live";
 import { linkTo } from "../state/route";
 import { useTopic } from "../state/topic";
 import { Status } from "../ui/blocks";
-import { moment, Table } from "../ui/Table";
+import { clipped, moment, Table } from "../ui/Table";
 
 export type Target = [title: string, covers: Omit<SilenceRequest, "duration" | "comment">];
 
 const DURATIONS = { "30m": "30 minutes", "2h": "2 hours", "8h": "8 hours", "1d": "a day", "7d": "a week" };
 
-export function activeSilences(): Silence[] {
+function activeSilences(): Silence[] {
   return live.silences.filter(({ until }) => until > now());
 }
 
@@ -114,16 +113,7 @@ export function SilenceTable({ fits }: { fits?: (silence: Silence) => boolean })
               </span>
             ),
           },
-          {
-            title: "Comment",
-            kind: "extra",
-            value: (row) => row.comment,
-            cell: (row) => (
-              <span class="clipped" title={row.comment ?? ""}>
-                {row.comment ?? format.UNKNOWN}
-              </span>
-            ),
-          },
+          clipped("Comment", (row) => row.comment, "extra"),
           moment("Until", (row) => row.until),
           {
             title: "End",

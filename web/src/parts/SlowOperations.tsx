@@ -8,7 +8,7 @@ import { isLive } from "../state/period";
 import { serversIn } from "../state/scope";
 import { Loaded, Panel, Tag } from "../ui/blocks";
 import { matches } from "../ui/Search";
-import { type Column, figure, moment, Table } from "../ui/Table";
+import { type Column, clipped, figure, moment, Table } from "../ui/Table";
 import { ShapeName } from "./shapes";
 
 interface Props extends OperationFilter {
@@ -17,6 +17,9 @@ interface Props extends OperationFilter {
   search?: string;
   sort?: string;
 }
+
+/** Old servers log only a code, which beside a duration would read as a figure. */
+const errorName = (error: string) => (/^\d+$/.test(error) ? `error ${error}` : error);
 
 export function SlowOperations({
   title = "Slow operations",
@@ -48,23 +51,9 @@ export function SlowOperations({
       value: (row) => `${row.namespace} ${row.shape}`,
       cell: (row) => <ShapeName of={row} id={row.shape_id} link={filter.scope} />,
     },
-    {
-      title: "Application",
-      kind: detail,
-      value: (row) => row.application,
-      cell: (row) => <span class="clipped">{row.application ?? format.UNKNOWN}</span>,
-    },
+    clipped("Application", (row) => row.application, detail),
     { title: "Client", kind: filter.shape ? "extra" : "saved", value: (row) => row.client },
-    {
-      title: "Plan",
-      kind: filter.shape ? "main" : detail,
-      value: (row) => row.plan,
-      cell: (row) => (
-        <code class="clipped" title={row.plan ?? ""}>
-          {row.plan ?? format.UNKNOWN}
-        </code>
-      ),
-    },
+    clipped("Plan", (row) => row.plan, filter.shape ? "main" : detail, "code"),
     figure("Keys read", (row) => row.keys_examined, format.count, filter.shape ? detailFigure : "saved"),
     figure("Documents read", (row) => row.docs_examined, format.count, detailFigure),
     figure("Returned", (row) => row.returned, format.count, detailFigure),
@@ -72,7 +61,7 @@ export function SlowOperations({
       ...figure("Took", (row) => row.duration_ms, format.millis),
       cell: (row) => (
         <>
-          {row.error && <Tag tone="critical">{row.error}</Tag>}{" "}
+          {row.error && <Tag tone="critical">{errorName(row.error)}</Tag>}{" "}
           {row.unlogged && (
             <Tag title="Seen waiting, and never logged: it took at least this long">not logged</Tag>
           )}{" "}
@@ -115,7 +104,7 @@ export function SlowOperations({
               sort={sort}
               page={brief ? 5 : 12}
               empty={search ? "None matches the search." : none}
-              note={notes.filter(Boolean).join(" · ")}
+              note={format.dotted(notes)}
             />
           )}
         </Loaded>

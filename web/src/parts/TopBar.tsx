@@ -1,8 +1,8 @@
 // The bar on top: which servers, which view, and whether the page is live.
 
 import { Fragment } from "preact";
-import { live, now } from "../api/live";
 import * as format from "../format";
+import { live, now } from "../state/live";
 import { isDark, prefer, preferences } from "../state/preferences";
 import { linkTo, queryString, route } from "../state/route";
 import { chosenScope, EVERYTHING, groups, only, type Scope, serversIn } from "../state/scope";

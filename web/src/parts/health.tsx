@@ -1,8 +1,8 @@
 // A server's health in words, with what to do about it.
 
-import { isFresh, live } from "../api/live";
 import type { Feature, Health, ServerState, ServerView } from "../api/types";
 import * as format from "../format";
+import { isFresh, live } from "../state/live";
 import { linkTo } from "../state/route";
 import { only } from "../state/scope";
 import { Notice, Status } from "../ui/blocks";

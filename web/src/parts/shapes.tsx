@@ -3,8 +3,8 @@
 import type { ShapeSummary } from "../api/types";
 import * as format from "../format";
 import { linkTo, type Parameters } from "../state/route";
-import { Meter, Tag } from "../ui/blocks";
-import { type Column, figure, moment, Table } from "../ui/Table";
+import { Tag } from "../ui/blocks";
+import { type Column, figure, moment, Table, timeMeter } from "../ui/Table";
 
 interface Named {
   namespace: string;
@@ -38,7 +38,7 @@ export function ShapeName({
   );
 }
 
-export function CauseTag({ shape }: { shape: ShapeSummary }) {
+function CauseTag({ shape }: { shape: ShapeSummary }) {
   if (shape.cause === "unknown") return <span class="muted">Unknown</span>;
   return <Tag tone={shape.advice.length > 0 ? "warning" : undefined}>{format.words(shape.cause)}</Tag>;
 }
@@ -85,10 +85,7 @@ export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: P
       cell: (row) => (row.other ? "Every further shape" : <ShapeName of={row} id={row.id} link={link} />),
     },
     { title: "Cause", kind: "extra", value: (row) => row.cause, cell: (row) => <CauseTag shape={row} /> },
-    {
-      ...figure("Total", (row) => row.total_ms, format.millis),
-      cell: (row) => <Meter part={row.total_ms / whole}>{format.millis(row.total_ms)}</Meter>,
-    },
+    timeMeter("Total", (row) => row.total_ms, whole),
     figure("Count", (row) => row.count),
     figure("Median", (row) => row.p50_ms, format.millis, detail),
     figure("p95", (row) => row.p95_ms, format.millis, detail),

@@ -1,6 +1,6 @@
 // The stretch of time in view: one that follows the present, or a fixed one.
 
-import { now } from "../api/live";
+import { now } from "./live";
 import { numberParameter, type Parameters, route } from "./route";
 
 export const SECOND = 1000;

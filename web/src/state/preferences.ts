@@ -13,11 +13,15 @@ interface Preferences {
 export const preferenceChanges = new Topic();
 export const preferences: Preferences = {};
 
-try {
-  Object.assign(preferences, JSON.parse(localStorage.getItem(KEY) ?? "{}"));
-} catch {
-  // A browser may refuse storage: the choices then last as long as the tab.
+function withStorage(use: () => void): void {
+  try {
+    use();
+  } catch {
+    // A browser may refuse storage: the choices then last as long as the tab.
+  }
 }
+
+withStorage(() => Object.assign(preferences, JSON.parse(localStorage.getItem(KEY) ?? "{}")));
 
 export function isDark(): boolean {
   return preferences.dark ?? darkSystem.matches;
@@ -28,7 +32,7 @@ export function prefer(changes: Preferences): void {
   // Choosing what the system has goes back to following it.
   if (preferences.dark === darkSystem.matches) delete preferences.dark;
   apply();
-  localStorage.setItem(KEY, JSON.stringify(preferences));
+  withStorage(() => localStorage.setItem(KEY, JSON.stringify(preferences)));
 }
 
 function apply(): void {

@@ -4,7 +4,7 @@ import { Topic } from "./topic";
 
 export type Parameters = Record<string, string | number | boolean | null | undefined>;
 
-export interface Route {
+interface Route {
   view: string;
   id: string | undefined;
   parameters: Record<string, string | undefined>;
@@ -49,7 +49,7 @@ export function linkTo(view: string, changes: Parameters = {}, id?: string): str
   return `#/${view}${id ? `/${encodeURIComponent(id)}` : ""}${queryString({ ...carried, ...changes })}`;
 }
 
-export function linkHere(changes: Parameters): string {
+function linkHere(changes: Parameters): string {
   return linkTo(route.view, { ...route.parameters, ...changes }, route.id);
 }
 

@@ -1,7 +1,7 @@
 // The servers in view: all, a cluster, a replica set or one server.
 
-import { live } from "../api/live";
 import type { ServerState, ServerView } from "../api/types";
+import { live } from "./live";
 import { route } from "./route";
 
 export type Scope = {
@@ -36,6 +36,11 @@ export function includes(scope: Scope, server: ServerState | undefined): boolean
   return (
     fits(scope.server, server?.name) && fits(scope.set, server?.set) && fits(scope.cluster, server?.cluster)
   );
+}
+
+/** By name, so that it also holds for a chosen server that is no longer watched. */
+export function includesName(scope: Scope, name: string): boolean {
+  return scope.server === name || includes(scope, live.servers.get(name));
 }
 
 export function serversIn(scope: Scope): ServerView[] {

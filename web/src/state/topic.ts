@@ -31,8 +31,7 @@ export class Topic {
 }
 
 /** Renders the component again whenever the topic changes. */
-export function useTopic(topic: Topic, active = true): number {
-  const [version, setVersion] = useState(0);
+export function useTopic(topic: Topic, active = true): void {
+  const [, setVersion] = useState(0);
   useLayoutEffect(() => (active ? topic.listen(setVersion) : undefined), [topic, active]);
-  return version;
 }

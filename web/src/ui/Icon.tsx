@@ -19,7 +19,7 @@ const PATHS = {
   moon: "M13.5 9.5A6 6 0 1 1 6.5 2.5a5 5 0 0 0 7 7z",
 };
 
-export type IconName = keyof typeof PATHS;
+type IconName = keyof typeof PATHS;
 export type Tone = "good" | "info" | "warning" | "critical" | "quiet";
 
 export function Icon({ name }: { name: IconName }) {

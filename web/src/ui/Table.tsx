@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import * as format from "../format";
-import { Empty } from "./blocks";
+import { Empty, Meter } from "./blocks";
 import { downloadCsv, type Value } from "./csv";
 import { Icon } from "./Icon";
 
@@ -48,6 +48,29 @@ export function figure<Row>(
   kind: Column<Row>["kind"] = "figure",
 ): Column<Row> {
   return { title, value, kind, unit: UNITS.get(show), cell: (row) => show(value(row)) };
+}
+
+/** A time, with a bar for its part of `whole`. */
+export function timeMeter<Row>(title: string, value: (row: Row) => number, whole: number): Column<Row> {
+  return {
+    ...figure(title, value, format.millis),
+    cell: (row) => <Meter part={value(row) / whole}>{format.millis(value(row))}</Meter>,
+  };
+}
+
+/** Text that may be too long for its cell. Pointing at it shows the whole. */
+export function clipped<Row>(
+  title: string,
+  value: (row: Row) => string | null,
+  kind: Column<Row>["kind"],
+  Element: "span" | "code" = "span",
+): Column<Row> {
+  const cell = (row: Row) => (
+    <Element class="clipped" title={value(row) ?? undefined}>
+      {value(row) ?? format.UNKNOWN}
+    </Element>
+  );
+  return { title, value, kind, cell };
 }
 
 export function moment<Row>(

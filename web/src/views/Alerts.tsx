@@ -1,14 +1,14 @@
 // Alerts that are open or have resolved, silences, and how delivery goes.
 
 import { useApi } from "../api/http";
-import { live } from "../api/live";
 import type { Alert, SinkStatus } from "../api/types";
 import * as format from "../format";
-import { AlertLink, AlertStatus, isIn, openAlerts } from "../parts/AlertList";
+import { AlertLink, AlertStatus, openAlerts } from "../parts/AlertList";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
+import { live } from "../state/live";
 import { chosenPeriod } from "../state/period";
-import { chosenScope, describe, serversIn } from "../state/scope";
+import { chosenScope, describe, includesName, serversIn } from "../state/scope";
 import { Heading, Loaded, Panel, Status } from "../ui/blocks";
 import { type Column, figure, moment, Table } from "../ui/Table";
 
@@ -98,7 +98,7 @@ export function Alerts() {
             <Table
               name="Resolved alerts"
               columns={RESOLVED_COLUMNS}
-              rows={alerts.filter((alert) => alert.state === "resolved" && isIn(scope, alert))}
+              rows={alerts.filter((alert) => alert.state === "resolved" && includesName(scope, alert.server))}
               page={15}
               note={alerts.length >= RESOLVED_LISTED && "a shorter period may show more"}
               empty="None. A longer period shows older ones."

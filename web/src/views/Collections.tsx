@@ -1,7 +1,6 @@
 // One server's collections: the busiest, their sizes and their indexes, each figure with its age.
 
 import { useApi } from "../api/http";
-import { now } from "../api/live";
 import type {
   Activity,
   Busiest,
@@ -12,12 +11,13 @@ import type {
 } from "../api/types";
 import * as format from "../format";
 import { FeaturesOff, HealthNotice } from "../parts/health";
+import { now } from "../state/live";
 import { SECOND } from "../state/period";
 import { route } from "../state/route";
 import { chosenScope, leadServer } from "../state/scope";
-import { Heading, Loaded, Meter, Panel, Tag } from "../ui/blocks";
+import { Heading, Loaded, Panel, Tag } from "../ui/blocks";
 import { matches, Search } from "../ui/Search";
-import { type Column, figure, moment, Table } from "../ui/Table";
+import { type Column, figure, moment, Table, timeMeter } from "../ui/Table";
 
 const LISTED = 2000;
 const NOT_YET = "None has been measured yet. Sizes are read slowly, to spare the server.";
@@ -106,7 +106,7 @@ function Tables({ view, isRouter }: { view: CollectionsView; isRouter: boolean }
         {!isRouter && <BusiestPanel busiest={view.busiest} search={search} />}
         <IndexUse collections={collections} empty={empty} />
       </div>
-      <Panel title="Sizes" note={notes.filter(Boolean).join(" · ")}>
+      <Panel title="Sizes" note={format.dotted(notes)}>
         <Table<CollectionStats>
           name="Collections"
           rows={collections}
@@ -163,12 +163,7 @@ function BusiestPanel({ busiest, search }: { busiest: Busiest | null; search: st
           figure("Operations", (row) => row.operations_per_second, format.BY_UNIT.per_second),
           figure("Reading", (row) => row.read_ms_per_second, format.millis, "figure extra"),
           figure("Writing", (row) => row.write_ms_per_second, format.millis, "figure extra"),
-          {
-            ...figure("Total", (row) => row.total_ms_per_second, format.millis),
-            cell: (row) => (
-              <Meter part={row.total_ms_per_second / whole}>{format.millis(row.total_ms_per_second)}</Meter>
-            ),
-          },
+          timeMeter("Total", (row) => row.total_ms_per_second, whole),
         ]}
       />
     </Panel>

@@ -2,7 +2,6 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { useApi } from "../api/http";
-import { live, now } from "../api/live";
 import { useSeries } from "../api/series";
 import type { Account, Alert, ShapeDetail } from "../api/types";
 import { CHARTS, chartsOf, HEADLINES } from "../charts/layout";
@@ -17,6 +16,7 @@ import { SlowAround } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { RunningOperations } from "../parts/RunningOperations";
 import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
+import { live, now } from "../state/live";
 import { between, chosenPeriod, HOUR, MINUTE, RANGES, SECOND } from "../state/period";
 import { amend, linkTo, numberParameter, type Parameters, route } from "../state/route";
 import { EVERYTHING, only, serversIn } from "../state/scope";
@@ -177,7 +177,7 @@ function Facts({ alert }: { alert: Alert }) {
   return (
     <>
       <AlertStatus alert={alert} />
-      <span>{facts.filter(Boolean).join(" · ")}</span>
+      <span>{format.dotted(facts)}</span>
     </>
   );
 }

@@ -9,9 +9,9 @@ import { PeriodPicker } from "../parts/PeriodPicker";
 import { chosenPeriod, SECOND } from "../state/period";
 import { linkTo } from "../state/route";
 import { chosenScope, describe } from "../state/scope";
-import { Heading, Loaded, Meter, Panel, Tag } from "../ui/blocks";
+import { Heading, Loaded, Panel, Tag } from "../ui/blocks";
 import { Command } from "../ui/Command";
-import { figure, Table } from "../ui/Table";
+import { figure, Table, timeMeter } from "../ui/Table";
 
 const SHAPES_NAMED = 5;
 
@@ -87,10 +87,7 @@ function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
         { title: "Index", kind: "main", value: (row) => `${row.namespace} ${keyText(row.key)}`, cell: story },
         { title: "Command", kind: "saved", value: (row) => row.command },
         { title: "Servers", kind: "saved", value: (row) => row.servers.join(" ") },
-        {
-          ...figure("Would save", (row) => row.saves_ms, format.millis),
-          cell: (row) => <Meter part={row.saves_ms / most}>{format.millis(row.saves_ms)}</Meter>,
-        },
+        timeMeter("Would save", (row) => row.saves_ms, most),
       ]}
     />
   );

@@ -1,13 +1,13 @@
 // Every cluster, set and member, under what is wrong now.
 
 import { useRef } from "preact/hooks";
-import { latest, live, ticks } from "../api/live";
 import { useSeries } from "../api/series";
 import type { ServerView } from "../api/types";
 import { Sparkline } from "../charts/Sparkline";
 import * as format from "../format";
 import { AlertList, firingAlerts } from "../parts/AlertList";
 import { HealthNotice, HealthStatus, roleOf, ServerLink } from "../parts/health";
+import { latest, live, ticks } from "../state/live";
 import { bounds, MINUTE } from "../state/period";
 import { linkTo, queryString } from "../state/route";
 import { chosenScope, type Group, groups, serversIn } from "../state/scope";
@@ -33,7 +33,7 @@ export function Overview() {
   const servers = serversIn(chosenScope());
   const troubled = servers.filter(({ health }) => health !== "up");
   const firing = firingAlerts(chosenScope());
-  const about = `${format.plural(servers.length, "server")}, ${servers.filter(({ up }) => up).length}  up`;
+  const about = `${format.plural(servers.length, "server")}, ${servers.filter(({ up }) => up).length} up`;
   return (
     <>
       <Heading title="Overview" about={about}>

@@ -1,6 +1,5 @@
 // Replica sets: each member's role, lag, sync source and oplog window, and the elections.
 
-import { isFresh, latest, live, ticks } from "../api/live";
 import type { Member, ServerView } from "../api/types";
 import { CHARTS } from "../charts/layout";
 import * as format from "../format";
@@ -9,6 +8,7 @@ import { FeaturesOff, ServerLink } from "../parts/health";
 import { MemberCharts } from "../parts/MemberCharts";
 import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
+import { isFresh, latest, live, ticks } from "../state/live";
 import { chosenPeriod } from "../state/period";
 import { linkTo, queryString } from "../state/route";
 import { chosenScope, EVERYTHING, type Group, groups, includes, serversIn } from "../state/scope";
@@ -83,7 +83,7 @@ function Members({ group: { title, scope, servers }, linked }: { group: Group; l
   return (
     <Panel
       title={title}
-      note={notes.filter(Boolean).join(" · ")}
+      note={format.dotted(notes)}
       tools={linked && <a href={linkTo("replication", scope)}>Charts</a>}
     >
       {witness && !primary && (

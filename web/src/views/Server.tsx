@@ -3,7 +3,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { COMPARISONS, useEarlier } from "../api/earlier";
 import { useApi } from "../api/http";
-import { now, ticks } from "../api/live";
 import { useSeries } from "../api/series";
 import type { ServerView, ShapeSummary } from "../api/types";
 import { HEADLINES, sections } from "../charts/layout";
@@ -17,7 +16,8 @@ import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SlowOperations } from "../parts/SlowOperations";
 import { byTier, ShapeTable, totals } from "../parts/shapes";
-import { chosenPeriod, isLive, type Period } from "../state/period";
+import { now, ticks } from "../state/live";
+import { chosenPeriod, isLive, type Period, SECOND } from "../state/period";
 import { go, linkTo, route } from "../state/route";
 import { chosenScope, leadServer, only, type Scope } from "../state/scope";
 import { useTopic } from "../state/topic";
@@ -126,14 +126,16 @@ function Facts({ server }: { server: ServerView }) {
     server.set ? `${roleOf(server) ?? "Member"} of ${server.set}` : roleOf(server),
     server.version && `MongoDB ${server.version}`,
     server.storage_engine,
-    server.up && server.started !== null && `running for ${format.roughly(now() - server.started)}`,
+    server.up &&
+      server.started !== null &&
+      `running for ${format.roughly(now() + skew * SECOND - server.started)}`,
     Math.abs(skew) >= SKEW_WORTH_SAYING_SECONDS &&
       `its clock is ${format.seconds(Math.abs(skew))} ${skew > 0 ? "ahead" : "behind"}`,
   ];
   return (
     <>
       <HealthStatus server={server} />
-      <span>{facts.filter(Boolean).join(" · ")}</span>
+      <span>{format.dotted(facts)}</span>
     </>
   );
 }

@@ -15,8 +15,8 @@ import { SilenceForm, SilenceTable } from "../parts/Silences";
 import { SlowOperations } from "../parts/SlowOperations";
 import { chosenPeriod, type Period } from "../state/period";
 import { chosenScope, describe } from "../state/scope";
-import { Empty, Figures, Heading, Loaded, Meter, Panel } from "../ui/blocks";
-import { figure, moment, Table } from "../ui/Table";
+import { Empty, Figures, Heading, Loaded, Panel } from "../ui/blocks";
+import { figure, moment, Table, timeMeter } from "../ui/Table";
 
 export function Shape({ id }: { id: string }) {
   const [scope, period] = [chosenScope(), chosenPeriod()];
@@ -138,10 +138,7 @@ function Shares({ title, of, shares, whole }: { title: string; of: string; share
             value: (row) => row.name,
             cell: (row) => <code class="wrapped">{row.name}</code>,
           },
-          {
-            ...figure("Total", (row) => row.total_ms, format.millis),
-            cell: (row) => <Meter part={row.total_ms / whole}>{format.millis(row.total_ms)}</Meter>,
-          },
+          timeMeter("Total", (row) => row.total_ms, whole),
           figure("Count", (row) => row.count),
           moment("First seen", (row) => row.first_seen, "figure extra"),
           moment("Last seen", (row) => row.last_seen, "figure extra"),

@@ -1,6 +1,7 @@
 // Real servers for the tests: mongod and the leafwatch binary, each on loopback in a scratch folder.
 
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
@@ -36,10 +37,14 @@ export async function eventually(what, check) {
   }
 }
 
+let nextPort = randomInt(10_000, 26_000);
+
+/** Below the ports that the kernel hands to outgoing connections, so none is taken between the check and its use. */
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
+  const port = nextPort++;
+  const server = createServer().listen(port, "127.0.0.1");
+  const outcome = await once(server, "listening").catch((error) => error);
+  if (outcome.code === "EADDRINUSE") return freePort();
   await once(server.close(), "close");
   return port;
 }

@@ -1,7 +1,7 @@
 // The websocket, and the live state that its frames keep current.
 
-import { Topic } from "../state/topic";
-import type { Alert, Delivery, Frame, Series, ServerView, Silence } from "./types";
+import type { Alert, Delivery, Frame, Series, ServerView, Silence } from "../api/types";
+import { Topic } from "./topic";
 
 const RETRY_MS = { first: 500, most: 10_000 };
 /** Polls that fail still give frames, so a longer silence means that the connection is dead. */
