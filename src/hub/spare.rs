@@ -6,9 +6,16 @@ use std::sync::Arc;
 use super::indexes::Listing;
 use super::{Hub, Server};
 use crate::diagnose::{Observation, Observed};
+use crate::model::Millis;
 use crate::model::index::{IndexReview, SpareIndex};
 use crate::model::replication::ARBITER;
 use crate::model::server::{ClusterRole, Role, ServerState};
+use crate::model::text::printable;
+
+/// A count begins when its index is built or its server starts. Within a day, a nightly job may not have had its turn.
+const LEAST_OBSERVED_MS: Millis = 24 * 3_600_000;
+/// Of the indexes that are too early to judge.
+const MOST_NAMED: usize = 5;
 
 /// A watched server, with its indexes as they stand.
 struct Member {
@@ -71,7 +78,7 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
     let holds_data = |member: &&Member| !matches!(member.state.role, Some(Role::Arbiter | Role::Router));
     let holders: Vec<_> = members.iter().filter(holds_data).collect();
     let namespaces: BTreeSet<_> = holders.iter().flat_map(|member| member.listings.keys()).collect();
-    let mut lacks_options = false;
+    let mut too_early = Vec::new();
     for namespace in namespaces {
         let (present, others): (Vec<&Member>, Vec<_>) =
             holders.iter().partition(|member| member.listings.contains_key(namespace));
@@ -83,8 +90,6 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             shard_key: shard_keys.as_ref().and_then(|keys| keys.by_namespace.get(namespace)),
             can_hide: present.iter().all(|member| !member.state.is_older_than(4, 4)),
         };
-        lacks_options |=
-            observed.members.iter().flat_map(|member| member.indexes).any(|index| index.options.is_none());
         // An index that is newer than our list of shard keys may have come with a new one.
         let is_vouched_for = |spare: &SpareIndex| {
             shard_keys
@@ -92,6 +97,11 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
                 .is_none_or(|keys| spare.members.iter().all(|member| member.since < Some(keys.read)))
         };
         for mut spare in observed.spare_indexes().into_iter().filter(is_vouched_for) {
+            spare.unused &= spare.observed_ms >= Some(LEAST_OBSERVED_MS);
+            if !spare.unused && spare.redundant_to.is_none() {
+                too_early.push(format!("{} on {namespace}", spare.name));
+                continue;
+            }
             let sizes = present
                 .iter()
                 .filter_map(|member| member.server.collections().index_bytes(namespace, &spare.name));
@@ -99,11 +109,31 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             review.indexes.push(spare);
         }
     }
-    if lacks_options {
+    if !too_early.is_empty() {
+        review.not_judged.push(too_early_to_say(name, &too_early));
+    }
+    let listed =
+        || holders.iter().flat_map(|member| member.listings.values()).flat_map(|listing| &*listing.indexes);
+    if listed().any(|index| index.options.is_none()) {
         review.not_judged.push(format!(
             "Before 4.2 the monitoring role cannot see which indexes of {name} are unique or TTL: grant it listIndexes."
         ));
     }
+    if listed().any(|index| index.uses.is_none()) {
+        review.not_judged.push(format!(
+            "Before 3.2 a server counts no uses, so which indexes of {name} are unused is unknown."
+        ));
+    }
+}
+
+fn too_early_to_say(deployment: &str, indexes: &[String]) -> String {
+    let (named, rest) = indexes.split_at(MOST_NAMED.min(indexes.len()));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    let sentence = format!(
+        "Not used so far in {deployment}, but counted for less than a day since a build or a restart: {}{more}.",
+        named.join(", ")
+    );
+    printable(&sentence).into_owned()
 }
 
 fn observation<'a>(member: &'a Member, namespace: &str) -> Observation<'a> {

@@ -1,11 +1,9 @@
 //! Advice checked against the indexes that exist, and the list of those that could go.
 
-use std::io::Write;
-
-use bson::{RawArrayBuf, RawDocumentBuf, rawdoc};
+use bson::{DateTime, RawArrayBuf, RawDocumentBuf, rawdoc};
 use serde_json::{Value, json};
 
-use crate::support::{Client, Leafwatch, Mongod, Replay, ReplicaSet, items, slow_line};
+use crate::support::{Client, Leafwatch, Mongod, Replay, ReplicaSet, items, now, slow_line};
 
 async fn fill(client: &Client) {
     let documents: RawArrayBuf =
@@ -34,6 +32,13 @@ fn names(list: &Value) -> Vec<&str> {
         list.as_array().into_iter().flatten().map(|index| index["name"].as_str().unwrap()).collect();
     names.sort_unstable();
     names
+}
+
+/// The indexes that have had no use, and are too new to be called unused.
+fn too_early(review: &Value) -> Option<&str> {
+    items(&review["not_judged"])
+        .iter()
+        .find_map(|sentence| Some(sentence.as_str()?.split_once("a restart: ")?.1))
 }
 
 #[tokio::test]
@@ -93,7 +98,7 @@ async fn advice_follows_the_indexes_as_they_come_and_go_with_only_the_monitoring
 }
 
 #[tokio::test]
-async fn an_index_is_unused_only_if_no_member_uses_it() {
+async fn use_on_any_member_counts_and_a_new_index_is_not_called_unused() {
     let set = ReplicaSet::start("8.0", "spare", &[rawdoc! {}, rawdoc! { "priority": 0 }], &[]).await;
     let primary = set.members[0].client().await;
     primary.prepare("orders").await;
@@ -102,6 +107,7 @@ async fn an_index_is_unused_only_if_no_member_uses_it() {
         index("idle", rawdoc! { "x": 1 }),
         index("reports", rawdoc! { "y": 1 }),
         index("narrow", rawdoc! { "a": -1 }),
+        index("twin", rawdoc! { "a": 1 }),
         index("wide", rawdoc! { "a": 1, "b": 1 }),
         rawdoc! { "key": { "email": 1 }, "name": "unique", "unique": true },
         rawdoc! { "key": { "at": 1 }, "name": "ttl", "expireAfterSeconds": 60 },
@@ -117,10 +123,10 @@ async fn an_index_is_unused_only_if_no_member_uses_it() {
     let is_whole =
         |review: &Value| review["indexes"][0]["members"].as_array().is_some_and(|members| members.len() == 2);
     let review = monitor.api_until(&format!("indexes?server={}", set.members[0].name()), is_whole).await;
-    assert_eq!(names(&review["indexes"]), ["idle", "narrow"], "{review:#}");
+    assert_eq!(names(&review["indexes"]), ["narrow", "twin"], "{review:#}");
+    assert_eq!(too_early(&review), Some("idle on shop.orders."));
     for spare in items(&review["indexes"]) {
-        let expected =
-            if spare["name"] == "idle" { json!([true, null, []]) } else { json!([false, "wide", []]) };
+        let expected = json!([false, "wide", []]);
         assert_eq!(json!([spare["unused"], spare["redundant_to"], spare["unobserved_members"]]), expected);
         assert!(spare["observed_ms"].is_number(), "{spare:#}");
     }
@@ -130,6 +136,27 @@ async fn an_index_is_unused_only_if_no_member_uses_it() {
     let review =
         alone.api_until("indexes", |review| review["indexes"][0]["unobserved_members"] == secondary).await;
     assert!(review.to_string().contains("It may be in use on"), "{review:#}");
+}
+
+/// Replayed, since a real server's count cannot be made a day old.
+#[tokio::test]
+async fn an_index_is_unused_once_a_day_has_been_counted() {
+    let server = Replay::start("3.0").await;
+    let usage = |name: &str, key: RawDocumentBuf, hours: i64| {
+        let since = DateTime::from_millis(now() - hours * 3_600_000);
+        rawdoc! { "name": name, "key": key, "spec": {}, "accesses": { "ops": 0, "since": since } }
+    };
+    let rows = [usage("old", rawdoc! { "x": 1 }, 25), usage("new", rawdoc! { "y": 1 }, 23)];
+    server.always("isMaster", rawdoc! { "ismaster": true, "maxWireVersion": 4, "ok": 1.0 });
+    server.always("serverStatus", rawdoc! { "version": "3.2.22", "ok": 1.0 });
+    server
+        .always("aggregate", rawdoc! { "cursor": { "firstBatch": RawArrayBuf::from_iter(rows) }, "ok": 1.0 });
+    let mut monitor = Leafwatch::start(&[&server.uri(), "--log-file", "-"]).await;
+    monitor.process.feed(&slow_line("shop.orders", 90));
+
+    let review = monitor.api_until("indexes", |review| review["indexes"] != json!([])).await;
+    assert_eq!((names(&review["indexes"]), too_early(&review)), (vec!["old"], Some("new on shop.orders.")));
+    assert_eq!(review["indexes"][0]["unused"], true);
 }
 
 #[tokio::test]
@@ -143,8 +170,8 @@ async fn a_shard_key_is_never_listed() {
     create(&client, [rawdoc! { "key": { "x": 1 }, "name": "idle" }]).await;
 
     let monitor = Leafwatch::start(&[&router.uri()]).await;
-    let review = monitor.api_until("indexes", |review| review["indexes"] != json!([])).await;
-    assert_eq!(names(&review["indexes"]), ["idle"], "{review:#}");
+    let review = monitor.api_until("indexes", |review| too_early(review).is_some()).await;
+    assert_eq!((&review["indexes"], too_early(&review)), (&json!([]), Some("idle on shop.orders.")));
 
     let alone = Leafwatch::start(&[&shard.members[0].uri()]).await;
     alone.api_until("collections", |servers| servers.to_string().contains("shop.orders")).await;
@@ -170,7 +197,7 @@ async fn old_servers_show_their_indexes_by_whichever_way_the_role_allows() {
         replies.into_iter().for_each(|(command, reply)| server.always(command, reply));
         let mut monitor = Leafwatch::start(&[&server.uri(), "--log-file", "-"]).await;
         let line = slow_line("shop.orders", 90).replace("email", "user");
-        monitor.process.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
+        monitor.process.feed(&line);
         let shape = shape_until(&monitor, "{ user: ? }", |shape| shape["indexes"].is_array()).await;
         let index = items(&shape["indexes"]).last().unwrap();
         assert_eq!(
@@ -178,5 +205,10 @@ async fn old_servers_show_their_indexes_by_whichever_way_the_role_allows() {
             (&json!([["user", 1], ["n", -1]]), has_options)
         );
         assert_eq!(shape["advice"], json!([]), "{version}: {shape:#}");
+        let not_judged = monitor.api("indexes").await["not_judged"].to_string();
+        assert_eq!(
+            (not_judged.contains("counts no uses"), not_judged.contains("listIndexes")),
+            (true, !has_options)
+        );
     }
 }

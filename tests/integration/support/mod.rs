@@ -13,8 +13,11 @@ mod stored;
 mod tls;
 
 use std::fmt::Debug;
+use std::io::Write;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use ::leafwatch::hub::now;
 pub use cluster::ReplicaSet;
 pub use damage::damaged;
 pub use mongod::{Client, Mongod, program};
@@ -55,6 +58,20 @@ pub fn effort() -> u64 {
 /// The elements of a JSON array.
 pub fn items(value: &serde_json::Value) -> &[serde_json::Value] {
     value.as_array().unwrap_or_else(|| panic!("not an array: {value}"))
+}
+
+/// The shapes or operations of a JSON array that are of one kind, on one namespace.
+pub fn on<'a>(list: &'a serde_json::Value, namespace: &str, operation: &str) -> Vec<&'a serde_json::Value> {
+    items(list)
+        .iter()
+        .filter(|entry| entry["namespace"] == namespace && entry["operation"] == operation)
+        .collect()
+}
+
+/// Makes the file if it is not there.
+pub fn append(file: &Path, text: &str) {
+    let mut file = std::fs::File::options().create(true).append(true).open(file).unwrap();
+    file.write_all(text.as_bytes()).unwrap();
 }
 
 /// A JSON log line for a find that has just ended.

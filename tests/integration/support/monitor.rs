@@ -89,6 +89,14 @@ impl Leafwatch {
         eventually(name, entry, |entry| entry.as_ref().is_some_and(&accept)).await.unwrap()
     }
 
+    /// Waits until the server is up with a log in sight: all that a replay comes to, whose counters stand still.
+    pub async fn following(&self, name: &str) -> Value {
+        self.server_until(name, |server| {
+            server["up"] == true && server["slow_log"]["source"]["kind"] != "none"
+        })
+        .await
+    }
+
     /// Waits until the server has rates, a known slowms and a log in sight.
     pub async fn watching(&self, name: &str) -> Value {
         self.server_until(name, |server| {

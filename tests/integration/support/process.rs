@@ -1,6 +1,7 @@
 //! A child process that does not outlive its test.
 
 use std::fs::File;
+use std::io::Write;
 use std::net::TcpListener;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
@@ -34,6 +35,17 @@ impl Process {
             }),
             output,
         }
+    }
+
+    /// Runs a command to its end. Gives the exit code, standard output and standard error.
+    pub async fn finish(command: &mut Command) -> (i32, String, String) {
+        let mut process = Self::spawn(command);
+        (process.exit().await.code().unwrap(), process.stdout(), process.stderr())
+    }
+
+    /// Writes to its standard input, and leaves that open.
+    pub fn feed(&mut self, text: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
     pub fn stdout(&self) -> String {
