@@ -63,10 +63,9 @@ async fn one_uri_follows_a_secured_set_through_lag_failover_and_a_change_of_memb
         monitor.watching(name).await;
         client.slow_find("orders", 110).await;
     }
-    let is_ours = |shape: &&Value| shape["namespace"] == "shop.orders" && shape["operation"] == "find";
     monitor
         .api_until("shapes?set=rs1", |shapes| {
-            items(shapes).iter().filter(is_ours).map(|shape| &shape["count"]).eq([&json!(2)])
+            on(shapes, "shop.orders", "find").iter().map(|shape| &shape["count"]).eq([&json!(2)])
         })
         .await;
 
@@ -132,15 +131,14 @@ async fn one_router_leads_to_the_whole_cluster_and_tiers_are_never_added() {
     }
     client.slow_find("orders", 110).await;
     let tiers = |shapes: &Value| {
-        let finds = items(shapes)
-            .iter()
-            .filter(|shape| shape["namespace"] == "shop.orders" && shape["operation"] == "find");
+        let finds = on(shapes, "shop.orders", "find").into_iter();
         let mut tiers: Vec<_> =
             finds.map(|shape| format!("{} {}", shape["tier"].as_str().unwrap(), shape["count"])).collect();
         tiers.sort();
         tiers
     };
-    monitor.api_until("shapes?cluster=cfg", |shapes| tiers(shapes) == ["router 1", "server 1"]).await;
+    let shapes =
+        monitor.api_until("shapes?cluster=cfg", |shapes| tiers(shapes) == ["router 1", "server 1"]).await;
 
     let path = format!("/scrape?target={}", names[2]);
     let has_all = |scrape: &Scrape| {
@@ -154,6 +152,27 @@ async fn one_router_leads_to_the_whole_cluster_and_tiers_are_never_added() {
     assert_eq!(scrape.sum("mongodb_up", &[("cluster_role", "mongos")]), Some(1.0));
     assert_eq!(scrape.sum("mongodb_mongos_sharding_shards_total", &[]), Some(1.0));
     assert!(scrape.sum("mongodb_mongos_sharding_shard_chunks_total", &[("shard", "sh1")]) >= Some(1.0));
+
+    // While a find runs, each tier lists its own part of it once, under the shape that its log gave.
+    let running = async |name: &str, tier: &str| {
+        let finds = |answer: &Value| {
+            Value::from_iter(on(&answer[0]["operations"], "shop.orders", "find").into_iter().cloned())
+        };
+        let path = format!("current-operations?server={name}");
+        let found = finds(&monitor.api_until(&path, |answer| finds(answer) != json!([])).await);
+        let [find] = items(&found) else { panic!("{found:#}") };
+        let logged = on(&shapes, "shop.orders", "find").into_iter().find(|shape| shape["tier"] == tier);
+        assert_eq!(
+            (&find["shape_id"], &find["application"]),
+            (&logged.unwrap()["id"], &json!("shop")),
+            "{tier}"
+        );
+        assert!(find["kill_command"].is_string() && !find.to_string().contains("CANARY"), "{find:#}");
+    };
+    tokio::select! {
+        () = client.slow_find("orders", 55_000) => panic!("it was never seen running"),
+        _ = async { tokio::join!(running(&names[2], "router"), running(&names[1], "server")) } => {}
+    }
 }
 
 #[tokio::test]

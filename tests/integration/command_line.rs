@@ -1,17 +1,9 @@
 //! Flags, variables, the config file, exit codes, `stat` and `doctor`.
 
-use std::process::Command;
-
 use bson::rawdoc;
 use serde_json::Value;
 
 use crate::support::*;
-
-/// The exit code, standard output and standard error.
-async fn finish(command: &mut Command) -> (i32, String, String) {
-    let mut process = Process::spawn(command);
-    (process.exit().await.code().unwrap(), process.stdout(), process.stderr())
-}
 
 #[tokio::test]
 async fn bad_usage_exits_with_2_and_repeats_no_secret() {
@@ -35,7 +27,7 @@ async fn bad_usage_exits_with_2_and_repeats_no_secret() {
         (vec!["--config", &unknown], "line 5"),
         (vec!["--config", "/no/such/file"], "cannot read"),
     ] {
-        let (code, stdout, stderr) = finish(&mut leafwatch(&arguments)).await;
+        let (code, stdout, stderr) = Process::finish(&mut leafwatch(&arguments)).await;
         assert!(
             code == 2 && stdout.is_empty() && stderr.contains(words) && !stderr.contains("CANARY"),
             "{arguments:?}: {code} {stderr}"
@@ -47,9 +39,10 @@ async fn bad_usage_exits_with_2_and_repeats_no_secret() {
 async fn a_port_in_use_exits_with_1() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, folder) = (taken.local_addr().unwrap().to_string(), tempfile::tempdir().unwrap());
-    let (code, _, stderr) =
-        finish(leafwatch(&["127.0.0.1:1", "--listen", &address]).env("LEAFWATCH_DATA_DIR", folder.path()))
-            .await;
+    let (code, _, stderr) = Process::finish(
+        leafwatch(&["127.0.0.1:1", "--listen", &address]).env("LEAFWATCH_DATA_DIR", folder.path()),
+    )
+    .await;
     assert!(code == 1 && stderr.contains("cannot listen"), "{stderr}");
 }
 
@@ -132,7 +125,11 @@ async fn stat_prints_slow_operations_as_they_happen() {
     let lines: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().any(|line| line["values"]["connections_current"].is_number()));
     assert_eq!(
-        finish(&mut leafwatch(&["stat", &server.uri(), "-n", "1", "--json"])).await.1.lines().count(),
+        Process::finish(&mut leafwatch(&["stat", &server.uri(), "-n", "1", "--json"]))
+            .await
+            .1
+            .lines()
+            .count(),
         1
     );
 }
@@ -144,7 +141,7 @@ async fn doctor_names_what_is_hidden_and_its_commands_mend_it() {
     client.prepare("orders").await;
     client.admin(rawdoc! { "profile": -1, "sampleRate": 0.25 }).await;
     client.run("shop", rawdoc! { "profile": -1, "filter": { "millis": { "$gt": 500 } } }).await;
-    let (code, report, _) = finish(&mut leafwatch(&["doctor", &server.uri()])).await;
+    let (code, report, _) = Process::finish(&mut leafwatch(&["doctor", &server.uri()])).await;
     assert_eq!(code, 0);
     for words in [
         "slowms: 30",
@@ -160,12 +157,16 @@ async fn doctor_names_what_is_hidden_and_its_commands_mend_it() {
     client.admin(rawdoc! { "profile": -1, "slowms": 30, "sampleRate": 1.0 }).await;
     client.run("shop", rawdoc! { "profile": -1, "filter": "unset" }).await;
     client.run("shop", rawdoc! { "profile": -1, "filter": { "millis": { "$gte": 30 } } }).await;
-    let (_, report, _) = finish(&mut leafwatch(&["doctor", &server.uri()])).await;
+    let (_, report, _) = Process::finish(&mut leafwatch(&["doctor", &server.uri()])).await;
     assert!(report.contains("logs operations from 30 ms") && !report.contains("In shop"), "{report}");
 
-    let (code, report, _) =
-        finish(&mut leafwatch(&["doctor", "--json", &server.uri(), &format!("127.0.0.1:{}", free_port())]))
-            .await;
+    let (code, report, _) = Process::finish(&mut leafwatch(&[
+        "doctor",
+        "--json",
+        &server.uri(),
+        &format!("127.0.0.1:{}", free_port()),
+    ]))
+    .await;
     let report: Value = serde_json::from_str(&report).unwrap();
     assert_eq!((code, items(&report).iter().filter(|server| server["up"] == true).count()), (1, 1));
 }
@@ -173,7 +174,7 @@ async fn doctor_names_what_is_hidden_and_its_commands_mend_it() {
 #[tokio::test]
 async fn doctor_does_not_take_another_file_for_a_log() {
     let server = Replay::start("3.0").await;
-    let (_, report, _) = finish(&mut leafwatch(&[
+    let (_, report, _) = Process::finish(&mut leafwatch(&[
         "doctor",
         &server.uri(),
         "--log-file",
@@ -190,6 +191,6 @@ async fn doctor_reports_a_skewed_clock() {
         let ahead = bson::DateTime::from_millis(bson::DateTime::now().timestamp_millis() + 600_000);
         Some(rawdoc! { "version": "3.0.3", "uptimeMillis": ahead.timestamp_millis(), "localTime": ahead, "ok": 1.0 })
     });
-    let (_, report, _) = finish(&mut leafwatch(&["doctor", &server.uri()])).await;
+    let (_, report, _) = Process::finish(&mut leafwatch(&["doctor", &server.uri()])).await;
     assert!(report.contains(" s ahead of this machine's"), "{report}");
 }

@@ -1,7 +1,5 @@
 //! The main job, end to end, on real servers.
 
-use std::io::Write;
-
 use bson::rawdoc;
 use serde_json::{Value, json};
 
@@ -16,13 +14,6 @@ const COMMON_SERIES: [&str; 7] = [
     "requests_per_second",
     "queued_operations",
 ];
-
-fn on<'a>(operations: &'a Value, namespace: &str, operation: &str) -> Vec<&'a Value> {
-    items(operations)
-        .iter()
-        .filter(|entry| entry["namespace"] == namespace && entry["operation"] == operation)
-        .collect()
-}
 
 /// With auth, the user has only clusterMonitor, and the password comes from a variable.
 async fn watches(version: &str, with_auth: bool, source: &str) {
@@ -238,7 +229,7 @@ async fn standard_input_is_read_while_the_server_is_down() {
     let mut viewer = monitor.viewer().await;
     let lines = [("shop.fast", 29), ("shop.slow", 30)]
         .map(|(namespace, millis)| format!("mongo-1  | {}", slow_line(namespace, millis)));
-    monitor.process.child.stdin.as_mut().unwrap().write_all(lines.concat().as_bytes()).unwrap();
+    monitor.process.feed(&lines.concat());
     let frame = viewer.until("slow_operations", |_| true).await;
     assert_eq!(frame["operations"][0]["namespace"], "shop.slow");
 }

@@ -7,8 +7,8 @@ use crate::support::*;
 
 /// Doctor's exit code and everything that it printed.
 async fn doctor(arguments: &[&str]) -> (i32, String) {
-    let mut process = Process::spawn(&mut leafwatch(&[&["doctor"], arguments].concat()));
-    (process.exit().await.code().unwrap(), process.stdout() + &process.stderr())
+    let (code, stdout, stderr) = Process::finish(&mut leafwatch(&[&["doctor"], arguments].concat())).await;
+    (code, stdout + &stderr)
 }
 
 async fn logs_in_every_way(version: &str, user: &str) {

@@ -60,8 +60,8 @@ async fn a_missing_index_reaches_every_kind_of_sink_and_resolves_when_it_is_buil
         let key: bson::Document = serde_json::from_str(key).unwrap();
         let index = rawdoc! { "key": RawDocumentBuf::try_from(key).unwrap(), "name": "advised" };
         server.client().await.run("shop", rawdoc! { "createIndexes": "products", "indexes": [index] }).await;
-        let now = jiff::Timestamp::now().as_millisecond();
-        monitor.server_until(&server.name(), |server| server["sampled"].as_i64() > Some(now + 2000)).await;
+        let built = now();
+        monitor.server_until(&server.name(), |server| server["sampled"].as_i64() > Some(built + 2000)).await;
         batch.set(0);
         alert
     };
@@ -263,7 +263,7 @@ async fn a_healthy_server_sends_nothing_idle_or_busy() {
     let rules = lasting.map(|rule| format!("[rules.{rule}]\nfor = '4s'\n")).concat();
     let monitor = watch(server, &format!("threshold = '1s'\nwebhook = '{}'\n{rules}", webhook.url)).await;
     let samples = async |seconds: i64| {
-        let until = jiff::Timestamp::now().as_millisecond() + seconds * 1000;
+        let until = now() + seconds * 1000;
         monitor.server_until(&server.name(), |server| server["sampled"].as_i64() > Some(until)).await
     };
     samples(6).await;

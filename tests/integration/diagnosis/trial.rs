@@ -3,11 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use bson::{Bson, Document, RawDocumentBuf, doc};
+use bson::raw::cstr;
+use bson::{Bson, Document, RawDocumentBuf, doc, rawdoc};
+use leafwatch::model::reply::Reply;
+use leafwatch::mongo::first_batch;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::support::{Client, Mongod, items, leafwatch};
+use crate::support::{Client, Mongod, eventually, items, leafwatch};
 
 const ORDERS: i32 = 10_000;
 /// An index passes if the query then reads at most this many keys or documents for each that it wants, and a few more.
@@ -131,24 +134,37 @@ impl Court {
         let log = || std::fs::read(self.server.log_path()).unwrap();
         let start = log().len();
         for _ in 0..3 {
-            let blocker = async {
-                if query.blocked {
-                    self.server
-                        .client()
-                        .await
-                        .admin(bson::rawdoc! { "sleep": 1, "millis": 400, "lock": "w" })
-                        .await;
-                }
-            };
-            let run = async {
-                tokio::time::sleep(Duration::from_millis(if query.blocked { 200 } else { 0 })).await;
-                self.returned(query).await
-            };
-            tokio::join!(blocker, run);
+            if query.blocked {
+                self.run_behind_a_lock(query).await;
+            } else {
+                self.returned(query).await;
+            }
         }
         let file = tempfile::Builder::new().suffix(".log").tempfile().unwrap();
         std::fs::write(&file, &log()[start..]).unwrap();
         file
+    }
+
+    /// The lock is taken before the query starts, and kept until the query has waited for it a while.
+    async fn run_behind_a_lock(&self, query: &Query) {
+        let (holder, watcher) = (self.server.client().await, self.server.client().await);
+        let opid_of = async |mut filter: RawDocumentBuf| {
+            filter.append(cstr!("appName"), "shop");
+            let pipeline = bson::rawbson!([{ "$currentOp": {} }, { "$match": filter }]);
+            let command = rawdoc! { "aggregate": 1, "pipeline": pipeline, "cursor": {} };
+            let look = async || first_batch(&watcher.admin(command.clone()).await).next()?.integer("opid");
+            eventually("the lock", look, Option::is_some).await.unwrap()
+        };
+        let run = async {
+            let opid = opid_of(rawdoc! { "locks.Global": "W", "waitingForLock": false }).await;
+            let release = async {
+                opid_of(rawdoc! { "waitingForLock": true }).await;
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                watcher.admin(rawdoc! { "killOp": 1, "op": opid }).await;
+            };
+            tokio::join!(self.returned(query), release);
+        };
+        _ = tokio::join!(holder.try_run("admin", rawdoc! { "sleep": 1, "secs": 60, "lock": "w" }), run);
     }
 
     /// Runs the query to its end. For a cursor, gives the number of documents.

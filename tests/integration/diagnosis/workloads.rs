@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Leafwatch, Mongod, Process, items};
+use crate::support::{Leafwatch, Mongod, Process, items, on};
 
 /// A small collection is scanned in a few milliseconds, so the threshold is lowered to match.
 async fn watched_server(threshold_ms: &str) -> (Mongod, Leafwatch) {
@@ -27,13 +27,6 @@ async fn run_example(name: &str, arguments: &str) -> String {
 fn figures(output: &str, phrase: &str) -> Vec<f64> {
     let figures = output.split(phrase).skip(1).map(|rest| rest.split(' ').next().unwrap().parse().unwrap());
     figures.collect()
-}
-
-fn shapes_of<'a>(shapes: &'a Value, namespace: &str, operation: &str) -> Vec<&'a Value> {
-    items(shapes)
-        .iter()
-        .filter(|shape| shape["namespace"] == namespace && shape["operation"] == operation)
-        .collect()
 }
 
 fn keyed<'a>(shapes: &[&'a Value], text: &str) -> &'a Value {
@@ -81,14 +74,13 @@ async fn bulk_upserts_are_named_and_then_seen_to_be_fixed() {
             "market_1_sku_1_vendor_1_updated_-1",
         ),
     ] {
-        let shape = keyed(&shapes_of(&shapes, &format!("leafwatch_import.{collection}"), operation), text);
+        let shape = keyed(&on(&shapes, &format!("leafwatch_import.{collection}"), operation), text);
         assert_eq!(shape["fixed_by"]["before"]["cause"], "collection_scan", "{shape:#}");
         assert_eq!(shape["fixed_by"]["index"], index, "{shape:#}");
     }
-    let products = keyed(&shapes_of(&shapes, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
+    let products = keyed(&on(&shapes, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
     let earlier = monitor.api(&format!("shapes?to={}", products["fixed_by"]["at"])).await;
-    let products =
-        keyed(&shapes_of(&earlier, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
+    let products = keyed(&on(&earlier, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
     assert!(products["docs_per_returned"].as_f64() >= Some(39_000.0), "{products:#}");
 }
 
@@ -104,13 +96,13 @@ async fn chains_of_friends_make_few_shapes_and_a_missing_index_is_told_from_a_la
 
     monitor.api_until("advice", |advice| *advice == json!([])).await;
     let shapes = shapes_once_fixed(&monitor, &["{ user_id: ? }"]).await;
-    let finds = shapes_of(&shapes, "leafwatch_friends.users", "find");
+    let finds = on(&shapes, "leafwatch_friends.users", "find");
     assert!(finds.len() <= 3, "{finds:#?}");
     let lookup = keyed(&finds, "{ user_id: ? }");
     assert_eq!(lookup["fixed_by"]["before"]["cause"], "collection_scan", "{lookup:#}");
 
     let since = monitor.api(&format!("shapes?from={}", lookup["fixed_by"]["at"])).await;
-    let finds = shapes_of(&since, "leafwatch_friends.users", "find");
+    let finds = on(&since, "leafwatch_friends.users", "find");
     let cut = finds.iter().find(|shape| shape["partial"] == true).unwrap_or_else(|| panic!("{finds:#?}"));
     assert_eq!((&cut["cause"], &cut["tentative_advice"]), (&json!("large_result"), &json!([])), "{cut:#}");
 }

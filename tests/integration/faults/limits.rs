@@ -10,11 +10,7 @@ use crate::support::*;
 async fn requests_past_a_limit_are_refused_and_the_widest_range_is_answered() {
     let server = Replay::start("3.0").await;
     let monitor = Leafwatch::start(&[&server.uri(), "--interval", "100ms"]).await;
-    monitor
-        .server_until(&server.name, |state| {
-            state["up"] == true && state["slow_log"]["source"]["kind"] != "none"
-        })
-        .await;
+    monitor.following(&server.name).await;
     let paths = ["series", "shapes", "scatter", "events", "slow-operations", "alerts", "advice"];
     for path in paths.map(|path| format!("/api/v1/{path}")).into_iter().chain(["/chart.svg".to_owned()]) {
         let (least, most) = (i64::MIN, i64::MAX);
@@ -61,11 +57,7 @@ async fn requests_past_a_limit_are_refused_and_the_widest_range_is_answered() {
 async fn lines_nesting_and_labels_past_their_limits_keep_the_totals_true() {
     let (server, mut log) = (Replay::start("3.0").await, tempfile::NamedTempFile::new().unwrap());
     let monitor = Leafwatch::start(&[&server.uri(), "--log-file", log.path().to_str().unwrap()]).await;
-    monitor
-        .server_until(&server.name, |state| {
-            state["up"] == true && state["slow_log"]["source"]["kind"] != "none"
-        })
-        .await;
+    monitor.following(&server.name).await;
     let with_value = |value: String| slow_line("shop.odd", 50).replace(r#""CANARY""#, &value);
     let deep = with_value(r#"{"a":"#.repeat(100_000) + "1" + &"}".repeat(100_000));
     let long = with_value(format!("\"{}\"", "x".repeat(17 << 20)));

@@ -1,7 +1,6 @@
 //! Faults of a log file while it is being followed.
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,9 +10,7 @@ use serde_json::Value;
 use crate::support::*;
 
 fn finds(shapes: &Value, namespace: &str) -> u64 {
-    let own =
-        items(shapes).iter().filter(|shape| shape["namespace"] == namespace && shape["operation"] == "find");
-    own.map(|shape| shape["count"].as_u64().unwrap()).sum()
+    on(shapes, namespace, "find").iter().map(|shape| shape["count"].as_u64().unwrap()).sum()
 }
 
 struct Site {
@@ -52,10 +49,6 @@ impl Site {
             .server_until(&self.server.name, |state| state["slow_log"]["source"]["kind"] == kind)
             .await
     }
-}
-
-fn append(file: &Path, text: &str) {
-    fs::File::options().create(true).append(true).open(file).unwrap().write_all(text.as_bytes()).unwrap();
 }
 
 fn point(link: &Path, target: &Path) {

@@ -7,10 +7,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
 fn count(shapes: &Value) -> u64 {
     let own = items(shapes).iter().filter(|shape| shape["operation"] == "find");
     own.map(|shape| shape["count"].as_u64().unwrap()).sum()
@@ -25,11 +21,7 @@ async fn a_storm_counts_exactly_and_costs_no_sample() {
     let path = log.path().to_str().unwrap();
     let stormy = Leafwatch::start(&[&server.uri(), "--interval", "250ms", "--log-file", path]).await;
     for monitor in [&calm, &stormy] {
-        monitor
-            .server_until(&server.name, |state| {
-                state["up"] == true && state["slow_log"]["source"]["kind"] != "none"
-            })
-            .await;
+        monitor.following(&server.name).await;
     }
     let _stalled = stormy.viewer().await;
     let (from, mut ticks) = (now(), tokio::time::interval(Duration::from_millis(20)));

@@ -51,11 +51,6 @@ async fn a_reload_takes_a_good_config_and_keeps_the_old_one_otherwise() {
     monitor.process.signal("HUP");
     monitor.server_until(&server.name(), |state| state["slow_log"]["source"]["kind"] == "getlog").await;
     client.slow_find("orders", 60).await;
-    let finds = |found: &Value| {
-        items(found)
-            .iter()
-            .filter(|one| one["namespace"] == "shop.orders" && one["operation"] == "find")
-            .count()
-    };
+    let finds = |found: &Value| on(found, "shop.orders", "find").len();
     assert_eq!(finds(&monitor.api_until("slow-operations", |found| finds(found) >= 2).await), 2);
 }

@@ -82,7 +82,7 @@ async fn write_fixture() {
             |found: &Value| items(found).iter().filter(|one| one["operation"] == "aggregate").count();
         monitor.api_until("slow-operations", |found| aggregates(found) > run).await;
 
-        let to = jiff::Timestamp::now().as_millisecond();
+        let to = now();
         let series = "series?names=memory_resident_bytes,commands_per_second,lock_percent";
         let mut paths = vec![format!("current-operations?at={}", running[0]["time"])];
         if run == 1 {

@@ -5,7 +5,6 @@ mod formats;
 mod resuming;
 mod views;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -36,8 +35,7 @@ impl Site {
     }
 
     fn write(&self, text: &str) {
-        let mut log = std::fs::File::options().create(true).append(true).open(self.log()).unwrap();
-        log.write_all(text.as_bytes()).unwrap();
+        append(&self.log(), text);
     }
 
     fn command(&self) -> Command {
@@ -61,7 +59,7 @@ fn totals(shapes: &Value, namespace: &str) -> (u64, u64) {
 
 /// Waits until everything so far is on disk.
 async fn saved(monitor: &Leafwatch) {
-    let mut after = jiff::Timestamp::now().as_millisecond();
+    let mut after = now();
     // The first save to end from now on may have begun before now.
     for _ in 0..2 {
         let status = monitor.api_until("history", |status| status["saved"].as_i64() > Some(after)).await;

@@ -1,5 +1,6 @@
 //! Each slow operation counts once, whenever leafwatch stops and whatever happens to the log meanwhile.
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use super::*;

@@ -73,10 +73,9 @@ async fn served(monitor: &Leafwatch, server: &str) -> Outputs {
 }
 
 async fn printed(arguments: &[&str], expected: &str) -> (String, String) {
-    let mut process = Process::spawn(&mut leafwatch(arguments));
-    process.exit().await;
-    assert!(process.stdout().contains(expected), "{arguments:?}: {}{}", process.stdout(), process.stderr());
-    (arguments.join(" "), process.stdout() + &process.stderr())
+    let (_, stdout, stderr) = Process::finish(&mut leafwatch(arguments)).await;
+    assert!(stdout.contains(expected), "{arguments:?}: {stdout}{stderr}");
+    (arguments.join(" "), stdout + &stderr)
 }
 
 fn quoted(outputs: &[(String, String)], words: &str, applies: impl Fn(&str) -> bool) -> Vec<String> {
@@ -159,7 +158,12 @@ async fn sweep(version: &str) {
         outputs.push(("standard error".into(), monitor.process.stderr()));
         outputs.push(("store".into(), String::from_utf8_lossy(&stored_bytes(&monitor.data_dir)).into()));
     }
-    outputs.extend(stat.map(|stat| ("stat".into(), stat.stdout() + &stat.stderr())));
+    for stat in stat {
+        // An output that is empty leaks nothing.
+        let rows =
+            eventually("stat's slow operations", async || stat.stdout(), |rows| rows.contains("shop.orders"));
+        outputs.push(("stat".into(), rows.await + &stat.stderr()));
+    }
     outputs.extend(sinks.accepted().iter().map(|request| (request.path.clone(), request.json.to_string())));
     let log = server.log_path();
     let analyze =

@@ -17,7 +17,7 @@ pub async fn idle_server_lists_nothing(scene: &Scene) {
     let cursor = opened.get_document("cursor").unwrap().get_i64("id").unwrap();
     let idle = watcher.run("shop", rawdoc! { "getMore": cursor, "collection": "orders", "maxTimeMS": 1500 });
     let look = async {
-        let since = jiff::Timestamp::now().as_millisecond() + 200;
+        let since = now() + 200;
         scene.until(|sample| sample["time"].as_i64() > Some(since)).await
     };
     let (_, sample) = tokio::join!(idle, look);
