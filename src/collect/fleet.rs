@@ -32,7 +32,7 @@ pub(super) enum News {
 pub async fn run(hub: Arc<Hub>, mut wanted: watch::Receiver<Wanted>, stop: CancellationToken) {
     let (news, mut inbox) = mpsc::channel(NEWS_QUEUE);
     let mut fleet = Fleet {
-        scouts: Hub::new(Settings::new(hub.settings.threshold_ms(), SCOUT_INTERVAL)),
+        scouts: None,
         roster: Roster::default(),
         seeds: HashMap::new(),
         seeds_so_far: 0,
@@ -96,7 +96,7 @@ struct Planted {
 struct Fleet {
     hub: Arc<Hub>,
     /// Holds the servers that are polled only for discovery. No output reads it.
-    scouts: Arc<Hub>,
+    scouts: Option<Arc<Hub>>,
     seeds: HashMap<usize, Planted>,
     seeds_so_far: usize,
     options: Arc<Options>,
@@ -151,6 +151,11 @@ impl Fleet {
         }
     }
 
+    fn scouts(&mut self) -> Arc<Hub> {
+        let new = || Hub::new(Settings::new(self.hub.settings.threshold_ms(), SCOUT_INTERVAL));
+        self.scouts.get_or_insert_with(new).clone()
+    }
+
     fn reconcile(&mut self) {
         let (plan, left_out) = self.roster.plan(self.options.split);
         if std::mem::replace(&mut self.left_out, left_out) < left_out {
@@ -170,9 +175,11 @@ impl Fleet {
     fn start(&mut self, assignment: Assignment) -> DropGuard {
         let (stop, finished) = (CancellationToken::new(), CancellationToken::new());
         let predecessor = self.finished.insert(assignment.address.clone(), finished.clone());
-        let (watched, planted) = (assignment.watched, &self.seeds[&assignment.seed]);
+        let watched = assignment.watched;
+        let hub = if watched { self.hub.clone() } else { self.scouts() };
+        let planted = &self.seeds[&assignment.seed];
         let job = Job {
-            hub: if watched { &self.hub } else { &self.scouts }.clone(),
+            hub,
             access: planted.access.clone(),
             log_file: planted.seed.log_file.clone().filter(|_| watched && !assignment.discovered),
             options: self.options.clone(),

@@ -85,7 +85,7 @@ fn greet(local: &str, address: &str, tokens: Option<&Tokens>) {
 }
 
 /// On its own thread, since standard output can block.
-fn print_alerts(mut alerts: broadcast::Receiver<Alert>) -> std::io::Result<()> {
+fn print_alerts(mut alerts: broadcast::Receiver<Arc<Alert>>) -> std::io::Result<()> {
     loop {
         match alerts.blocking_recv() {
             Ok(alert) => {

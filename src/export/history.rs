@@ -1,11 +1,9 @@
 //! The `leafwatch_history_*` series, which belong to no server.
 
 use super::sheet::Sheet;
-use crate::hub::Status;
 use crate::store::history::{HistoryState, HistoryStatus};
 
-pub(super) fn sheet(history: &HistoryStatus) -> Sheet {
-    let mut sheet = Sheet::new(&Status::default(), false);
+pub(super) fn add(sheet: &mut Sheet, history: &HistoryStatus) {
     #[rustfmt::skip]
     let gauges = [
         ("leafwatch_history_saving", "1 while history is being saved.", Some(u64::from(history.state == HistoryState::Saving))),
@@ -20,5 +18,4 @@ pub(super) fn sheet(history: &HistoryStatus) -> Sheet {
         .counter("leafwatch_history_dropped_total", "What could not be saved in time, and was given up.");
     dropped.add(&[("kind", "samples")], history.dropped_samples as f64);
     dropped.add(&[("kind", "operations")], history.dropped_operations as f64);
-    sheet
 }

@@ -11,10 +11,9 @@ mod sheet;
 
 use std::sync::Arc;
 
-use crate::hub::{Hub, Server, Status};
+use crate::hub::{Hub, Server};
 use crate::model::Millis;
-use crate::store::history::HistoryStatus;
-use sheet::{Sheet, Text};
+use sheet::Sheet;
 
 pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
 
@@ -26,10 +25,10 @@ pub struct Options {
 
 /// With `name_servers`, each series is labelled with its server.
 pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now: Millis) -> String {
-    let mut text = Text::default();
+    let mut sheet = Sheet::default();
     for server in servers {
         let status = server.status();
-        let mut sheet = Sheet::new(&status, name_servers);
+        sheet.turn_to(&status, name_servers);
         server::add(&mut sheet, &status);
         own::add(&mut sheet, &status, &server.tally(), now);
         if status.state.up {
@@ -37,21 +36,14 @@ pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now
             running::add(&mut sheet, &server.current_operations());
             collections::add(&mut sheet, &server.collections(), options.collections, now);
         }
-        text.append(sheet);
     }
-    text.finish()
+    sheet.finish()
 }
 
-pub fn render_history(status: &HistoryStatus) -> String {
-    let mut text = Text::default();
-    text.append(history::sheet(status));
-    text.finish()
-}
-
-/// The series on alerts and sinks, which belong to no one server's scrape.
-pub fn render_alerts(hub: &Hub, now: Millis) -> String {
-    let (mut text, mut sheet) = (Text::default(), Sheet::new(&Status::default(), false));
+/// The series on the history, alerts and sinks, which belong to no one server's scrape.
+pub fn render_own(hub: &Hub, now: Millis) -> String {
+    let mut sheet = Sheet::default();
+    history::add(&mut sheet, &hub.history.status());
     alerts::add(&mut sheet, hub, now);
-    text.append(sheet);
-    text.finish()
+    sheet.finish()
 }

@@ -1,4 +1,4 @@
-//! Collects one server's series, and joins several servers' into one exposition.
+//! Writes series as Prometheus's text, with every server's part of a family under one heading.
 
 use std::collections::BTreeMap;
 
@@ -13,22 +13,28 @@ use crate::status::catalog::Kind;
 
 /// A longer label value is cut. MongoDB's namespaces have 255 bytes at most.
 const MAX_LABEL_BYTES: usize = 255;
+const TOPOLOGY_LABELS: [&str; 4] = ["cl_id", "cl_role", "rs_nm", "rs_state"];
 
+#[derive(Default)]
 pub(super) struct Sheet {
-    server_label: Option<LabelPair>,
-    topology_labels: [LabelPair; 4],
-    families: Vec<MetricFamily>,
+    server: Option<String>,
+    topology: [String; TOPOLOGY_LABELS.len()],
+    /// The family that is being added to. As structures, a fleet's series would take ten times their text's memory.
+    family: MetricFamily,
+    /// How many of its series are its own. The rest are the last family's, whose labels are mostly the same.
+    added: usize,
+    text_by_family: BTreeMap<String, String>,
 }
 
 /// One family, while its series are added.
 pub(super) struct Rows<'a> {
-    family: &'a mut MetricFamily,
-    shared_labels: Vec<&'a LabelPair>,
-    topology_labels: &'a [LabelPair],
+    sheet: &'a mut Sheet,
+    has_topology: bool,
 }
 
 impl Sheet {
-    pub fn new(status: &Status, name_server: bool) -> Self {
+    /// The series from here on are this server's.
+    pub fn turn_to(&mut self, status: &Status, name_server: bool) {
         let state = &status.state;
         let cluster_role = match state.cluster_role {
             Some(ClusterRole::Router) => "mongos",
@@ -36,16 +42,13 @@ impl Sheet {
             Some(ClusterRole::Config) => "configsvr",
             None => "",
         };
-        Self {
-            server_label: name_server.then(|| label("server", &state.name)),
-            topology_labels: [
-                label("cl_id", state.build.cluster_id.as_deref().unwrap_or_default()),
-                label("cl_role", cluster_role),
-                label("rs_nm", state.set.as_deref().unwrap_or_default()),
-                label("rs_state", &own_state(status).map(|state| state.to_string()).unwrap_or_default()),
-            ],
-            families: Vec::new(),
-        }
+        self.server = name_server.then(|| state.name.to_string());
+        self.topology = [
+            state.build.cluster_id.clone().unwrap_or_default(),
+            cluster_role.to_owned(),
+            state.set.clone().unwrap_or_default(),
+            own_state(status).map(|state| state.to_string()).unwrap_or_default(),
+        ];
     }
 
     pub fn gauge(&mut self, name: &str, help: &str) -> Rows<'_> {
@@ -83,29 +86,46 @@ impl Sheet {
     }
 
     fn start(&mut self, name: &str, kind: MetricType, help: &str) -> Rows<'_> {
-        let family = self.families.push_mut(MetricFamily::default());
-        family.set_name(name.to_owned());
-        family.set_help(help.to_owned());
-        family.set_field_type(kind);
-        Rows {
-            family,
-            shared_labels: self.server_label.iter().collect(),
-            topology_labels: &self.topology_labels,
+        self.encode_family();
+        self.family.set_name(name.to_owned());
+        self.family.set_help(help.to_owned());
+        self.family.set_field_type(kind);
+        Rows { sheet: self, has_topology: false }
+    }
+
+    fn encode_family(&mut self) {
+        if self.added == 0 {
+            return;
         }
+        self.family.mut_metric().truncate(std::mem::take(&mut self.added));
+        let encoded = TextEncoder::new()
+            .encode_to_string(std::slice::from_ref(&self.family))
+            .expect("a family with a name and a series can be encoded");
+        match self.text_by_family.get_mut(self.family.name()) {
+            // All but the HELP and TYPE lines.
+            Some(text) => text.push_str(encoded.splitn(3, '\n').last().unwrap_or_default()),
+            None => _ = self.text_by_family.insert(self.family.name().to_owned(), encoded),
+        }
+    }
+
+    pub fn finish(mut self) -> String {
+        self.encode_family();
+        let mut all = String::with_capacity(self.text_by_family.values().map(String::len).sum());
+        all.extend(self.text_by_family.into_values());
+        all
     }
 }
 
 impl Rows<'_> {
-    /// Adds `cl_id`, `cl_role`, `rs_nm` and `rs_state` to each series.
-    pub fn with_topology(mut self) -> Self {
-        self.shared_labels.extend(self.topology_labels);
-        self
+    /// Adds [`TOPOLOGY_LABELS`] to each series.
+    pub fn with_topology(self) -> Self {
+        Self { has_topology: true, ..self }
     }
 
     /// An unknown value gives no series.
     pub fn add(&mut self, labels: &[(&str, &str)], value: impl Into<Option<f64>>) {
         let Some(value) = value.into() else { return };
-        if self.family.get_field_type() == MetricType::COUNTER {
+        if self.sheet.family.get_field_type() == MetricType::COUNTER {
             let mut counter = Counter::default();
             counter.set_value(value);
             self.push(labels).set_counter(counter);
@@ -116,19 +136,35 @@ impl Rows<'_> {
         }
     }
 
-    fn push(&mut self, labels: &[(&str, &str)]) -> &mut Metric {
-        let shared = self.shared_labels.iter().map(|pair| (*pair).clone());
-        let labels = shared.chain(labels.iter().map(|(name, value)| label(name, value))).collect();
-        self.family.mut_metric().push_mut(Metric::from_label(labels))
+    fn push(&mut self, own: &[(&str, &str)]) -> &mut Metric {
+        let Sheet { server, topology, family, added, .. } = &mut *self.sheet;
+        let server = server.as_deref().map(|name| ("server", name));
+        let topology = TOPOLOGY_LABELS.into_iter().zip(topology.iter().map(String::as_str));
+        let labels =
+            server.into_iter().chain(topology.filter(|_| self.has_topology)).chain(own.iter().copied());
+
+        let metrics = family.mut_metric();
+        *added += 1;
+        metrics.resize_with(metrics.len().max(*added), Metric::default);
+        let metric = &mut metrics[*added - 1];
+        let mut pairs = metric.take_label();
+        pairs.resize_with(labels.clone().count(), LabelPair::default);
+        pairs.iter_mut().zip(labels).for_each(|(pair, (name, value))| overwrite(pair, name, value));
+        metric.set_label(pairs);
+        metric
     }
 }
 
-fn label(name: &str, value: &str) -> LabelPair {
-    let mut pair = LabelPair::default();
-    pair.set_name(name.to_owned());
-    // The format escapes no control character but the newline, and people read it in terminals too.
-    pair.set_value(printable(&value[..value.floor_char_boundary(MAX_LABEL_BYTES)]).into_owned());
-    pair
+/// Allocating labels is most of what a scrape costs, so one that is right already stays.
+fn overwrite(pair: &mut LabelPair, name: &str, value: &str) {
+    if pair.name() != name {
+        pair.set_name(name.to_owned());
+    }
+    let value = &value[..value.floor_char_boundary(MAX_LABEL_BYTES)];
+    if pair.value() != value {
+        // The format escapes no control character but the newline, and people read it in terminals too.
+        pair.set_value(printable(value).into_owned());
+    }
 }
 
 /// The server's state number in its set. Without replSetGetStatus, its role still tells the usual three.
@@ -140,30 +176,4 @@ pub(super) fn own_state(status: &Status) -> Option<i64> {
         Role::Arbiter => Some(ARBITER),
         _ => None,
     })
-}
-
-/// The text of each family. Servers are encoded one at a time: as structures, a fleet's series take ten times the memory.
-#[derive(Default)]
-pub(super) struct Text(BTreeMap<String, String>);
-
-impl Text {
-    pub fn append(&mut self, sheet: Sheet) {
-        for family in sheet.families {
-            // The encoder refuses only a family without series.
-            let Ok(encoded) = TextEncoder::new().encode_to_string(std::slice::from_ref(&family)) else {
-                continue;
-            };
-            match self.0.get_mut(family.name()) {
-                // All but the HELP and TYPE lines.
-                Some(text) => text.push_str(encoded.splitn(3, '\n').last().unwrap_or_default()),
-                None => _ = self.0.insert(family.name().to_owned(), encoded),
-            }
-        }
-    }
-
-    pub fn finish(self) -> String {
-        let mut all = String::with_capacity(self.0.values().map(String::len).sum());
-        all.extend(self.0.into_values());
-        all
-    }
 }

@@ -21,9 +21,7 @@ pub(super) async fn all(app: State) -> Result<impl IntoResponse, ApiError> {
     let options = *app.export.read();
     let text = app
         .build(move |hub| {
-            export::render(&hub.servers(), true, options, now())
-                + &export::render_history(&hub.history.status())
-                + &export::render_alerts(hub, now())
+            export::render(&hub.servers(), true, options, now()) + &export::render_own(hub, now())
         })
         .await?;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))

@@ -24,7 +24,7 @@ pub(super) struct Alerting {
     alerts: Mutex<Alerts>,
     /// Alerts that fired or changed state, until they are taken to be stored.
     unsaved: Mutex<Vec<Alert>>,
-    transitions: broadcast::Sender<Alert>,
+    transitions: broadcast::Sender<Arc<Alert>>,
     round_due: Notify,
     delivery: Mutex<Delivery>,
 }
@@ -57,7 +57,7 @@ impl Hub {
     }
 
     /// Each alert as it fires, turns critical and resolves, and each slow shape as it first shows.
-    pub fn alert_changes(&self) -> broadcast::Receiver<Alert> {
+    pub fn alert_changes(&self) -> broadcast::Receiver<Arc<Alert>> {
         self.alerting.transitions.subscribe()
     }
 
@@ -118,7 +118,7 @@ impl Hub {
                 self.alerting.unsaved.lock().push(alert.clone());
             }
             if alert.fired.is_some() || (alert.shape_id.is_some() && alert.resolved.is_none()) {
-                _ = self.alerting.transitions.send(alert);
+                _ = self.alerting.transitions.send(alert.into());
             }
         }
         changes

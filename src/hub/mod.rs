@@ -40,7 +40,8 @@ pub use crate::store::history::{Selection, SeriesColumns, WINDOW_MS, now};
 use frames::{Frames, OperationBudget};
 
 const SNAPSHOT_OPERATIONS: usize = 50;
-/// How far a terminal may fall behind before it is told how many lines it lost.
+/// How far a terminal may fall behind before it is told how many lines it lost. Every place in a queue takes
+/// memory from the start, so they hold pointers.
 const TERMINAL_QUEUE: usize = 1024;
 
 /// Copies share one threshold, which a reload can change.
@@ -73,7 +74,7 @@ pub struct Hub {
     omitted: Notify,
     frames: Frames,
     alerting: alerts::Alerting,
-    live_operations: broadcast::Sender<OperationView>,
+    live_operations: broadcast::Sender<Arc<OperationView>>,
 }
 
 #[derive(Default)]
@@ -151,7 +152,7 @@ impl Hub {
         }
         for operation in &batch.live {
             if self.live_operations.receiver_count() > 0 {
-                _ = self.live_operations.send(OperationView::new(&server.name, operation));
+                _ = self.live_operations.send(OperationView::new(&server.name, operation).into());
             }
         }
         let earlier = (batch.backfill.len() + batch.live.len()).saturating_sub(SNAPSHOT_OPERATIONS);
@@ -171,7 +172,7 @@ impl Hub {
     }
 
     /// Each slow operation that happens from now on.
-    pub fn live_operations(&self) -> broadcast::Receiver<OperationView> {
+    pub fn live_operations(&self) -> broadcast::Receiver<Arc<OperationView>> {
         self.live_operations.subscribe()
     }
 
