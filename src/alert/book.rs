@@ -10,6 +10,7 @@ use super::rules::Tuning;
 use crate::model::Millis;
 use crate::model::alert::{Account, Alert, AlertState, Notice, Severity, Silence};
 use crate::model::server::{Role, ServerName, ServerState};
+use crate::model::words::rough_duration;
 
 const KEEP_RESOLVED_MS: Millis = 15 * 60_000;
 /// A pending alert of which nothing is known for this long starts over.
@@ -177,7 +178,7 @@ impl Book {
                 if entry.alert.fired.is_none() {
                     self.withdraw(id, now);
                 } else if now - since >= tuning.clear_after_ms {
-                    let lasted = super::words::span(since - entry.alert.started);
+                    let lasted = rough_duration(since - entry.alert.started);
                     let is_event = entry.held == entry.alert.started;
                     let lines = (!is_event).then(|| format!("It lasted {lasted}."));
                     self.resolve(id, Some(&place.title), account(headline, lines), now);

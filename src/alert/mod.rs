@@ -9,7 +9,6 @@ mod pressure;
 mod rules;
 mod sets;
 mod slow;
-mod words;
 
 use std::collections::HashSet;
 

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::book::{Finding, Verdict};
 use super::look::Look;
-use super::words::{clock, span};
 use crate::model::Millis;
 use crate::model::alert::Severity;
 use crate::model::server::{Feature, Health, Problem, Role};
+use crate::model::words::{rough_duration, utc_clock};
 
 /// A server's start time is worked out from its uptime, and wobbles.
 const START_WOBBLE_MS: Millis = 3000;
@@ -26,7 +26,8 @@ pub(super) fn down(look: &Look, peers: Option<String>, now: Millis) -> Verdict {
         // Its name may only be one that cannot be used from here.
         Health::Unreachable if peers.is_none() => Verdict::Unknown,
         Health::Down | Health::Unreachable => {
-            let finding = Finding::new(Severity::Critical, format!("down for {}", span(now - state.since)));
+            let finding =
+                Finding::new(Severity::Critical, format!("down for {}", rough_duration(now - state.since)));
             explained(finding, state.problem.as_ref())
                 .lines(peers)
                 .line("Check the process, the end of its log, and the network to it.")
@@ -86,9 +87,9 @@ impl Process {
             && self.started >= earlier.seen - 5 * START_WOBBLE_MS;
         let versions = earlier.version.as_ref().zip(self.version.as_ref()).filter(|(old, new)| old != new);
         is_new.then(|| {
-            Finding::new(Severity::Warning, format!("restarted at {}", clock(self.started)))
+            Finding::new(Severity::Warning, format!("restarted at {}", utc_clock(self.started)))
                 .lines(versions.map(|(old, new)| format!("It went from version {old} to {new}.")))
-                .line(format!("It had run for {}.", span(earlier.seen - earlier.started)))
+                .line(format!("It had run for {}.", rough_duration(earlier.seen - earlier.started)))
                 .line("If nobody meant this, read its log from before that time, and the kernel's for a lack of memory.")
                 .chart(&["memory_resident_bytes"])
         })

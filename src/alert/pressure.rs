@@ -3,9 +3,9 @@
 use super::book::{Finding, Verdict};
 use super::look::Look;
 use super::rules::{Rule, SeriesRule, Tuning};
-use super::words::{number, quantity, seconds};
 use crate::model::alert::Severity;
 use crate::model::server::Health;
+use crate::model::words::{decimal, rough_seconds};
 use crate::status::catalog::{SERIES, Unit};
 
 /// WiredTiger trims an oplog in steps, so a full one can be a little under its size.
@@ -53,8 +53,8 @@ fn connections(look: &Look, tuning: &Tuning) -> Option<Verdict> {
         Finding::new(severity, format!("{used:.0}% of the connection limit is in use"))
             .line(format!(
                 "{} of {} are open. At the limit, new clients are refused.",
-                number(open),
-                number(open + left)
+                decimal(open),
+                decimal(open + left)
             ))
             .line(next)
             .chart(&["connections_current", "connections_active"])
@@ -71,11 +71,11 @@ fn tickets(look: &Look, tuning: &Tuning) -> Option<Verdict> {
     let writes =
         queue("write_tickets_queued", "write_tickets_used", "write_tickets_total", "queued_writers")?;
     verdict(tuning.at_or_above(reads + writes), "operations no longer queue for tickets", |severity| {
-        Finding::new(severity, format!("{} operations queue for a ticket", number(reads + writes)))
+        Finding::new(severity, format!("{} operations queue for a ticket", decimal(reads + writes)))
             .line(format!(
                 "The storage engine admits no more: {} reads and {} writes wait.",
-                number(reads),
-                number(writes)
+                decimal(reads),
+                decimal(writes)
             ))
             .line("Those that wait need no index. Look at the running operations that hold the tickets.")
             .chart(&["queued_readers", "queued_writers"])
@@ -99,7 +99,7 @@ fn locks(look: &Look, tuning: &Tuning) -> Option<Verdict> {
         let (headline, series) = match held {
             Some(_) => (format!("a write lock is held {pressure:.0}% of the time"), "lock_percent"),
             None => (
-                format!("operations wait {} a second for locks", seconds(pressure / 100.0)),
+                format!("operations wait {} a second for locks", rough_seconds(pressure / 100.0)),
                 "lock_wait_percent",
             ),
         };
@@ -108,7 +108,7 @@ fn locks(look: &Look, tuning: &Tuning) -> Option<Verdict> {
             .lines(
                 look.most_locked_database.iter().map(|name| format!("The most locked database is {name}.")),
             )
-            .lines(queued.map(|count| format!("Operations in the queue: {}.", number(count))))
+            .lines(queued.map(|count| format!("Operations in the queue: {}.", decimal(count))))
             .line(next)
             .chart(&[series])
     })
@@ -151,7 +151,7 @@ fn oplog(look: &Look, tuning: &Tuning) -> Option<Verdict> {
     let oplog = look.oplog?;
     let (window, is_full) = (oplog.newest_seconds - oplog.oldest_seconds, oplog.fullness? >= FULL_OPLOG);
     verdict(tuning.below(window).filter(|_| is_full), "the oplog has room again", |severity| {
-        Finding::new(severity, format!("the oplog reaches back only {}", seconds(window)))
+        Finding::new(severity, format!("the oplog reaches back only {}", rough_seconds(window)))
             .line("A member or a change stream that stops for longer cannot catch up, and must start over.")
             .line("Enlarge it on each member with replSetResizeOplog, or look for a burst of writes.")
             .chart(&["oplog_window_seconds"])
@@ -170,4 +170,17 @@ pub(super) fn custom(look: &Look, rule: &SeriesRule) -> Option<Verdict> {
         .line(format!("The rule {} fires {side} {level}.", rule.name))
         .line(series.help);
     Some(finding.chart(&[series.id]).into())
+}
+
+fn quantity(value: f64, unit: Unit) -> String {
+    let bytes = || indicatif::HumanBytes(value as u64);
+    match unit {
+        Unit::Count => decimal(value),
+        Unit::Bytes => bytes().to_string(),
+        Unit::PerSecond => format!("{} a second", decimal(value)),
+        Unit::BytesPerSecond => format!("{} a second", bytes()),
+        Unit::Percent => format!("{}%", decimal(value)),
+        Unit::Milliseconds => format!("{} ms", decimal(value)),
+        Unit::Seconds => rough_seconds(value),
+    }
 }

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::book::{Finding, Place, Verdict};
 use super::look::Look;
 use super::rules::Tuning;
-use super::words::{clock, list, seconds, span};
 use crate::model::Millis;
 use crate::model::alert::Severity;
 use crate::model::replication::{ARBITER, Member, PRIMARY, ReplicaSet, SECONDARY};
 use crate::model::server::ServerName;
+use crate::model::words::{list, rough_duration, rough_seconds, utc_clock};
 
 /// What is remembered of a set between looks. Two sets can have the same name, so a set is known by its members too.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -92,9 +92,12 @@ impl<'a> Witnesses<'a> {
         match member.lag_seconds.filter(|_| member.state == SECONDARY) {
             _ if !member.healthy => format!("{name} is down."),
             Some(lag) if self.is_fsync_locked(member) => {
-                format!("{name} is fsync-locked, so it applies nothing, and is {} behind.", seconds(lag))
+                format!(
+                    "{name} is fsync-locked, so it applies nothing, and is {} behind.",
+                    rough_seconds(lag)
+                )
             }
-            Some(lag) => format!("{name} is {} behind.", seconds(lag)),
+            Some(lag) => format!("{name} is {} behind.", rough_seconds(lag)),
             None => format!("{name} is in the state {}.", member.state_name),
         }
     }
@@ -225,7 +228,7 @@ impl Set {
             )
         };
         let finding =
-            Finding::new(severity, format!("failover from {from} to {to} at {}{why}", clock(*time)))
+            Finding::new(severity, format!("failover from {from} to {to} at {}{why}", utc_clock(*time)))
                 .line(witnesses.voters())
                 .line(next)
                 .chart(&["connections_current"]);
@@ -249,7 +252,7 @@ impl Set {
             };
         };
         let longest = late.iter().filter_map(|member| member.lag_seconds).fold(0.0, f64::max);
-        let finding = Finding::new(worst, format!("replication lags by {}", seconds(longest)))
+        let finding = Finding::new(worst, format!("replication lags by {}", rough_seconds(longest)))
             .line("Reads from a member that lags give old data, and it cannot take over at once.")
             .chart(&["replication_lag_seconds"]);
         witnesses.blame(finding, &late).into()
@@ -277,9 +280,10 @@ impl Set {
                 && (member.state != SECONDARY || member.lag_seconds.is_none_or(|lag| lag > 0.0))
         };
         let behind: Vec<_> = view.members.iter().filter(is_behind).collect();
-        let finding = Finding::new(severity, format!("majority writes stalled for {}", span(stood)))
-            .line(format!("{} is primary, but too few members confirm its writes.", primary.name))
-            .chart(&["replication_lag_seconds"]);
+        let finding =
+            Finding::new(severity, format!("majority writes stalled for {}", rough_duration(stood)))
+                .line(format!("{} is primary, but too few members confirm its writes.", primary.name))
+                .chart(&["replication_lag_seconds"]);
         witnesses.blame(Finding { age_ms: stood, ..finding }, &behind).into()
     }
 }

@@ -2,10 +2,10 @@
 
 use super::cause::scans_another_collection;
 use super::figures::{Figures, MICROS};
-use super::words::{count, counted, millis};
 use crate::model::diagnosis::{Cause, Fact, FactUnit};
 use crate::model::evidence::Measure;
 use crate::model::shape::Tier;
+use crate::model::words::{counted, mean_duration, rounded};
 
 const MIB: f64 = 1024.0 * 1024.0;
 
@@ -18,8 +18,9 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         Some(1.0..) => format!("{article} batch of {noun}s"),
         Some(_) => format!("On average, each {noun} or batch of them"),
     };
-    let of_duration =
-        |ms: Option<f64>| format!("{} of its {}", millis(ms.unwrap_or(0.0)), millis(figures.duration_ms));
+    let of_duration = |ms: Option<f64>| {
+        format!("{} of its {}", mean_duration(ms.unwrap_or(0.0)), mean_duration(figures.duration_ms))
+    };
     let waits =
         |what: &str| format!("waits {} {what}", of_duration(figures.longest_wait().map(|(_, ms)| ms)));
     let (reads, outcome) = (reads(figures), outcome(figures));
@@ -53,7 +54,7 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         Cause::WriteConcern => waits("for its write to be acknowledged"),
         Cause::FlowControl => waits("in flow control, which holds writes back while secondaries lag"),
         Cause::WriteConflict => {
-            let retries = counted(figures.measure(Measure::WriteConflicts).unwrap_or(0.0), "time");
+            let retries = counted_mean(figures.measure(Measure::WriteConflicts).unwrap_or(0.0), "time");
             format!("starts again {retries}, since other writes change the same documents")
         }
         Cause::DiskRead => format!("spends {} reading from disk", of_duration(figures.disk_ms())),
@@ -68,11 +69,11 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
             let little = match (figures.cpu_ms(), figures.millis(Measure::LockHeldMicros, MICROS)) {
                 (cpu @ Some(_), _) => format!("uses the processor for {}", of_duration(cpu)),
                 (_, held @ Some(_)) => format!("holds its lock for {}", of_duration(held)),
-                _ => format!("does little work in its {}", millis(figures.duration_ms)),
+                _ => format!("does little work in its {}", mean_duration(figures.duration_ms)),
             };
             format!("{little}, so it waits, and the log does not say for what")
         }
-        Cause::Unknown => format!("takes {}{}", millis(figures.duration_ms), why_unknown(figures)),
+        Cause::Unknown => format!("takes {}{}", mean_duration(figures.duration_ms), why_unknown(figures)),
     };
     let floor = match figures.measure(Measure::Unlogged) {
         Some(_) => {
@@ -83,10 +84,14 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
     format!("{subject} {predicate}.{floor}")
 }
 
+fn counted_mean(mean: f64, noun: &str) -> String {
+    counted(mean.round() as u64, noun)
+}
+
 fn reads(figures: &Figures<'_>) -> String {
     let noun = if figures.keys > figures.documents { "index key" } else { "document" };
     let about = if figures.measure(Measure::Sampled).is_some() { "an estimated " } else { "" };
-    format!("{about}{}", counted(figures.reads().unwrap_or(0.0), noun))
+    format!("{about}{}", counted_mean(figures.reads().unwrap_or(0.0), noun))
 }
 
 fn outcome(figures: &Figures<'_>) -> String {
@@ -99,14 +104,14 @@ fn outcome(figures: &Figures<'_>) -> String {
         None => String::new(),
         Some(0.0) => format!(" and {verb} none"),
         Some(..1.0) => format!(" and {verb} less than one on average"),
-        Some(matched) => format!(" and {verb} {}", count(matched)),
+        Some(matched) => format!(" and {verb} {}", rounded(matched)),
     }
 }
 
 fn large_result(figures: &Figures<'_>) -> String {
     let reply = figures.measure(Measure::ReplyBytes).filter(|bytes| *bytes >= MIB / 10.0);
     let size = reply.map(|bytes| format!(" ({:.1} MiB)", bytes / MIB)).unwrap_or_default();
-    let documents = |number| counted(number, "document");
+    let documents = |number| counted_mean(number, "document");
     match (figures.measure(Measure::Inserted), figures.matched()) {
         (Some(inserted), None) if inserted > 0.0 => format!("writes {}", documents(inserted)),
         (_, Some(matched)) if matches!(&*figures.shape.operation, "update" | "delete") => {

@@ -5,12 +5,12 @@ use super::figures::Figures;
 use super::key::serves;
 use super::knowledge::Knowledge;
 use super::plan;
-use super::words::{count, counted, millis};
 use crate::model::Millis;
 use crate::model::diagnosis::{Fix, Period};
 use crate::model::index::{Built, Index, Need};
 use crate::model::stats::{ShapeStats, Tally};
 use crate::model::text::printable;
+use crate::model::words::{counted, mean_duration, rounded};
 
 /// Our estimate of a server's clock is good to about this.
 const CLOCK_SLACK_MS: Millis = 1000;
@@ -60,7 +60,7 @@ pub fn describe(
     let rate = known.rate(&stats.shape.operation, last.min(at), at);
 
     let slow = |period: &Period| {
-        format!("{} of {} on average", counted(period.count as f64, "slow operation"), millis(period.mean_ms))
+        format!("{} of {} on average", counted(period.count, "slow operation"), mean_duration(period.mean_ms))
     };
     let mut summary = format!(
         "{} {} appeared. Before: {}. Since: {}.",
@@ -78,8 +78,8 @@ pub fn describe(
         let kind = rate.series.trim_end_matches("_per_second");
         summary += &format!(
             " The server's {kind} went from {} to {} a second.",
-            count(rate.before),
-            count(rate.after)
+            rounded(rate.before),
+            rounded(rate.after)
         );
     }
     Some(Fix { index, at, summary, before, after, rate })

@@ -16,7 +16,6 @@ mod rank;
 mod spare;
 #[cfg(test)]
 mod tests;
-mod words;
 
 pub use advice::may_need_an_index;
 pub use cause::cause_of;

@@ -1,10 +1,10 @@
 //! Finds the indexes of one collection that are unused or redundant.
 
 use super::command::{collection, string};
-use super::words::span;
 use crate::model::Millis;
 use crate::model::index::{Index, IndexOptions, IndexUse, Key, SpareIndex};
 use crate::model::text::printable;
+use crate::model::words::long_duration;
 
 /// One member's indexes of the collection.
 pub struct Observation<'a> {
@@ -87,8 +87,8 @@ impl Observed<'_> {
         let mut sentences = Vec::new();
         if unused {
             let servers = members.iter().map(|member| member.server.as_str()).collect::<Vec<_>>().join(", ");
-            let time =
-                observed_ms.map_or("since its counter started".to_owned(), |ms| format!("in {}", span(ms)));
+            let time = observed_ms
+                .map_or("since its counter started".to_owned(), |ms| format!("in {}", long_duration(ms)));
             sentences.push(format!("Nothing has used it {time} on {servers}."));
             if !self.absent.is_empty() {
                 sentences.push(format!("It may be in use on {}.", self.absent.join(", ")));

@@ -20,6 +20,7 @@ pub mod shape;
 pub mod stats;
 pub mod text;
 pub mod traffic;
+pub mod words;
 
 /// Unix milliseconds.
 pub type Millis = i64;

@@ -1,9 +1,9 @@
 //! The lines about causes and indexes that the terminal and the HTML report share. Nothing here is escaped yet.
 
-use super::format::{counted, duration, number};
 use crate::model::diagnosis::{GrowingReads, RankedAdvice};
 use crate::model::shape::ShapeSummary;
 use crate::model::text::shortened;
+use crate::model::words::{counted, number, precise_duration};
 
 /// How many of an index's shapes are named, and how much of each.
 const MAX_SERVED: usize = 3;
@@ -32,7 +32,7 @@ pub fn diagnosis(shape: &ShapeSummary) -> Vec<(&'static str, String)> {
 }
 
 pub fn saving(ranked: &RankedAdvice) -> String {
-    duration(ranked.advice.saves_ms)
+    precise_duration(ranked.advice.saves_ms)
 }
 
 /// A line for each shape that an index serves.

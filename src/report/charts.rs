@@ -9,9 +9,10 @@ use plotters::coord::types::RangedCoordi64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Report, View, format};
+use super::{Report, View};
 use crate::model::Millis;
 use crate::model::text::{printable, shortened};
+use crate::model::words::{precise_duration, time_in};
 
 const WIDTH: u32 = 1080;
 const BAR_HEIGHT: u32 = 26;
@@ -64,8 +65,8 @@ pub fn duration_against_time(report: &Report) -> Result<Option<String>> {
             .bold_line_style(GRID)
             .axis_style(GRID)
             .label_style(font())
-            .x_label_formatter(&|time| format::time(*time, &report.zone, pattern))
-            .y_label_formatter(&|millis| format::duration(*millis as u64))
+            .x_label_formatter(&|time| time_in(*time, &report.zone, pattern))
+            .y_label_formatter(&|millis| precise_duration(*millis as u64))
             .draw()?;
         for (times, colour) in
             [(&analysis.events.restarts.times, RESTART), (&analysis.events.elections.times, ELECTION)]
@@ -131,7 +132,7 @@ pub fn time_by_namespace(report: &Report, view: View) -> Result<Option<String>> 
             let style = |side| font().pos(Pos::new(side, VPos::Center));
             area.draw_text(&shortened(&label, MAX_LABEL_BYTES), &style(HPos::Right), (left - 10, middle))?;
             area.draw(&Rectangle::new([(left, middle - 9), (right, middle + 9)], GREEN.filled()))?;
-            area.draw_text(&format::duration(total), &style(HPos::Left), (right + 8, middle))?;
+            area.draw_text(&precise_duration(total), &style(HPos::Left), (right + 8, middle))?;
         }
         area.present()?;
     }

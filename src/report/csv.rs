@@ -5,10 +5,11 @@ use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 
-use super::{Change, Report, format};
+use super::{Change, Report};
 use crate::model::Millis;
 use crate::model::shape::{ShapeSummary, Share};
 use crate::model::text::printable;
+use crate::model::words::time_in;
 
 type Column = (&'static str, fn(&ShapeSummary) -> String);
 
@@ -81,5 +82,5 @@ fn names(shares: &[Share]) -> String {
 }
 
 fn utc(time: Millis) -> String {
-    format::time(time, &TimeZone::UTC, "%Y-%m-%dT%H:%M:%S%.3fZ")
+    time_in(time, &TimeZone::UTC, "%Y-%m-%dT%H:%M:%S%.3fZ")
 }

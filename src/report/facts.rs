@@ -3,8 +3,8 @@
 use super::Report;
 use super::analysis::{Occurrences, Totals};
 use super::baseline::{Change, Comparison, Difference, Figures};
-use super::format::{self, counted, duration, number};
 use crate::model::shape::{ShapeSummary, Share, Tier};
+use crate::model::words::{UNKNOWN, counted, number, precise_duration, rounded, time_in};
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 /// How many plans, applications or times are named before "and N more".
@@ -15,13 +15,13 @@ pub const FIGURE_HEADINGS: [&str; 7] = ["Total", "Count", "p50", "p95", "p99", "
 pub fn headline(report: &Report) -> String {
     let analysis = &report.analysis;
     let sum = |Totals { operations, total_ms }| {
-        format!("{}, {} in total", counted(operations, "slow operation"), duration(total_ms))
+        format!("{}, {} in total", counted(operations, "slow operation"), precise_duration(total_ms))
     };
     let scope = if analysis.selection.is_everything() { "" } else { ", filtered" };
     let headline = format!(
         "{} ({} or more{scope})",
         sum(analysis.totals(analysis.tier())),
-        duration(analysis.threshold_ms)
+        precise_duration(analysis.threshold_ms)
     );
     match (analysis.tier(), analysis.totals(Tier::Router)) {
         (Tier::Router, _) => format!("On routers: {headline}"),
@@ -35,14 +35,18 @@ pub fn headline(report: &Report) -> String {
 /// A shape's figures, under `FIGURE_HEADINGS`.
 pub fn figures(shape: &ShapeSummary) -> [String; 7] {
     [
-        duration(shape.total_ms),
+        precise_duration(shape.total_ms),
         number(shape.count),
-        duration(shape.p50_ms),
-        duration(shape.p95_ms),
-        duration(shape.p99_ms),
-        duration(shape.max_ms),
-        format::ratio(shape.docs_per_returned),
+        precise_duration(shape.p50_ms),
+        precise_duration(shape.p95_ms),
+        precise_duration(shape.p99_ms),
+        precise_duration(shape.max_ms),
+        shape.docs_per_returned.map_or(UNKNOWN.to_owned(), ratio),
     ]
+}
+
+fn ratio(value: f64) -> String {
+    if value < 10.0 { format!("{value:.1}") } else { rounded(value) }
 }
 
 pub fn title(shape: &ShapeSummary) -> String {
@@ -94,18 +98,18 @@ fn some_of(items: impl Iterator<Item = String>, count: u64, separator: &str) -> 
 pub fn overview(report: &Report) -> Vec<(&'static str, String)> {
     let analysis = &report.analysis;
     let events = &analysis.events;
-    let at = |time| format::time(time, &report.zone, TIME);
+    let at = |time| time_in(time, &report.zone, TIME);
     let or = |text: String, nothing: &str| if text.is_empty() { nothing.to_owned() } else { text };
     let occurrences = |list: &Occurrences| match list.count {
         0 => "none".to_owned(),
         count => format!("{}: {}", number(count), some_of(list.times.iter().copied().map(at), count, ", ")),
     };
     let span = analysis.span.map(|(first, last)| {
-        let zone = format::time(last, &report.zone, "%Z");
-        format!("{} to {} {zone} ({})", at(first), at(last), duration(last.abs_diff(first)))
+        let zone = time_in(last, &report.zone, "%Z");
+        format!("{} to {} {zone} ({})", at(first), at(last), precise_duration(last.abs_diff(first)))
     });
     let transactions = events.slow_transactions.max_ms.map(|longest| {
-        format!("{} slow, the longest {}", number(events.slow_transactions.count), duration(longest))
+        format!("{} slow, the longest {}", number(events.slow_transactions.count), precise_duration(longest))
     });
     let mut lines = vec![
         ("Time span", span.unwrap_or_else(|| "no entry is within the filter".to_owned())),
@@ -147,7 +151,7 @@ fn connections(report: &Report) -> String {
     let mut text = format!("{} opened", number(connections.opened));
     let minutes = report.analysis.span.map_or(0.0, |(first, last)| (last - first) as f64 / 60_000.0);
     if minutes >= 1.0 {
-        text += &format!(" ({} a minute)", format::ratio(Some(connections.opened as f64 / minutes)));
+        text += &format!(" ({} a minute)", ratio(connections.opened as f64 / minutes));
     }
     text += &format!(", {} closed", number(connections.closed));
     if let Some(most) = connections.most_open {
@@ -179,8 +183,8 @@ pub fn movement(difference: &Difference) -> String {
     };
     let (count, p50, p95) = (
         both(|side| number(side.count)),
-        both(|side| duration(side.p50_ms)),
-        both(|side| duration(side.p95_ms)),
+        both(|side| precise_duration(side.p50_ms)),
+        both(|side| precise_duration(side.p95_ms)),
     );
     format!("count {count}, p50 {p50}, p95 {p95}")
 }

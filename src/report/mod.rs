@@ -6,7 +6,6 @@ mod baseline;
 mod charts;
 pub mod csv;
 mod facts;
-mod format;
 pub mod html;
 pub mod json;
 mod scatter;
@@ -20,6 +19,7 @@ pub use baseline::{Change, Comparison, compare};
 pub use selection::Selection;
 
 use crate::model::shape::ShapeSummary;
+use crate::model::words::counted;
 
 /// Everything that an output shows.
 pub struct Report {
@@ -49,8 +49,7 @@ impl Report {
             [(more, "more shape", "--top shows more"), (internal, "internal shape", "--internal shows them")]
         {
             if !shapes.is_empty() {
-                left_out
-                    .push(format!("Not shown: {}; {remedy}.", format::counted(shapes.len() as u64, noun)));
+                left_out.push(format!("Not shown: {}; {remedy}.", counted(shapes.len() as u64, noun)));
             }
         }
         (shown, left_out)

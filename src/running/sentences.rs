@@ -5,6 +5,7 @@ use crate::model::running::{
     Blockage, BlockageKind, LockMode, LockScope, OperationState, RunningKind, RunningOperation, Waiters,
 };
 use crate::model::text::shortened;
+use crate::model::words::duration_so_far;
 
 const MAX_SHAPE_BYTES: usize = 160;
 
@@ -48,7 +49,7 @@ pub(super) fn explain(blockage: &mut Blockage) {
 }
 
 fn headline(blockage: &Blockage) -> String {
-    let time = duration(blockage.blocked_ms);
+    let time = duration_so_far(blockage.blocked_ms);
     if blockage.victims.is_empty() {
         return match blockage.blocked_ms {
             0 => "fsync-locked.".to_owned(),
@@ -156,12 +157,14 @@ pub(super) fn lock_root(view: &RunningOperation, rivals: usize) -> String {
     let text = match (view.kind, view.transaction) {
         (RunningKind::FsyncLock, _) => "an fsync lock".to_owned(),
         (RunningKind::IdleTransaction, Some(transaction)) => {
-            let idle =
-                transaction.idle_ms.map(|idle| format!(", idle {}", duration(idle))).unwrap_or_default();
-            format!("a transaction{}, open {}{idle}", origin(view), duration(transaction.open_ms))
+            let idle = transaction
+                .idle_ms
+                .map(|idle| format!(", idle {}", duration_so_far(idle)))
+                .unwrap_or_default();
+            format!("a transaction{}, open {}{idle}", origin(view), duration_so_far(transaction.open_ms))
         }
         (_, Some(transaction)) => {
-            format!("{}, in a transaction open {}", operations(view, 1), duration(transaction.open_ms))
+            format!("{}, in a transaction open {}", operations(view, 1), duration_so_far(transaction.open_ms))
         }
         _ => format!("{}{}", operations(view, 1), work(view, "running")),
     };
@@ -178,16 +181,8 @@ pub(super) fn ticket_root(view: &RunningOperation, holders: usize) -> String {
 }
 
 fn work(view: &RunningOperation, running: &str) -> String {
-    let time = view.running_ms.map(|time| format!(", {running} {}", duration(time))).unwrap_or_default();
+    let time =
+        view.running_ms.map(|time| format!(", {running} {}", duration_so_far(time))).unwrap_or_default();
     let scans = view.plan.as_deref().is_some_and(|plan| plan.contains("COLLSCAN"));
     format!("{time}{}", if scans { " with a collection scan" } else { "" })
-}
-
-fn duration(millis: u64) -> String {
-    match millis / 1000 {
-        0 => format!("{millis} ms"),
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} min", seconds / 60),
-        seconds => format!("{} h", seconds / 3600),
-    }
 }

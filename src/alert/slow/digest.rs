@@ -7,9 +7,9 @@ use super::episode::Episode;
 use super::wording::totals;
 use crate::alert::book::{Book, Finding, account, alert_id};
 use crate::alert::rules::{Rule, Rules};
-use crate::alert::words::{counted, span};
 use crate::model::Millis;
 use crate::model::alert::Severity;
+use crate::model::words::{counted, rough_duration};
 
 /// So many of a server's shapes are sent on their own within the burst's time.
 pub(super) const ALONE: usize = 3;
@@ -91,7 +91,7 @@ fn describe(book: &Book, members: &[&Episode]) -> Finding {
     let named = alerts().take(NAMED).enumerate().map(|(index, (member, alert))| {
         let what = alert.headline.split_once(": ").map_or(&*alert.headline, |(_, what)| what);
         let why = alert.lines.first().map_or("", String::as_str);
-        format!("{}. {what} ({} in total). {why}", index + 1, span(member.total_ms as Millis))
+        format!("{}. {what} ({} in total). {why}", index + 1, rough_duration(member.total_ms as Millis))
     });
     let fix = alerts()
         .take(NAMED)

@@ -2,18 +2,19 @@
 
 use super::episode::{Episode, Subject, Wait};
 use crate::alert::book::{Finding, account};
-use crate::alert::words::{counted, list, number, span};
 use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::{Cause, Fix};
 use crate::model::shape::{ShapeId, ShapeSummary};
 use crate::model::stats::{ShapeStats, shares};
 use crate::model::text::shortened;
+use crate::model::words::{counted, list, number, rough_duration};
 
 const SHAPE_BYTES: usize = 300;
 
 pub(super) fn totals(count: u64, total_ms: u64, max_ms: u64) -> String {
-    let [total, max] = [total_ms, max_ms].map(|millis| span(millis.try_into().unwrap_or(Millis::MAX)));
+    let [total, max] =
+        [total_ms, max_ms].map(|millis| rough_duration(millis.try_into().unwrap_or(Millis::MAX)));
     match count {
         1 => format!("1 slow operation so far, of {max}."),
         _ => format!("{}, {total} in total, slowest {max}.", counted(count, "slow operation")),
@@ -85,9 +86,9 @@ fn diagnosed(stats: &ShapeStats, diagnosis: &ShapeSummary, totals: String) -> Fi
         (_, Cause::Javascript) => format!("{operation} on {namespace} runs JavaScript"),
         _ => format!("slow {operation} on {namespace}"),
     };
-    let growth = findings.growing_reads.map(|reads| {
-        format!("That number is growing: from {} to {}.", number(reads.from as f64), number(reads.to as f64))
-    });
+    let growth = findings
+        .growing_reads
+        .map(|reads| format!("That number is growing: from {} to {}.", number(reads.from), number(reads.to)));
     let plan = findings.plan_change.as_ref().filter(|_| findings.fixed_by.is_none());
     let plan = plan.map(|change| format!("Its plan changed from {} to {}.", change.from, change.to));
     let indexes = findings.indexes.as_ref().filter(|_| !advice.is_empty()).map(|indexes| {
@@ -126,5 +127,5 @@ pub(super) fn quiet(episode: &Episode, quiet_ms: Millis) -> Account {
     };
     let before =
         format!("Before: {}", totals(episode.count, episode.total_ms, episode.max_ms).replace(" so far", ""));
-    account(format!("{what} for {}", span(quiet_ms)), [before])
+    account(format!("{what} for {}", rough_duration(quiet_ms)), [before])
 }

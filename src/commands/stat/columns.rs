@@ -4,11 +4,11 @@ use crate::hub::Status;
 use crate::model::Millis;
 use crate::model::server::Health;
 use crate::model::text::printable;
+use crate::model::words::{UNKNOWN, time_in};
 use crate::status::Sample;
 use crate::status::catalog::{SERIES, Unit, series_index};
 
 const ROWS_BETWEEN_HEADERS: usize = 20;
-const UNKNOWN: &str = "-";
 
 pub(super) struct Row {
     pub status: Status,
@@ -98,8 +98,7 @@ fn locked_database(row: &Row) -> Option<String> {
 }
 
 pub(super) fn clock(time: Millis) -> String {
-    let time = jiff::Timestamp::from_millisecond(time).unwrap_or_default();
-    jiff::tz::TimeZone::system().to_datetime(time).strftime("%H:%M:%S").to_string()
+    time_in(time, &jiff::tz::TimeZone::system(), "%H:%M:%S")
 }
 
 /// Columns only ever appear and widen, so rows stay under their header.
