@@ -249,7 +249,7 @@ impl Book {
         self.changed.insert(id.to_owned());
     }
 
-    pub fn withdraw(&mut self, id: &str, now: Millis) {
+    fn withdraw(&mut self, id: &str, now: Millis) {
         let Some(Alert { headline, .. }) = self.open(id).map(|entry| &entry.alert) else { return };
         self.resolve(id, None, account(headline.clone(), ["It passed before it fired.".to_owned()]), now);
     }

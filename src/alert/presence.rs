@@ -6,11 +6,12 @@ use super::book::{Finding, Verdict};
 use super::look::Look;
 use crate::model::Millis;
 use crate::model::alert::Severity;
+use crate::model::position::START_WOBBLE_MS;
 use crate::model::server::{Feature, Health, Problem, Role};
 use crate::model::words::{rough_duration, utc_clock};
 
-/// A server's start time is worked out from its uptime, and wobbles.
-const START_WOBBLE_MS: Millis = 3000;
+/// A start time wobbles, and so does the skew that puts it on our clock.
+const WOBBLE_MS: Millis = 2 * START_WOBBLE_MS as Millis;
 
 fn explained(finding: Finding, problem: Option<&Problem>) -> Finding {
     finding
@@ -77,14 +78,14 @@ pub(super) struct Process {
 impl Process {
     pub fn of(look: &Look, now: Millis) -> Option<Self> {
         let started = look.state.started.filter(|_| look.state.health == Health::Up)?;
-        let skew = look.state.clock_skew_seconds.unwrap_or(0).saturating_mul(1000);
-        Some(Self { started: started.saturating_sub(skew), version: look.state.version.clone(), seen: now })
+        let started = started.saturating_sub(look.state.skew_ms());
+        Some(Self { started, version: look.state.version.clone(), seen: now })
     }
 
     /// A start time that only moved, as when a clock is set, is no restart: the new one must follow our last look.
     pub fn restart_since(&self, earlier: &Self) -> Option<Finding> {
-        let is_new = self.started > earlier.started + START_WOBBLE_MS
-            && self.started >= earlier.seen - 5 * START_WOBBLE_MS;
+        let is_new =
+            self.started > earlier.started + WOBBLE_MS && self.started >= earlier.seen - 5 * WOBBLE_MS;
         let versions = earlier.version.as_ref().zip(self.version.as_ref()).filter(|(old, new)| old != new);
         is_new.then(|| {
             Finding::new(Severity::Warning, format!("restarted at {}", utc_clock(self.started)))

@@ -149,7 +149,7 @@ fn disk(look: &Look, tuning: &Tuning) -> Option<Verdict> {
 
 fn oplog(look: &Look, tuning: &Tuning) -> Option<Verdict> {
     let oplog = look.oplog?;
-    let (window, is_full) = (oplog.newest_seconds - oplog.oldest_seconds, oplog.fullness? >= FULL_OPLOG);
+    let (window, is_full) = (oplog.window_seconds(), oplog.fullness? >= FULL_OPLOG);
     verdict(tuning.below(window).filter(|_| is_full), "the oplog has room again", |severity| {
         Finding::new(severity, format!("the oplog reaches back only {}", rough_seconds(window)))
             .line("A member or a change stream that stops for longer cannot catch up, and must start over.")

@@ -4,12 +4,12 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Chart, FONT, Format, Line, PNG_SCALE, axes};
+use super::{Chart, FONT, Format, Line, MAX_LINES, PNG_SCALE, axes};
 use crate::model::Millis;
 use crate::model::text::{printable, shortened};
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
-const COLOURS: [RGBColor; 7] = [
+const COLOURS: [RGBColor; MAX_LINES] = [
     RGBColor(0, 114, 178),
     RGBColor(230, 159, 0),
     RGBColor(0, 158, 115),
@@ -101,7 +101,7 @@ pub(super) fn draw<B: DrawingBackend<ErrorType: 'static>>(
         canvas.text("No data in this range", (width / 2.0, plot.y(plot.most / 2.0)), TITLE, HPos::Center)?;
     }
     for (line, colour) in chart.lines.iter().zip(COLOURS.iter().cycle()) {
-        canvas.line(line, &chart.t, &plot, *colour)?;
+        canvas.line(line, &chart.times, &plot, *colour)?;
     }
     canvas.marks(chart, &plot)?;
     Ok(canvas.area.present()?)

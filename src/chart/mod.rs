@@ -11,6 +11,8 @@ use plotters::prelude::*;
 use crate::model::Millis;
 use crate::status::catalog::Unit;
 
+/// One for each colour.
+pub const MAX_LINES: usize = 7;
 const FONT: &str = "sans-serif";
 /// A PNG has this many pixels for each of the chart's, so that it is sharp on any screen.
 const PNG_SCALE: u32 = 2;
@@ -52,7 +54,7 @@ pub struct Chart {
     pub unit: Unit,
     pub from: Millis,
     pub to: Millis,
-    pub t: Vec<Millis>,
+    pub times: Vec<Millis>,
     pub lines: Vec<Line>,
     pub marks: Vec<Mark>,
     pub width: u32,
@@ -69,7 +71,7 @@ impl Chart {
             unit,
             from,
             to,
-            t: Vec::new(),
+            times: Vec::new(),
             lines: Vec::new(),
             marks: Vec::new(),
             width: 720,
@@ -110,7 +112,7 @@ mod tests {
     fn chart() -> Chart {
         let from = 1_700_000_000_000;
         let mut chart = Chart::new("Memory of <db1> & \u{1b}co", Unit::Bytes, from, from + 600_000);
-        chart.t = (0..=600).map(|second| from + second * 1000).collect();
+        chart.times = (0..=600).map(|second| from + second * 1000).collect();
         let value = |second: i32| (!(200..260).contains(&second)).then(|| 9e8 + f64::from(second % 90) * 4e6);
         let values = (0..=600).map(value).collect();
         chart.lines.push(Line { name: "Resident".into(), values, ..Line::default() });

@@ -18,6 +18,7 @@ use crate::model::server::{Feature, Problem};
 use crate::model::text::printable;
 use crate::mongo::{Connection, Error, Lane, wire_version};
 use crate::status::Process;
+use crate::store::whole_file;
 
 const READ_INTERVAL: Duration = Duration::from_secs(5);
 /// Before 3.2 even reading it takes a write lock.
@@ -199,12 +200,8 @@ impl Slowms {
     }
 
     fn remember(&mut self, change: &Change) -> std::io::Result<()> {
-        if let Some((file, folder)) = self.file.as_ref().and_then(|file| Some((file, file.parent()?))) {
-            std::fs::create_dir_all(folder)?;
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            serde_json::to_writer(&draft, change)?;
-            draft.as_file().sync_all()?;
-            draft.persist(file)?;
+        if let Some(file) = &self.file {
+            whole_file::replace(file, &serde_json::to_vec(change)?)?;
         }
         self.change = Some(change.clone());
         Ok(())

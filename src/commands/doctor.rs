@@ -13,7 +13,7 @@ use crate::config::{self, CommonFlags, Invalid, SinkFlags};
 use crate::deliver::Sink;
 use crate::hub::{Hub, Server, unlogged_waits};
 use crate::model::coverage::LogSource;
-use crate::model::running::{CurrentOperations, OperationState};
+use crate::model::running::CurrentOperations;
 use crate::model::server::{Feature, Health, Problem, Role, ServerName, ServerState};
 use crate::model::text::printable;
 
@@ -162,12 +162,7 @@ fn examine(server: &Server, threshold_ms: u64) -> Report {
         (
             Feature::OplogWindow.title(),
             status.oplog.map(|oplog| {
-                format!(
-                    "{}.",
-                    humantime::format_duration(Duration::from_secs(
-                        (oplog.newest_seconds - oplog.oldest_seconds) as u64
-                    ))
-                )
+                format!("{}.", humantime::format_duration(Duration::from_secs(oplog.window_seconds() as u64)))
             }),
         ),
         (
@@ -211,8 +206,7 @@ fn identity(state: &ServerState) -> String {
 }
 
 fn running(current: &CurrentOperations) -> Option<String> {
-    let counts = current.counts?;
-    let active: u64 = OperationState::ACTIVE.iter().filter_map(|(state, _)| counts.get(*state)).sum();
+    let active = current.counts?.total();
     let blocked = current.blockages.first().map(|blockage| format!(" Now: {}", blockage.headline));
     Some(format!("Active: {active}.{}", blocked.unwrap_or_default()))
 }

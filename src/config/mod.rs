@@ -28,7 +28,7 @@ use crate::{deliver, export, hub};
 use file::{File, ServerEntry};
 use values::LogSource;
 
-pub const DEFAULT_THRESHOLD_MS: u64 = 30;
+const DEFAULT_THRESHOLD_MS: u64 = 30;
 const DEFAULT_URI: &str = "mongodb://127.0.0.1:27017";
 const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 9216);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);

@@ -1,11 +1,12 @@
 //! The tokens that guard a listener which others can reach.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::{Watch, read_secret, variable};
+use super::{Invalid, Watch, variable};
+use crate::input::read_secret;
+use crate::store::whole_file;
 
 pub struct Secret {
     pub value: String,
@@ -42,18 +43,12 @@ pub fn tokens(config: &Watch) -> anyhow::Result<Option<Tokens>> {
 fn kept_in(folder: &Path, file: &str) -> anyhow::Result<Secret> {
     let path = folder.join(file);
     if path.exists() {
-        return Ok(Secret { value: read_secret(&path)?, source: TokenSource::File(path) });
+        return Ok(Secret { value: read_secret(&path).map_err(Invalid)?, source: TokenSource::File(path) });
     }
     let mut random = [0; 24];
     getrandom::fill(&mut random)?;
     let value = hex::encode(random);
-    let save = || {
-        // A temporary file is readable by its owner only.
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(draft, "{value}")?;
-        draft.as_file().sync_all()?;
-        std::io::Result::Ok(draft.persist_noclobber(&path)?)
-    };
-    save().with_context(|| format!("cannot save a token as {}", path.display()))?;
+    whole_file::create(&path, format!("{value}\n").as_bytes())
+        .with_context(|| format!("cannot save a token as {}", path.display()))?;
     Ok(Secret { value, source: TokenSource::NewFile(path) })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use crate::chart::{Chart, Format, Line, Mark};
+use crate::chart::{Chart, Format, Line, MAX_LINES, Mark};
 use crate::hub::{Hub, Server, now};
 use crate::model::Millis;
 use crate::model::alert::Alert;
@@ -15,8 +15,6 @@ use crate::status::catalog::{SERIES, Unit, series_index};
 const BEFORE_MS: Millis = 5 * 60_000;
 const AFTER_MS: Millis = 60_000;
 const POINTS: usize = 1000;
-/// One for each colour.
-const MAX_MEMBERS: usize = 7;
 
 /// Each takes megabytes while it is drawn.
 static DRAWING: Semaphore = Semaphore::const_new(1);
@@ -36,7 +34,7 @@ fn servers(hub: &Hub, alert: &Alert) -> Vec<ServerName> {
     let set = hub.server(&alert.server).and_then(|own| set_of(&own)).filter(|_| alert.series.len() == 1);
     let is_peer = |peer: &Arc<Server>| set.is_some() && peer.name != alert.server && set_of(peer) == set;
     let peers = hub.servers().into_iter().filter(is_peer).map(|peer| peer.name.clone());
-    [alert.server.clone()].into_iter().chain(peers).take(MAX_MEMBERS).collect()
+    [alert.server.clone()].into_iter().chain(peers).take(MAX_LINES).collect()
 }
 
 type Points = BTreeMap<Millis, Option<f64>>;
@@ -58,24 +56,25 @@ fn chart(hub: &Hub, alert: &Alert) -> anyhow::Result<Chart> {
     // A series that this version lacks is left out.
     lines.retain(|(_, points)| points.values().any(Option::is_some));
     // Each server is sampled at its own moments, so a value stands until its server's next.
-    let t: BTreeSet<_> = lines.iter().flat_map(|(_, points)| points.keys().copied()).collect();
+    let times: BTreeSet<_> = lines.iter().flat_map(|(_, points)| points.keys().copied()).collect();
     let at = |points: &Points, time: &Millis| *points.range(..=time).next_back()?.1;
 
     let place = alert.set.as_deref().filter(|_| servers.len() > 1).unwrap_or(&alert.server);
     let title = format!("{place}: {}", topic(&alert.series));
     let unit = series.first().map_or(Unit::Count, |index| SERIES[*index].unit);
-    let mut chart = Chart::new(title, unit, t.first().map_or(from, |first| alert.started.min(*first)), to);
+    let mut chart =
+        Chart::new(title, unit, times.first().map_or(from, |first| alert.started.min(*first)), to);
     for (name, points) in lines {
         chart.lines.push(Line {
             name,
-            values: t.iter().map(|time| at(&points, time)).collect(),
+            values: times.iter().map(|time| at(&points, time)).collect(),
             ..Line::default()
         });
     }
     let marks = [(Some(alert.started), "Began"), (alert.resolved, "Resolved")].into_iter();
     chart.marks =
         marks.filter_map(|(time, label)| Some(Mark { time: time?, label: label.to_owned() })).collect();
-    Ok(Chart { t: t.into_iter().collect(), ..chart })
+    Ok(Chart { times: times.into_iter().collect(), ..chart })
 }
 
 /// The words that the series' ids share, such as `latency ms`.

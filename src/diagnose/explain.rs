@@ -10,8 +10,7 @@ use crate::model::words::{counted, mean_duration, rounded};
 const MIB: f64 = 1024.0 * 1024.0;
 
 pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
-    let is_upsert = figures.shape.query.upsert && figures.shape.operation == "update";
-    let noun = if is_upsert { "upsert" } else { &figures.shape.operation };
+    let noun = figures.shape.noun();
     let article = if figures.count == 1 { "The" } else { "Each" };
     let subject = match figures.measure(Measure::Sampled) {
         None => format!("{article} {noun}"),

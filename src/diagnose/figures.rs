@@ -3,12 +3,13 @@
 use super::need::Head;
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
+use crate::model::index::is_collection_scan;
 use crate::model::operation::SlowOperation;
 use crate::model::shape::Shape;
 use crate::model::stats::{ShapeStats, Tally};
 
 /// The waits that a line can name, each with its measure's unit in milliseconds.
-pub const WAITS: [(Cause, Measure, f64); 4] = [
+const WAITS: [(Cause, Measure, f64); 4] = [
     (Cause::LockWait, Measure::LockWaitMicros, MICROS),
     (Cause::TicketWait, Measure::TicketWaitMicros, MICROS),
     (Cause::WriteConcern, Measure::WriteConcernMillis, 1.0),
@@ -132,7 +133,7 @@ impl<'a> Figures<'a> {
     }
 
     pub fn is_scan(&self) -> bool {
-        self.plan.is_some_and(|plan| plan.contains("COLLSCAN"))
+        self.plan.is_some_and(is_collection_scan)
     }
 
     /// Whether it sorted in memory what an index could have given in order.

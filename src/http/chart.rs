@@ -8,18 +8,16 @@ use serde::Deserialize;
 use super::State;
 use super::api::{Answer, Request};
 use super::error::{ApiError, Parameters};
-use crate::chart::{Chart, Format, Line, Mark};
+use crate::chart::{Chart, Format, Line, MAX_LINES, Mark};
 use crate::hub::{Hub, Selection, now};
 use crate::status::catalog::SERIES;
 
-/// One for each colour.
-const MAX_LINES: usize = 7;
 const MAX_MARKS: usize = 100;
 const WIDTHS: std::ops::RangeInclusive<u32> = 320..=2000;
 const HEIGHTS: std::ops::RangeInclusive<u32> = 200..=1200;
 
 #[derive(Deserialize)]
-pub(super) struct Look {
+pub(super) struct Style {
     title: Option<String>,
     width: Option<u32>,
     height: Option<u32>,
@@ -34,33 +32,33 @@ enum Theme {
     Dark,
 }
 
-pub(super) async fn png(app: State, request: Parameters<Request>, look: Parameters<Look>) -> Answer {
-    picture(app, request.0, look.0, Format::Png).await
+pub(super) async fn png(app: State, request: Parameters<Request>, style: Parameters<Style>) -> Answer {
+    picture(app, request.0, style.0, Format::Png).await
 }
 
-pub(super) async fn svg(app: State, request: Parameters<Request>, look: Parameters<Look>) -> Answer {
-    picture(app, request.0, look.0, Format::Svg).await
+pub(super) async fn svg(app: State, request: Parameters<Request>, style: Parameters<Style>) -> Answer {
+    picture(app, request.0, style.0, Format::Svg).await
 }
 
-async fn picture(app: State, request: Request, look: Look, format: Format) -> Answer {
-    let draw = move |hub: &Hub| chart(hub, &request, look)?.render(format).map_err(|_| ApiError::internal());
+async fn picture(app: State, request: Request, style: Style, format: Format) -> Answer {
+    let draw = move |hub: &Hub| chart(hub, &request, style)?.render(format).map_err(|_| ApiError::internal());
     Ok(([(CONTENT_TYPE, format.media_type())], app.build(draw).await??).into_response())
 }
 
-fn chart(hub: &Hub, request: &Request, look: Look) -> Result<Chart, ApiError> {
+fn chart(hub: &Hub, request: &Request, style: Style) -> Result<Chart, ApiError> {
     let (series, server, (from, to)) = (request.series()?, request.one_server(hub)?, request.range()?);
     let unit = SERIES[series[0]].unit;
     if series.len() > MAX_LINES || series.iter().any(|index| SERIES[*index].unit != unit) {
         return Err(ApiError::bad_request(format!("`names` must list up to {MAX_LINES} series of one unit")));
     }
     let mut chart =
-        Chart::new(look.title.unwrap_or_else(|| server.to_string()), unit, from, to.min(now().max(from)));
-    (chart.width, chart.height) = (look.width.unwrap_or(chart.width), look.height.unwrap_or(chart.height));
+        Chart::new(style.title.unwrap_or_else(|| server.to_string()), unit, from, to.min(now().max(from)));
+    (chart.width, chart.height) = (style.width.unwrap_or(chart.width), style.height.unwrap_or(chart.height));
     if !WIDTHS.contains(&chart.width) || !HEIGHTS.contains(&chart.height) {
         return Err(ApiError::bad_request("`width` must be from 320 to 2000, and `height` from 200 to 1200"));
     }
-    chart.dark = look.theme == Some(Theme::Dark);
-    if let Some(name) = look.tz {
+    chart.dark = style.theme == Some(Theme::Dark);
+    if let Some(name) = style.tz {
         chart.zone = TimeZone::get(&name)
             .map_err(|_| ApiError::bad_request("`tz` must be a zone such as Europe/Paris"))?;
     }
@@ -74,7 +72,7 @@ fn chart(hub: &Hub, request: &Request, look: Look) -> Result<Chart, ApiError> {
             chart.lines.push(Line { name: id.replace('_', " "), values, min, max });
         }
     }
-    chart.t = columns.t;
+    chart.times = columns.t;
     let events = hub.history.events(&Selection::of(&server, from, to), MAX_MARKS)?;
     chart.marks = events.into_iter().map(|event| Mark { time: event.time, label: event.text }).collect();
     Ok(chart)

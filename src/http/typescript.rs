@@ -22,8 +22,6 @@ fn visit_answers(types: &mut Declarations) {
     types.visit::<crate::model::diagnosis::RankedAdvice>();
     types.visit::<crate::model::index::IndexReview>();
     types.visit::<crate::model::shape::ShapeSummary>();
-    types.visit::<crate::model::diagnosis::RankedAdvice>();
-    types.visit::<crate::model::index::IndexReview>();
 }
 
 struct Declarations {

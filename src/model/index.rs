@@ -14,6 +14,11 @@ pub fn default_name(key: &Key) -> String {
     key.iter().map(|(field, direction)| format!("{field}_{direction}")).collect::<Vec<_>>().join("_")
 }
 
+/// Whether a plan summary reads a collection with no index.
+pub fn is_collection_scan(plan: &str) -> bool {
+    plan.contains("COLLSCAN")
+}
+
 /// An index that exists on one server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 pub struct Index {

@@ -76,6 +76,13 @@ pub struct Oplog {
     pub fullness: Option<f64>,
 }
 
+impl Oplog {
+    /// How far back it reaches.
+    pub fn window_seconds(&self) -> f64 {
+        self.newest_seconds - self.oldest_seconds
+    }
+}
+
 /// What the config database says about a sharded cluster. Each figure is None where it could not be read.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sharding {

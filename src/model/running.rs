@@ -57,6 +57,10 @@ impl StateCounts {
         }
     }
 
+    pub fn total(&self) -> u64 {
+        OperationState::ACTIVE.iter().filter_map(|(state, _)| self.get(*state)).fold(0, u64::saturating_add)
+    }
+
     pub fn add(&mut self, state: OperationState, more: u64) {
         let count = match state {
             OperationState::Running => &mut self.running,

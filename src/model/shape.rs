@@ -78,6 +78,11 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Its operation as a sentence names it.
+    pub fn noun(&self) -> &str {
+        if self.query.upsert && self.operation == "update" { "upsert" } else { &self.operation }
+    }
+
     /// Of two descriptions of one shape, whether this is the one to keep.
     pub fn says_more_than(&self, other: &Shape) -> bool {
         let detail = |shape: &Shape| (shape.query.view.is_some(), shape.query.upsert);
@@ -123,6 +128,13 @@ pub struct ShapeSummary {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub example: Option<String>,
+}
+
+impl ShapeSummary {
+    /// The commands that build its advised indexes, on one line. Empty without advice.
+    pub fn commands(&self) -> String {
+        self.advice.iter().map(|advice| advice.command.as_str()).collect::<Vec<_>>().join("; ")
+    }
 }
 
 /// The part of a shape's operations that had one plan, or came from one application.

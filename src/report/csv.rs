@@ -35,9 +35,7 @@ const COLUMNS: &[Column] = &[
     ("plans", |shape| names(&shape.plans)),
     ("applications", |shape| names(&shape.applications)),
     ("cause", |shape| shape.cause.name().to_owned()),
-    ("advice", |shape| {
-        shape.advice.iter().map(|advice| advice.command.as_str()).collect::<Vec<_>>().join("; ")
-    }),
+    ("advice", ShapeSummary::commands),
     ("first_seen", |shape| utc(shape.first_seen)),
     ("last_seen", |shape| utc(shape.last_seen)),
     ("example", |shape| shape.example.clone().unwrap_or_default()),

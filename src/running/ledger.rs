@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::{Listing, Seen};
 use crate::model::Millis;
 use crate::model::evidence::Measure;
+use crate::model::index::is_collection_scan;
 use crate::model::operation::SlowOperation;
 use crate::model::running::OperationState;
 
@@ -229,7 +230,7 @@ impl Entry {
             return;
         }
         line.plan.clone_from(&self.line.plan);
-        let scans = line.plan.as_deref().is_some_and(|plan| plan.contains("COLLSCAN"));
+        let scans = line.plan.as_deref().is_some_and(is_collection_scan);
         let start = line.time.saturating_sub_unsigned(line.duration_ms);
         if let Some(rate) =
             scans.then(|| scan_rate(start, line.time)).flatten().filter(|rate| *rate >= MIN_SCAN_RATE)

@@ -13,16 +13,17 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub use blockage::blockages;
 pub use ledger::Ledger;
 pub use read::{Listing, Reader};
 pub use request::{MAX_LISTED, aggregate_command, current_op_command, plain_command};
 pub use state::{Dialect, Tickets};
 
 use crate::model::Millis;
+use crate::model::index::is_collection_scan;
 use crate::model::operation::SlowOperation;
 use crate::model::running::{CurrentOperations, LockScope, RunningKind, RunningOperation};
 use crate::model::server::ServerName;
+use blockage::blockages;
 use locks::Locks;
 
 /// Applications leave transactions idle between statements all the time. Only one this old is news by itself.
@@ -59,7 +60,7 @@ impl Seen {
     }
 
     fn is_scanning(&self) -> bool {
-        self.view.plan.as_deref().is_some_and(|plan| plan.contains("COLLSCAN"))
+        self.view.plan.as_deref().is_some_and(is_collection_scan)
     }
 }
 

@@ -89,8 +89,7 @@ impl Reader {
             applications().for_each(|seen| counts.add(seen.view.state, 1));
             unlisted.iter().for_each(|entry| counts.add(state_of(entry), 1));
         }
-        let all = OperationState::ACTIVE.iter().filter_map(|(state, _)| counts.get(*state));
-        let omitted = all.fold(0, u64::saturating_add).saturating_sub(applications().count() as u64);
+        let omitted = counts.total().saturating_sub(applications().count() as u64);
         Listing { seen, counts, omitted }
     }
 

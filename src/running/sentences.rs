@@ -1,6 +1,7 @@
 //! Says a blockage in plain words.
 
 use super::state::{is_read, is_write};
+use crate::model::index::is_collection_scan;
 use crate::model::running::{
     Blockage, BlockageKind, LockMode, LockScope, OperationState, RunningKind, RunningOperation, Waiters,
 };
@@ -24,9 +25,9 @@ pub(super) fn explain(blockage: &mut Blockage) {
             Some(behind) => {
                 let how =
                     if behind.longest.state == OperationState::Ticket { "tickets held by " } else { "" };
-                let lead = if step == 1 { verb(behind.count) } else { "behind" };
-                let link = if step == 1 { format!("{lead} for {how}") } else { format!("{lead} {how}") };
-                format!("{link}{text}, which {waits} for {}", awaited(&group.longest))
+                let link =
+                    if step == 1 { format!("{} for", verb(behind.count)) } else { "behind".to_owned() };
+                format!("{link} {how}{text}, which {waits} for {}", awaited(&group.longest))
             }
         });
     }
@@ -183,6 +184,6 @@ pub(super) fn ticket_root(view: &RunningOperation, holders: usize) -> String {
 fn work(view: &RunningOperation, running: &str) -> String {
     let time =
         view.running_ms.map(|time| format!(", {running} {}", duration_so_far(time))).unwrap_or_default();
-    let scans = view.plan.as_deref().is_some_and(|plan| plan.contains("COLLSCAN"));
+    let scans = view.plan.as_deref().is_some_and(is_collection_scan);
     format!("{time}{}", if scans { " with a collection scan" } else { "" })
 }

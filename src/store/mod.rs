@@ -5,6 +5,7 @@
 pub mod alerts;
 pub mod history;
 mod open;
+pub mod whole_file;
 mod writer;
 
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::episode::Episode;
-use super::wording::totals;
+use super::wording::{LATENCIES, totals};
 use crate::alert::book::{Book, Finding, account, alert_id};
 use crate::alert::rules::{Rule, Rules};
 use crate::model::Millis;
@@ -115,5 +115,5 @@ fn describe(book: &Book, members: &[&Episode]) -> Finding {
             }
         })
         .fix(fix.map(|(_, command)| command))
-        .chart(&["read_latency_ms", "write_latency_ms"])
+        .chart(&LATENCIES)
 }

@@ -11,6 +11,8 @@ use crate::model::text::shortened;
 use crate::model::words::{counted, list, number, rough_duration};
 
 const SHAPE_BYTES: usize = 300;
+/// What a chart shows when no series is closer to the cause.
+pub(super) const LATENCIES: [&str; 2] = ["read_latency_ms", "write_latency_ms"];
 
 pub(super) fn totals(count: u64, total_ms: u64, max_ms: u64) -> String {
     let [total, max] =
@@ -26,12 +28,11 @@ pub(super) fn finding(episode: &Episode, diagnosis: Option<&ShapeSummary>) -> Fi
     let totals = totals(episode.count, episode.total_ms, episode.max_ms);
     let victims = list(&episode.victims);
     let warn = |headline: &str| Finding::new(Severity::Warning, headline);
-    let latencies = ["read_latency_ms", "write_latency_ms"];
     match (episode.subject, &episode.live.stats, diagnosis) {
         (Subject::Shape(id), Some(stats), _) => {
             let finding = match diagnosis {
                 Some(diagnosis) => diagnosed(stats, diagnosis, totals),
-                None => warn(&format!("slow {victims}")).line(who(stats)).line(totals).chart(&latencies),
+                None => warn(&format!("slow {victims}")).line(who(stats)).line(totals).chart(&LATENCIES),
             };
             let namespace = Some(stats.shape.namespace.clone());
             Finding { shape_id: Some(ShapeId(id).to_string()), namespace, ..finding }
@@ -48,12 +49,12 @@ pub(super) fn finding(episode: &Episode, diagnosis: Option<&ShapeSummary>) -> Fi
                 .line(format!("It hits {victims}."))
                 .line(totals)
                 .line(format!("No index would help them. {next}"))
-                .chart(&latencies)
+                .chart(&LATENCIES)
         }
         _ => warn("more shapes are slow than can each have an alert")
             .line(format!("Among them: {victims}."))
             .line(totals)
-            .chart(&latencies),
+            .chart(&LATENCIES),
     }
 }
 
@@ -67,8 +68,7 @@ fn who(stats: &ShapeStats) -> String {
             (list(applications.iter().map(|share| &share.name)), if count == 1 { "runs" } else { "run" })
         }
     };
-    let operation =
-        if shape.query.upsert && shape.operation == "update" { "upsert" } else { &shape.operation };
+    let operation = shape.noun();
     format!("{}.", format!("{who} {verb} {operation} {}", shortened(&shape.text, SHAPE_BYTES)).trim_end())
 }
 
@@ -98,7 +98,6 @@ fn diagnosed(stats: &ShapeStats, diagnosis: &ShapeSummary, totals: String) -> Fi
         )
     });
     let sentences = |all: &[Option<String>]| all.iter().flatten().cloned().collect::<Vec<_>>().join(" ");
-    let commands: Vec<_> = advice.iter().map(|advice| advice.command.as_str()).collect();
     let scans =
         matches!(cause, Cause::CollectionScan | Cause::PoorIndex) && diagnosis.docs_examined.is_some();
     Finding::new(Severity::Warning, headline)
@@ -106,10 +105,10 @@ fn diagnosed(stats: &ShapeStats, diagnosis: &ShapeSummary, totals: String) -> Fi
         .line(sentences(&[Some(totals), indexes]))
         .lines(findings.instead.clone())
         .lines(findings.fixed_by.as_ref().map(|fix| fix.summary.clone()))
-        .fix((!commands.is_empty()).then(|| commands.join("; ")))
+        .fix((!advice.is_empty()).then(|| diagnosis.commands()))
         .chart(match scans {
             true => &["documents_scanned_per_second", "documents_returned_per_second"],
-            false => &["read_latency_ms", "write_latency_ms"],
+            false => &LATENCIES,
         })
 }
 
