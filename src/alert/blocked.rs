@@ -1,6 +1,6 @@
 //! The rule on operations that wait, as the samples of running operations show them.
 
-use super::book::{Finding, Verdict};
+use super::finding::{Finding, Verdict};
 use super::look::Look;
 use super::rules::Tuning;
 use crate::model::running::{Blockage, BlockageKind};

@@ -5,102 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Changes;
+use super::finding::{Finding, Place, Verdict, account};
 use super::rules::Tuning;
 use crate::model::Millis;
 use crate::model::alert::{Account, Alert, AlertState, Notice, Severity, Silence};
-use crate::model::server::{Role, ServerName, ServerState};
+use crate::model::server::ServerName;
 use crate::model::words::rough_duration;
 
 const KEEP_RESOLVED_MS: Millis = 15 * 60_000;
 /// A pending alert of which nothing is known for this long starts over.
 const PENDING_UNKNOWN_MS: Millis = 30_000;
+/// An alert explains others for this long after it last held: counters and log lines come when a wait ends.
+const AFTERMATH_MS: Millis = 30_000;
 
 /// `scope` is a server or a set. `subject` tells apart several alerts of one rule there.
 pub(super) fn alert_id(rule: &str, scope: &str, subject: &str) -> String {
     format!("{rule}-{:016x}", xxh3_64(format!("{scope}\n{subject}").as_bytes()))
-}
-
-/// Where an alert is.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Place {
-    pub server: ServerName,
-    pub set: Option<String>,
-    /// What a headline opens with.
-    pub title: String,
-}
-
-impl Place {
-    pub fn of(state: &ServerState) -> Self {
-        let title = match (&state.set, state.role) {
-            (Some(set), Some(role)) if state.up && role != Role::Other => {
-                format!("{set} {} {}", role.name(), state.name)
-            }
-            (Some(set), _) => format!("{set} member {}", state.name),
-            (None, Some(Role::Router)) => format!("router {}", state.name),
-            (None, _) => state.name.to_string(),
-        };
-        Self { server: state.name.clone(), set: state.set.clone(), title }
-    }
-}
-
-/// What a rule found to be wrong.
-#[derive(Default)]
-pub(super) struct Finding {
-    pub severity: Severity,
-    pub account: Account,
-    pub series: Vec<&'static str>,
-    pub shape_id: Option<String>,
-    pub namespace: Option<String>,
-    pub folded_into: Option<String>,
-    /// How long it has been going on, for a rule whose level is a time.
-    pub age_ms: Millis,
-}
-
-impl Finding {
-    pub fn new(severity: Severity, headline: impl Into<String>) -> Self {
-        Self { severity, account: account(headline, []), ..Self::default() }
-    }
-
-    pub fn line(mut self, line: impl Into<String>) -> Self {
-        self.account.lines.push(line.into());
-        self
-    }
-
-    pub fn lines(mut self, lines: impl IntoIterator<Item = String>) -> Self {
-        self.account.lines.extend(lines);
-        self
-    }
-
-    pub fn fix(mut self, fix: Option<String>) -> Self {
-        self.account.fix = fix;
-        self
-    }
-
-    pub fn chart(self, series: &[&'static str]) -> Self {
-        Self { series: series.to_vec(), ..self }
-    }
-
-    pub fn folded_into(self, folded_into: Option<String>) -> Self {
-        Self { folded_into, ..self }
-    }
-}
-
-pub(super) fn account(headline: impl Into<String>, lines: impl IntoIterator<Item = String>) -> Account {
-    Account { headline: headline.into(), lines: lines.into_iter().collect(), fix: None }
-}
-
-pub(super) enum Verdict {
-    Holds(Box<Finding>),
-    /// With the headline for when it resolves.
-    Clear(String),
-    Unknown,
-}
-
-impl From<Finding> for Verdict {
-    fn from(finding: Finding) -> Self {
-        Self::Holds(Box::new(finding))
-    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -118,6 +38,14 @@ pub(super) struct Entry {
     critical_since: Option<Millis>,
     /// When it was last seen to hold.
     pub held: Millis,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    /// Alerts that changed in any way.
+    pub changed: Vec<Alert>,
+    /// Alerts as they began, fired, turned critical or resolved.
+    pub transitions: Vec<Alert>,
 }
 
 #[derive(Default)]
@@ -143,6 +71,12 @@ impl Book {
 
     pub fn is_firing(&self, id: &str) -> bool {
         self.open(id).is_some_and(|entry| entry.alert.fired.is_some())
+    }
+
+    /// Whether an alert fires, or has just stopped.
+    pub fn tells(&self, id: &str, now: Millis) -> bool {
+        let entry = self.entries.get(id).filter(|entry| entry.alert.fired.is_some());
+        entry.is_some_and(|entry| now - entry.held < AFTERMATH_MS)
     }
 
     /// Applies one look at a condition.

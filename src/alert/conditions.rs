@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::book::{Book, Place, Verdict, alert_id};
+use super::book::{Book, alert_id};
+use super::finding::{Place, Verdict};
 use super::look::Look;
 use super::presence::{self, Process};
 use super::rules::{Rule, Rules};
@@ -12,9 +13,6 @@ use super::sets::{Set, Witnesses};
 use super::{blocked, pressure};
 use crate::model::Millis;
 use crate::model::server::ServerName;
-
-/// An alert explains others for this long after it last held: counters and log lines come when a wait ends.
-const AFTERMATH_MS: Millis = 30_000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,7 +30,7 @@ struct FromSet {
 }
 
 /// The rules at one place and moment.
-struct Bench<'a> {
+struct Site<'a> {
     book: &'a mut Book,
     rules: &'a Rules,
     /// A server's name, or a set's key.
@@ -41,7 +39,7 @@ struct Bench<'a> {
     now: Millis,
 }
 
-impl Bench<'_> {
+impl Site<'_> {
     fn id(&self, rule: Rule) -> String {
         alert_id(rule.name(), self.scope, "")
     }
@@ -73,14 +71,8 @@ impl Bench<'_> {
 
     /// The first of these rules' alerts that tells of what is going on.
     fn telling(&self, rules: &[Rule]) -> Option<String> {
-        rules.iter().map(|rule| self.id(*rule)).find(|id| tells(self.book, id, self.now))
+        rules.iter().map(|rule| self.id(*rule)).find(|id| self.book.tells(id, self.now))
     }
-}
-
-/// Whether an alert fires, or has just stopped.
-pub(super) fn tells(book: &Book, id: &str, now: Millis) -> bool {
-    let entry = book.entries.get(id).filter(|entry| entry.alert.fired.is_some());
-    entry.is_some_and(|entry| now - entry.held < AFTERMATH_MS)
 }
 
 impl Conditions {
@@ -101,8 +93,8 @@ impl Conditions {
             match Witnesses::of(members.remove(&index).into_iter().flatten()) {
                 Some(witnesses) => {
                     has_learnt |= set.update(&witnesses, now);
-                    let mut bench = Bench { book, rules, scope: &key, place: witnesses.place(), now };
-                    judge_set(&mut bench, set, &witnesses, &mut from_sets);
+                    let mut site = Site { book, rules, scope: &key, place: witnesses.place(), now };
+                    judge_set(&mut site, set, &witnesses, &mut from_sets);
                 }
                 None => {
                     SET_RULES.iter().for_each(|rule| book.lose_sight(&alert_id(rule.name(), &key, ""), now))
@@ -111,25 +103,25 @@ impl Conditions {
         }
         for look in looks {
             let name = &look.state.name;
-            let mut bench = Bench { book, rules, scope: name, place: Place::of(&look.state), now };
-            has_learnt |= self.judge_restart(&mut bench, look);
-            judge_server(&mut bench, look, from_sets.remove(name).unwrap_or_default());
+            let mut site = Site { book, rules, scope: name, place: Place::of(&look.state), now };
+            has_learnt |= self.judge_restart(&mut site, look);
+            judge_server(&mut site, look, from_sets.remove(name).unwrap_or_default());
         }
         has_learnt
     }
 
-    fn judge_restart(&mut self, bench: &mut Bench, look: &Look) -> bool {
-        let Some(process) = Process::of(look, bench.now) else {
-            bench.judge(Rule::Restarted, Verdict::Unknown, None);
+    fn judge_restart(&mut self, site: &mut Site, look: &Look) -> bool {
+        let Some(process) = Process::of(look, site.now) else {
+            site.judge(Rule::Restarted, Verdict::Unknown, None);
             return false;
         };
         let earlier = self.processes.insert(look.state.name.clone(), process.clone());
         let restart = earlier.as_ref().and_then(|earlier| process.restart_since(earlier));
         let has_learnt = earlier.is_none() || restart.is_some();
         // Those who were told that it was down will hear that it is up again.
-        let down = Some(bench.id(Rule::ServerDown)).filter(|id| bench.book.is_firing(id));
+        let down = Some(site.id(Rule::ServerDown)).filter(|id| site.book.is_firing(id));
         let calm = || Verdict::Clear("has stayed up since its restart".to_owned());
-        bench.judge(Rule::Restarted, restart.map_or_else(calm, Verdict::from), down);
+        site.judge(Rule::Restarted, restart.map_or_else(calm, Verdict::from), down);
         has_learnt
     }
 
@@ -148,59 +140,59 @@ impl Conditions {
 const SET_RULES: [Rule; 4] = [Rule::NoPrimary, Rule::Failover, Rule::MajorityStalled, Rule::ReplicationLag];
 
 fn judge_set(
-    bench: &mut Bench,
+    site: &mut Site,
     set: &mut Set,
     witnesses: &Witnesses,
     servers: &mut HashMap<ServerName, FromSet>,
 ) {
-    bench.judge(Rule::NoPrimary, witnesses.no_primary(), None);
+    site.judge(Rule::NoPrimary, witnesses.no_primary(), None);
 
-    let failover = bench.id(Rule::Failover);
-    let was_firing = bench.book.is_firing(&failover);
-    let (verdict, is_new) = set.failover(witnesses, bench.book.open(&failover).is_some());
-    bench.judge_about(set.former_primary(), Rule::Failover, verdict, None);
+    let failover = site.id(Rule::Failover);
+    let was_firing = site.book.is_firing(&failover);
+    let (verdict, is_new) = set.failover(witnesses, site.book.open(&failover).is_some());
+    site.judge_about(set.former_primary(), Rule::Failover, verdict, None);
     if is_new && was_firing {
-        bench.book.repeat(&failover);
+        site.book.repeat(&failover);
     }
 
-    let stall = set.stall(witnesses, bench.rules.of(Rule::MajorityStalled), bench.now);
-    bench.judge(Rule::MajorityStalled, stall, None);
-    let lag = set.lag(witnesses, bench.rules.of(Rule::ReplicationLag));
-    bench.judge_about(set.only_laggard(), Rule::ReplicationLag, lag, bench.telling(&[Rule::MajorityStalled]));
+    let stall = set.stall(witnesses, site.rules.of(Rule::MajorityStalled), site.now);
+    site.judge(Rule::MajorityStalled, stall, None);
+    let lag = set.lag(witnesses, site.rules.of(Rule::ReplicationLag));
+    site.judge_about(set.only_laggard(), Rule::ReplicationLag, lag, site.telling(&[Rule::MajorityStalled]));
 
     // A pending one counts too: within seconds it either fires or turns into a failover.
-    let no_primary = Some(bench.id(Rule::NoPrimary)).filter(|id| bench.book.open(id).is_some());
+    let no_primary = Some(site.id(Rule::NoPrimary)).filter(|id| site.book.open(id).is_some());
     for (server, sentence) in set.missed(witnesses) {
-        let left_behind = set.former_primary() == Some(&server) && bench.book.is_firing(&failover);
+        let left_behind = set.former_primary() == Some(&server) && site.book.is_firing(&failover);
         let covered_by = no_primary.clone().or_else(|| left_behind.then(|| failover.clone()));
         servers.insert(server, FromSet { missed: Some(sentence), covered_by });
     }
-    let stalled = bench.telling(&[Rule::MajorityStalled]);
+    let stalled = site.telling(&[Rule::MajorityStalled]);
     for server in set.servers() {
         match &stalled {
-            Some(id) => bench.book.stalls.insert(server.clone(), id.clone()),
-            None => bench.book.stalls.remove(server),
+            Some(id) => site.book.stalls.insert(server.clone(), id.clone()),
+            None => site.book.stalls.remove(server),
         };
     }
 }
 
-fn judge_server(bench: &mut Bench, look: &Look, FromSet { missed, covered_by }: FromSet) {
+fn judge_server(site: &mut Site, look: &Look, FromSet { missed, covered_by }: FromSet) {
     // The set may see it return a moment before we do, which is no reason to announce it now.
     let covered_before =
-        bench.book.open(&bench.id(Rule::ServerDown)).and_then(|entry| entry.alert.folded_into.clone());
+        site.book.open(&site.id(Rule::ServerDown)).and_then(|entry| entry.alert.folded_into.clone());
     let covered_by =
-        covered_by.or(covered_before.filter(|id| missed.is_none() && tells(bench.book, id, bench.now)));
-    bench.judge(Rule::ServerDown, presence::down(look, missed, bench.now), covered_by);
-    bench.judge(Rule::AccessDenied, presence::denied(look), None);
-    bench.judge(Rule::LogLost, presence::log_lost(look), None);
-    let tuning = bench.rules.of(Rule::BlockedOperations);
-    let blocked = blocked::check(look, tuning, bench.book.stalls.get(bench.scope));
-    bench.judge(Rule::BlockedOperations, blocked, None);
+        covered_by.or(covered_before.filter(|id| missed.is_none() && site.book.tells(id, site.now)));
+    site.judge(Rule::ServerDown, presence::down(look, missed, site.now), covered_by);
+    site.judge(Rule::AccessDenied, presence::denied(look), None);
+    site.judge(Rule::LogLost, presence::log_lost(look), None);
+    let tuning = site.rules.of(Rule::BlockedOperations);
+    let blocked = blocked::check(look, tuning, site.book.stalls.get(site.scope));
+    site.judge(Rule::BlockedOperations, blocked, None);
     for (rule, check, better) in pressure::RULES {
-        let verdict = check(look, bench.rules.of(rule)).unwrap_or(Verdict::Unknown);
-        bench.judge(rule, verdict, bench.telling(better));
+        let verdict = check(look, site.rules.of(rule)).unwrap_or(Verdict::Unknown);
+        site.judge(rule, verdict, site.telling(better));
     }
-    let Bench { book, rules, scope, place, now } = bench;
+    let Site { book, rules, scope, place, now } = site;
     for rule in &rules.custom {
         let verdict = match rule.servers.select(scope, place.set.as_deref()) {
             true => pressure::custom(look, rule).unwrap_or(Verdict::Unknown),

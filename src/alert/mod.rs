@@ -3,6 +3,7 @@
 mod blocked;
 mod book;
 mod conditions;
+mod finding;
 mod look;
 mod presence;
 mod pressure;
@@ -14,7 +15,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use book::Place;
+pub use book::Changes;
+pub use finding::Place;
 pub use look::Look;
 pub use rules::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
 pub use slow::Insight;
@@ -23,8 +25,9 @@ use crate::model::Millis;
 use crate::model::alert::{Alert, Notice, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Health;
-use book::{Book, Entry, account};
+use book::{Book, Entry};
 use conditions::Conditions;
+use finding::account;
 use slow::{Episode, SlowShapes};
 
 /// Long enough for a set's members to be found again after a start.
@@ -47,14 +50,6 @@ pub struct Memory {
     entries: Vec<Entry>,
     conditions: Conditions,
     episodes: Vec<Episode>,
-}
-
-#[derive(Default)]
-pub struct Changes {
-    /// Alerts that changed in any way.
-    pub changed: Vec<Alert>,
-    /// Alerts as they began, fired, turned critical or resolved.
-    pub transitions: Vec<Alert>,
 }
 
 pub struct Round {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::book::{Finding, Verdict};
+use super::finding::{Finding, Verdict};
 use super::look::Look;
 use crate::model::Millis;
 use crate::model::alert::Severity;

@@ -1,6 +1,6 @@
 //! The rules that compare a figure of one server with a level.
 
-use super::book::{Finding, Verdict};
+use super::finding::{Finding, Verdict};
 use super::look::Look;
 use super::rules::{Rule, SeriesRule, Tuning};
 use crate::model::alert::Severity;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::book::{Finding, Place, Verdict};
+use super::finding::{Finding, Place, Verdict};
 use super::look::Look;
 use super::rules::Tuning;
 use crate::model::Millis;

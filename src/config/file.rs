@@ -5,19 +5,18 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Invalid;
-use super::nearest::{Mistake, reworded};
+use super::keys::{TextOrTable, parsed};
+use super::mistake::{Origin, reworded};
 use super::retention::RetentionTable;
 use super::rules::RuleTables;
 use super::sinks::{Secret, SinkTables};
 use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
 use crate::collect::Split;
 use crate::http::PublicUrl;
-use crate::mongo::hide_credentials;
+use crate::input::read_settings;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -49,9 +48,8 @@ pub(super) struct File {
     pub alertmanager: Option<Secret>,
     pub sinks: SinkTables,
     pub rules: RuleTables,
-    /// Its path and its text, for placing a mistake.
     #[serde(skip)]
-    source: (PathBuf, String),
+    pub origin: Origin,
 }
 
 #[derive(Clone, Deserialize)]
@@ -73,16 +71,11 @@ impl File {
     /// A relative path in the file starts from the file's own folder.
     pub fn load(path: Option<&Path>) -> Result<Self, Invalid> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let source = (path.to_owned(), crate::input::read_settings(path).map_err(Invalid)?);
+        let origin = Origin { path: path.to_owned(), text: read_settings(path).map_err(Invalid)? };
         // The library's own report quotes the line, which may hold a password.
-        let mut file = match toml::from_str(&source.1) {
-            Ok(file) => Self { source, ..file },
-            Err(error) => {
-                let mistake = (error.span().map_or(0, |span| span.start), reworded(error.message()));
-                return Err(Self { source, ..Self::default() }.invalid(mistake));
-            }
-        };
-        let folder = path.parent().unwrap_or(Path::new(""));
+        let mut file: Self = toml::from_str(&origin.text).map_err(|error| {
+            origin.invalid((error.span().map_or(0, |span| span.start), reworded(error.message())))
+        })?;
         let of_servers =
             file.servers.iter_mut().flat_map(|server| [&mut server.password_file, &mut server.log_file]);
         for named in of_servers
@@ -96,33 +89,11 @@ impl File {
             .flatten()
         {
             if *named != *"-" {
-                *named = folder.join(&named);
+                *named = origin.folder().join(&named);
             }
         }
-        Ok(file)
+        Ok(Self { origin, ..file })
     }
-
-    pub fn folder(&self) -> &Path {
-        self.source.0.parent().unwrap_or(Path::new(""))
-    }
-
-    pub fn invalid(&self, (place, reason): Mistake) -> Invalid {
-        let (path, text) = &self.source;
-        let line = text[..place].matches('\n').count() + 1;
-        Invalid(format!("{}, line {line}: {}", path.display(), hide_credentials(&reason)))
-    }
-}
-
-/// Gives a string, or a number as if it were one, to the parser that the flag uses.
-pub(super) fn parsed<'de, D: Deserializer<'de>, T>(
-    input: D,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<Option<T>, D::Error> {
-    let text = match toml::Value::deserialize(input)? {
-        toml::Value::String(text) => text,
-        other => other.to_string(),
-    };
-    parse(&text).map(Some).map_err(D::Error::custom)
 }
 
 fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(input: D) -> Result<Option<T>, D::Error> {
@@ -143,30 +114,4 @@ fn interval<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::
 
 fn servers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ServerEntry>, D::Error> {
     Ok(Vec::<TextOrTable<ServerEntry>>::deserialize(input)?.into_iter().map(|either| either.0).collect())
-}
-
-/// A string, or a table that says more. An untagged enum would lose the line and the name of a wrong key.
-#[derive(Clone)]
-pub(super) struct TextOrTable<T>(pub T);
-
-impl<'de, T: From<String> + Deserialize<'de>> Deserialize<'de> for TextOrTable<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Either<T>(std::marker::PhantomData<T>);
-        impl<'de, T: From<String> + Deserialize<'de>> Visitor<'de> for Either<T> {
-            type Value = T;
-
-            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.write_str("a string or a table")
-            }
-
-            fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-                Ok(text.to_owned().into())
-            }
-
-            fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<T, M::Error> {
-                T::deserialize(MapAccessDeserializer::new(table))
-            }
-        }
-        input.deserialize_any(Either(std::marker::PhantomData)).map(Self)
-    }
 }

@@ -2,7 +2,8 @@
 
 mod file;
 mod flags;
-mod nearest;
+mod keys;
+mod mistake;
 mod retention;
 mod rules;
 mod sinks;
@@ -161,8 +162,9 @@ pub fn local_address(mut bound: SocketAddr, has_tls: bool) -> String {
 }
 
 fn alerts(flags: SinkFlags, file: &File, threshold_ms: u64) -> Result<deliver::Settings, Invalid> {
-    let rules = rules::resolve(&file.rules, threshold_ms).map_err(|mistake| file.invalid(mistake))?;
-    Ok(deliver::Settings { rules, sinks: sinks::resolve(flags, file)? })
+    let rules = rules::resolve(&file.rules, threshold_ms).map_err(|mistake| file.origin.invalid(mistake))?;
+    let addresses = [&file.webhook, &file.slack, &file.alertmanager];
+    Ok(deliver::Settings { rules, sinks: sinks::resolve(flags, addresses, &file.sinks, &file.origin)? })
 }
 
 fn seed(
@@ -193,8 +195,4 @@ fn password_in(file: &Path) -> Result<Password, String> {
 /// An empty variable counts as not set.
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-fn read_secret(path: &Path) -> Result<String, Invalid> {
-    crate::input::read_secret(path).map_err(Invalid)
 }

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer};
 
 use super::Invalid;
-use super::file::parsed;
+use super::keys::parsed;
 use super::values::parse_within;
 use crate::model::Millis;
 use crate::store::history::{Kind, Retention};

@@ -6,15 +6,15 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 use wildmatch::WildMatch;
 
-use super::nearest::{Mistake, unknown};
-use super::values::parse_threshold;
-use crate::alert::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
+use super::keys::as_text;
+use super::mistake::{Mistake, unknown};
+use super::values::{MAX_NAME_BYTES, is_name, parse_threshold, servers};
+use crate::alert::{Rules, SeriesRule, SlowRules, Threshold, Tuning};
 use crate::model::Millis;
 use crate::model::alert::Severity;
-use crate::status::catalog::{SERIES, series_index};
+use crate::status::catalog::{SERIES, Unit, series_index};
 
 const MAX_RULES: usize = 1000;
-const MAX_NAME_BYTES: usize = 64;
 const MAX_REPEATS: usize = 1000;
 const SLOW_QUERY: &str = "slow_query";
 
@@ -47,16 +47,6 @@ struct ThresholdTable {
     namespace: Option<String>,
     application: Option<String>,
     threshold: Spanned<Value>,
-}
-
-pub(super) fn servers(patterns: &[String]) -> Servers {
-    Servers(patterns.iter().map(|pattern| WildMatch::new(pattern)).collect())
-}
-
-/// Names end up in ids, labels and addresses.
-pub(super) fn is_name(name: &str) -> bool {
-    (1..=MAX_NAME_BYTES).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 fn at<T>(key: &Key<T>) -> Option<usize> {
@@ -165,9 +155,8 @@ impl RuleTable {
         for ThresholdTable { namespace, application, threshold } in
             self.thresholds.iter().flat_map(Spanned::get_ref)
         {
-            let (value, place) = (threshold.get_ref(), threshold.span().start);
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let millis = parse_threshold(&text).map_err(|reason| (place, reason))?;
+            let place = threshold.span().start;
+            let millis = parse_threshold(&as_text(threshold.get_ref())).map_err(|reason| (place, reason))?;
             if millis < threshold_ms {
                 return Err((
                     place,
@@ -193,7 +182,7 @@ impl RuleTable {
             series_index(id).ok_or_else(|| unknown("series", id, SERIES.iter().map(|series| series.id)))
         };
         let series = read(&self.series, find)?.unwrap_or_default();
-        let in_seconds = SERIES[series].unit == crate::status::catalog::Unit::Seconds;
+        let in_seconds = SERIES[series].unit == Unit::Seconds;
         let above = read(&self.above, |value| level(value, in_seconds))?.flatten();
         let below = read(&self.below, |value| level(value, in_seconds))?.flatten();
         if above.or(below).is_none() {

@@ -7,10 +7,12 @@ use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
-use super::file::{File, TextOrTable};
-use super::rules::{is_name, servers};
-use super::{Invalid, read_secret, variable};
+use super::keys::TextOrTable;
+use super::mistake::Origin;
+use super::values::{MAX_NAME_BYTES, is_name, servers};
+use super::{Invalid, variable};
 use crate::deliver::{Destination, Mail, Sink};
+use crate::input::read_secret;
 use crate::model::alert::Severity;
 
 const MAX_SINKS: usize = 100;
@@ -62,7 +64,7 @@ impl Secret {
     fn reveal(&self, key: &str, folder: &Path) -> Result<String, String> {
         let text = match &self.0 {
             Source::Text(text) => text.clone(),
-            Source::File(path) => read_secret(&folder.join(path)).map_err(|invalid| invalid.0)?,
+            Source::File(path) => read_secret(&folder.join(path))?,
             Source::Env(name) => {
                 variable(name).ok_or(format!("the variable that `{key}` names is not set"))?
             }
@@ -101,23 +103,29 @@ pub(super) struct SinkTable {
 
 pub(super) type SinkTables = Vec<Spanned<SinkTable>>;
 
-pub(super) fn resolve(flags: SinkFlags, file: &File) -> Result<Vec<Sink>, Invalid> {
+/// `webhook`, `slack` and `alertmanager` are the file's keys of those names, which the flags win over.
+pub(super) fn resolve(
+    flags: SinkFlags,
+    [webhook, slack, alertmanager]: [&Option<Secret>; 3],
+    tables: &SinkTables,
+    origin: &Origin,
+) -> Result<Vec<Sink>, Invalid> {
     let mut sinks = Vec::new();
     for (kind, name, flag, key) in [
-        (Kind::Webhook, "webhook", flags.webhook, &file.webhook),
-        (Kind::Slack, "slack", flags.slack, &file.slack),
-        (Kind::Alertmanager, "alertmanager", flags.alertmanager, &file.alertmanager),
+        (Kind::Webhook, "webhook", flags.webhook, webhook),
+        (Kind::Slack, "slack", flags.slack, slack),
+        (Kind::Alertmanager, "alertmanager", flags.alertmanager, alertmanager),
     ] {
         if let Some(url) =
             flag.filter(|text| !text.is_empty()).map(|text| TextOrTable(text.into())).or(key.clone())
         {
-            let sink = SinkTable::at(kind, url).sink(file.folder());
+            let sink = SinkTable::at(kind, url).sink(origin.folder());
             sinks.push(sink.map_err(|reason| Invalid(format!("cannot use the {name} address: {reason}")))?);
         }
     }
-    for table in &file.sinks {
-        let mistake = |reason| file.invalid((table.span().start, reason));
-        let sink = table.get_ref().sink(file.folder()).map_err(mistake)?;
+    for table in tables {
+        let mistake = |reason| origin.invalid((table.span().start, reason));
+        let sink = table.get_ref().sink(origin.folder()).map_err(mistake)?;
         if sinks.iter().any(|other| other.name == sink.name) {
             return Err(mistake(format!(
                 "another sink is called {}: give this one its own `name`",
@@ -167,7 +175,7 @@ impl SinkTable {
         }
         let name = self.name.as_deref().unwrap_or(destination.kind());
         if !is_name(name) {
-            return Err("a sink's name has up to 64 letters, digits, `_` and `-`".to_owned());
+            return Err(format!("a sink's name has up to {MAX_NAME_BYTES} letters, digits, `_` and `-`"));
         }
         let least = if self.kind == Kind::Pagerduty { Severity::Critical } else { Severity::Warning };
         Ok(Sink::new(name.to_owned(), self.severity.unwrap_or(least), servers(&self.servers), destination))

@@ -5,7 +5,11 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::Deserialize;
+use wildmatch::WildMatch;
 
+use crate::alert::Servers;
+
+pub(super) const MAX_NAME_BYTES: usize = 64;
 const THRESHOLDS: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_hours(24);
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_mins(5);
 
@@ -49,6 +53,16 @@ pub(super) fn parse_listen(text: &str) -> Result<SocketAddr, String> {
     };
     let found = address.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     found.ok_or_else(|| "expected an address such as 127.0.0.1:9216".to_owned())
+}
+
+pub(super) fn servers(patterns: &[String]) -> Servers {
+    Servers(patterns.iter().map(|pattern| WildMatch::new(pattern)).collect())
+}
+
+/// Names end up in ids, labels and addresses.
+pub(super) fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 #[cfg(test)]

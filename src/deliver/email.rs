@@ -10,8 +10,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::chart;
+use super::failure::Failure;
 use super::post::{TIMEOUT, is_loopback};
-use super::sink::Failure;
 use crate::hub::{Hub, now};
 use crate::model::alert::Alert;
 use crate::model::text::{html_escaped as safe, printable, shortened};
@@ -107,7 +107,7 @@ impl Mail {
                 is_final: error.status().map(u16::from) == Some(MESSAGE_TOO_LARGE),
                 ..Failure::passing(printable(&shortened(&error.to_string(), 300)))
             }),
-            Err(_) => Err(Failure::passing("it did not answer in time")),
+            Err(_) => Err(Failure::timed_out()),
         }
     }
 

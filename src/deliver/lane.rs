@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::sink::{Failure, Sink};
+use super::failure::Failure;
+use super::sink::Sink;
 use super::{Courier, alertmanager};
 use crate::hub::now;
 use crate::model::Millis;

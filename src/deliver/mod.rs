@@ -6,6 +6,7 @@
 mod alertmanager;
 mod chart;
 mod email;
+mod failure;
 mod lane;
 mod pagerduty;
 mod post;

@@ -8,7 +8,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
-use super::sink::Failure;
+use super::failure::Failure;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -82,7 +82,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
 
 fn broken(error: reqwest::Error) -> Failure {
     if error.is_timeout() {
-        return Failure::passing("it did not answer in time");
+        return Failure::timed_out();
     }
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());

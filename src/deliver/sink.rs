@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
+use super::failure::Failure;
 use super::post::{self, Client};
 use super::{Mail, alertmanager, chart, pagerduty, slack};
 use crate::alert::Servers;
@@ -75,20 +76,6 @@ pub struct Sink {
     pub destination: Destination,
     /// Made at the first message: trusted certificates take memory.
     client: OnceLock<Client>,
-}
-
-/// An attempt that failed. The reason holds no secret.
-pub(super) struct Failure {
-    pub reason: String,
-    /// The message itself was refused, so sending it again would only hold up the next.
-    pub is_final: bool,
-    pub retry_after: Option<Duration>,
-}
-
-impl Failure {
-    pub fn passing(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_final: false, retry_after: None }
-    }
 }
 
 impl Sink {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use url::Url;
 
+use super::failure::Failure;
 use super::post::{self, Client};
-use super::sink::Failure;
 use crate::model::alert::Alert;
 use crate::model::text::printable;
 

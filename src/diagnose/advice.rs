@@ -4,9 +4,10 @@ use serde_json::Map;
 
 use super::cause::{judge, scans_another_collection, waste};
 use super::figures::Figures;
+use super::head::{collection, is_time_series, stages};
 use super::key::{Collation, covers, key_for, serves};
 use super::knowledge::Knowledge;
-use super::need::{collection, is_time_series, is_usable, needs, stages};
+use super::need::{is_usable, needs};
 use super::{command, fix, instead, plan, rank};
 use crate::model::Millis;
 use crate::model::diagnosis::{Advice, Cause, Fix};

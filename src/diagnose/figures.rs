@@ -1,6 +1,6 @@
 //! One operation's figures, or the mean of many, in the one form that the rules read.
 
-use super::need::Head;
+use super::head::Head;
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
 use crate::model::index::is_collection_scan;

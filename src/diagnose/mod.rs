@@ -2,11 +2,12 @@
 
 mod advice;
 mod cause;
+mod changes;
 mod command;
 mod explain;
 mod figures;
 mod fix;
-mod flags;
+mod head;
 mod instead;
 mod key;
 mod knowledge;
@@ -67,9 +68,9 @@ pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
         time_spent: cause.time_spent(),
         instead: counsel.instead,
         tentative_advice: counsel.tentative,
-        plan_change: flags::plan_change(&stats.plans),
-        growing_reads: flags::growing_reads(stats),
-        indexes: known.indexes(need::collection(&stats.shape)).filter(|_| !counsel.awaits_listing),
+        plan_change: changes::plan_change(&stats.plans),
+        growing_reads: changes::growing_reads(stats),
+        indexes: known.indexes(head::collection(&stats.shape)).filter(|_| !counsel.awaits_listing),
         fixed_by: counsel.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
     };
     Diagnosis { cause, advice: counsel.advice, findings, awaits_listing: counsel.awaits_listing }

@@ -13,7 +13,9 @@ use axum::routing::{delete, get};
 use axum::{Json, Router};
 use serde::Deserialize;
 
-use super::error::{ApiError, Id, Parameters};
+use super::error::ApiError;
+use super::extract::{Id, Parameters};
+use super::request::{limit_within, time_range};
 use super::{App, State};
 use crate::chart::Format;
 use crate::deliver;
@@ -59,14 +61,8 @@ fn unreadable(error: crate::store::Error) -> ApiError {
 
 /// The open alerts, then those that resolved in the range.
 async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl IntoResponse, ApiError> {
-    let from = range.from.unwrap_or_else(|| range.to.unwrap_or_else(now).saturating_sub(WINDOW_MS));
-    let (to, limit) = (range.to.unwrap_or(Millis::MAX), range.limit.unwrap_or(DEFAULT_PAST));
-    if from > to {
-        return Err(ApiError::bad_request("`from` is after `to`"));
-    }
-    if limit > MAX_PAST {
-        return Err(ApiError::bad_request(format!("`limit` is {MAX_PAST} at most")));
-    }
+    let (from, to) = time_range(range.from, range.to, WINDOW_MS)?;
+    let limit = limit_within(range.limit.unwrap_or(DEFAULT_PAST), MAX_PAST)?;
     let server = range.server.clone();
     let past =
         match app.courier.store().read(move |db| past_alerts(db, server.as_deref(), from, to, limit)).await {

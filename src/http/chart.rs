@@ -6,8 +6,10 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::State;
-use super::api::{Answer, Request};
-use super::error::{ApiError, Parameters};
+use super::api::Answer;
+use super::error::ApiError;
+use super::extract::Parameters;
+use super::request::Request;
 use crate::chart::{Chart, Format, Line, MAX_LINES, Mark};
 use crate::hub::{Hub, Selection, now};
 use crate::status::catalog::SERIES;

@@ -14,6 +14,7 @@ use url::{Host, Url};
 use super::State;
 use super::error::ApiError;
 use super::login::{self, Token};
+use super::public_url::PublicUrl;
 
 const SCRAPE_PATHS: [&str; 3] = ["/metrics", "/scrape", "/api/v1/targets"];
 /// From a request's head to the start of its answer, a body that trickles in included.
@@ -28,45 +29,6 @@ const RESPONSE_HEADERS: [(HeaderName, &str); 4] = [
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
 ];
-
-/// Where users reach leafwatch. Its path always ends in `/`.
-#[derive(Clone, Debug)]
-pub struct PublicUrl(Url);
-
-impl FromStr for PublicUrl {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let is_plain = |url: &Url| {
-            ["http", "https"].contains(&url.scheme())
-                && !url.authority().contains('@')
-                && url.query().or(url.fragment()).is_none()
-        };
-        let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok().filter(is_plain);
-        url.map(Self)
-            .ok_or_else(|| "expected an address such as https://ops.example.com/leafwatch".to_owned())
-    }
-}
-
-impl PublicUrl {
-    pub fn as_str(&self) -> &str {
-        self.0.as_str()
-    }
-
-    fn scheme(&self) -> &str {
-        self.0.scheme()
-    }
-
-    /// Empty, or a path without its last `/`.
-    pub(super) fn prefix(&self) -> &str {
-        self.0.path().trim_end_matches('/')
-    }
-
-    pub(super) fn has_authority(&self, authority: &str) -> bool {
-        Url::parse(&format!("{}://{authority}", self.scheme()))
-            .is_ok_and(|url| url.origin() == self.0.origin())
-    }
-}
 
 pub struct Gate {
     pub token: Option<Token>,
@@ -99,10 +61,7 @@ impl Gate {
 
     fn allows_origin(&self, origin: &str, authority: &str) -> bool {
         origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(authority))
-            || self
-                .public_url
-                .as_ref()
-                .is_some_and(|public| public.0.origin().ascii_serialization() == origin)
+            || self.public_url.as_ref().is_some_and(|public| public.has_origin(origin))
     }
 
     /// The answer that a request gets in place of the one it asked for, if it may not pass.
@@ -131,7 +90,7 @@ pub(super) async fn check(app: State, mut request: Request, next: Next) -> Respo
     if let Some(public) = gate.public_url.as_ref().filter(|public| !public.prefix().is_empty()) {
         let whole = request.uri().path_and_query().map_or("", |path| path.as_str());
         match whole.strip_prefix(public.prefix()) {
-            Some("") => return Redirect::temporary(public.0.path()).into_response(),
+            Some("") => return Redirect::temporary(&format!("{}/", public.prefix())).into_response(),
             Some(rest) if rest.starts_with('/') => {
                 *request.uri_mut() = Uri::from_str(rest).unwrap_or_default()
             }

@@ -4,8 +4,10 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::State;
-use super::api::{Answer, Request, answer};
-use super::error::{ApiError, Id, Parameters};
+use super::api::{Answer, answer};
+use super::error::ApiError;
+use super::extract::{Id, Parameters};
+use super::request::Request;
 use crate::hub::Selection;
 use crate::model::shape::{ShapeId, ShapeSummary};
 use crate::store::history::ShapeTrend;

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::error::{ApiError, Parameters};
+use super::error::ApiError;
+use super::extract::Parameters;
 use super::{State, login_form};
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 3600;

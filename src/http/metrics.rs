@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::State;
-use super::error::{ApiError, Parameters};
+use super::error::ApiError;
+use super::extract::Parameters;
 use crate::export;
 use crate::hub::now;
 

@@ -4,6 +4,7 @@ mod alerts;
 mod api;
 mod chart;
 mod error;
+mod extract;
 mod guard;
 mod history;
 mod listener;
@@ -11,6 +12,8 @@ mod login;
 mod login_form;
 mod metrics;
 mod page;
+mod public_url;
+mod request;
 mod socket;
 #[cfg(test)]
 mod typescript;
@@ -24,9 +27,10 @@ use parking_lot::RwLock;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-pub use guard::{Gate, PublicUrl};
+pub use guard::Gate;
 pub use listener::tls_acceptor;
 pub use login::Token;
+pub use public_url::PublicUrl;
 
 use crate::deliver::Courier;
 use crate::export;

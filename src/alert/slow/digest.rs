@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 
 use super::episode::Episode;
 use super::wording::{LATENCIES, totals};
-use crate::alert::book::{Book, Finding, account, alert_id};
+use crate::alert::book::{Book, alert_id};
+use crate::alert::finding::{Finding, account};
 use crate::alert::rules::{Rule, Rules};
 use crate::model::Millis;
 use crate::model::alert::Severity;

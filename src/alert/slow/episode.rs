@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::alert::book::{Place, alert_id};
+use crate::alert::book::alert_id;
+use crate::alert::finding::Place;
 use crate::alert::rules::{Rule, Rules};
 use crate::model::Millis;
 use crate::model::alert::{Account, Severity};

@@ -12,8 +12,8 @@ use foldhash::HashMap;
 
 pub(super) use episode::Episode;
 
-use super::book::{Book, Place, alert_id};
-use super::conditions::tells;
+use super::book::{Book, alert_id};
+use super::finding::{Place, account};
 use super::look::Look;
 use super::rules::{Rule, Rules};
 use crate::diagnose::cause_of;
@@ -167,7 +167,7 @@ impl SlowShapes {
                 book.resolve(
                     &episode.id,
                     Some(&episode.place.title),
-                    super::account("the shape is now ignored", []),
+                    account("the shape is now ignored", []),
                     now,
                 );
                 return false;
@@ -275,5 +275,5 @@ fn show_if_new(book: &mut Book, episode: &Episode, now: Millis) {
 fn jam(book: &Book, server: &ServerName, now: Millis) -> Option<String> {
     let own = [Rule::BlockedOperations, Rule::LockPressure, Rule::TicketQueue]
         .map(|rule| alert_id(rule.name(), server, ""));
-    book.stalls.get(server).cloned().or_else(|| own.into_iter().find(|id| tells(book, id, now)))
+    book.stalls.get(server).cloned().or_else(|| own.into_iter().find(|id| book.tells(id, now)))
 }

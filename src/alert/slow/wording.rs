@@ -1,7 +1,7 @@
 //! What the alerts on slow operations say.
 
 use super::episode::{Episode, Subject, Wait};
-use crate::alert::book::{Finding, account};
+use crate::alert::finding::{Finding, account};
 use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::{Cause, Fix};

@@ -1,21 +1,18 @@
 //! Reads the files of an analysis one after another, and says what is wrong with any of them.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::progress::Progress;
 use crate::input::{Split, decode, read_log};
 use crate::model::text::printable;
 use crate::report::Analysis;
 use crate::slowlog::{Counter, Settings};
 
 const STANDARD_INPUT: &str = "-";
-/// A quicker run shows no progress bar.
-const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 /// Fails unless at least one of the files is a MongoDB log.
 pub fn read_files(
@@ -34,9 +31,7 @@ pub fn read_files(
         }
         let entries_before = analysis.entries;
         let cannot_read = || format!("cannot read {name}");
-        let reader = open(path)
-            .and_then(|file| decode(Watched { file, progress: progress.clone() }))
-            .with_context(cannot_read)?;
+        let reader = open(path).and_then(|file| decode(progress.watch(file))).with_context(cannot_read)?;
         let outcome = read_log(reader, settings, Split::default(), &mut counter, |event| analysis.add(event));
         analysis.lines += outcome.lines;
         let is_log = analysis.entries > entries_before;
@@ -73,55 +68,19 @@ fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     Ok(if is_standard_input(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
 }
 
-#[derive(Clone)]
-pub struct Progress {
-    bar: ProgressBar,
-    /// When to show the bar. `None` if it is shown, or never will be.
-    due: Option<Instant>,
-}
-
-impl Progress {
-    pub fn finish(self) {
-        self.bar.finish_and_clear();
-    }
-
-    /// Looks at every file, so that a wrong name fails before any long reading.
-    pub fn new<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Self> {
-        let mut total = Some(0);
-        for path in paths {
-            let mut size = None;
-            if !is_standard_input(path) {
-                let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", name(path)))?;
-                if metadata.is_dir() {
-                    bail!("{0} is a folder; name the logs in it, as in {0}/*.log*", name(path));
-                }
-                size = metadata.is_file().then_some(metadata.len());
+/// None if a size is unknown. Looks at every file, so that a wrong name fails before any long reading.
+pub fn total_size<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Option<u64>> {
+    let mut total = Some(0);
+    for path in paths {
+        let mut size = None;
+        if !is_standard_input(path) {
+            let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", name(path)))?;
+            if metadata.is_dir() {
+                bail!("{0} is a folder; name the logs in it, as in {0}/*.log*", name(path));
             }
-            total = total.zip(size).map(|(total, size)| total + size);
+            size = metadata.is_file().then_some(metadata.len());
         }
-        let template = match total {
-            Some(_) => "{wide_bar} {bytes}/{total_bytes}, {eta} left",
-            None => "{spinner} {bytes} read",
-        };
-        let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
-            .with_style(ProgressStyle::with_template(template)?);
-        Ok(Self { bar, due: io::stderr().is_terminal().then(|| Instant::now() + PROGRESS_DELAY) })
+        total = total.zip(size).map(|(total, size)| total + size);
     }
-}
-
-/// A file whose reading moves the progress bar.
-struct Watched {
-    file: Box<dyn Read + Send>,
-    progress: Progress,
-}
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read(buffer)?;
-        if self.progress.due.take_if(|due| Instant::now() >= *due).is_some() {
-            self.progress.bar.set_draw_target(ProgressDrawTarget::stderr());
-        }
-        self.progress.bar.inc(count as u64);
-        Ok(count)
-    }
+    Ok(total)
 }

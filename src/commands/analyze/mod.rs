@@ -2,6 +2,7 @@
 
 mod args;
 mod files;
+mod progress;
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -17,7 +18,8 @@ use crate::config::Invalid;
 use crate::report::{self, Analysis, Report, Selection, View};
 use crate::slowlog::Settings;
 use args::{Time, in_zone};
-use files::{Progress, is_standard_input, name, read_files};
+use files::{is_standard_input, name, read_files, total_size};
+use progress::Progress;
 
 const TOP_IN_TERMINAL: usize = 20;
 const TOP_IN_HTML: usize = 200;
@@ -86,7 +88,7 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
     };
     let threshold_ms = args.threshold;
     let settings = Settings { threshold_ms, zone: zone.clone(), now, keep_literals: args.show_literals };
-    let progress = Progress::new(args.files.iter().chain(&args.baseline))?;
+    let progress = Progress::new(total_size(args.files.iter().chain(&args.baseline))?)?;
 
     let mut analysis = Analysis::new(threshold_ms, selection.clone(), args.max_shapes);
     if args.html.is_some() {

@@ -1,7 +1,30 @@
 //! Turns a mistake in the config file into a message that names the likely fix, and quotes no secret.
 
+use std::path::{Path, PathBuf};
+
+use super::Invalid;
+use crate::mongo::hide_credentials;
+
 /// A place in the file, and what is wrong there.
 pub(super) type Mistake = (usize, String);
+
+/// The config file's path and text.
+#[derive(Default)]
+pub(super) struct Origin {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Origin {
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    pub fn invalid(&self, (place, reason): Mistake) -> Invalid {
+        let line = self.text[..place].matches('\n').count() + 1;
+        Invalid(format!("{}, line {line}: {}", self.path.display(), hide_credentials(&reason)))
+    }
+}
 
 /// Such as "unknown key `x`; the nearest is `y`".
 pub(super) fn unknown<'a>(what: &str, typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {

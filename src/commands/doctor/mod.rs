@@ -1,0 +1,115 @@
+//! `leafwatch doctor`: watches for a moment, then says what works on each server and what is hidden.
+
+mod examine;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::running::with_fleet;
+use crate::config::{self, CommonFlags, Invalid, SinkFlags};
+use crate::deliver::Sink;
+use crate::hub::Hub;
+use crate::model::coverage::LogSource;
+use crate::model::server::{Feature, Health, Problem, ServerState};
+use crate::model::text::printable;
+use examine::{Finding, Report, Verdict, examine};
+
+/// How long nothing must change for the picture to count as whole.
+const SETTLED: Duration = Duration::from_millis(1500);
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    common: CommonFlags,
+
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Send a test alert through every sink. It may page someone
+    #[arg(long)]
+    test_alert: bool,
+
+    #[command(flatten)]
+    sinks: SinkFlags,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (mut fleet, sinks, address) = config::for_doctor(args.common, args.sinks)?;
+    if args.test_alert && sinks.is_empty() {
+        let reason = "--test-alert needs a sink: give --webhook, --slack, --alertmanager or --config";
+        return Err(Invalid(reason.to_owned()).into());
+    }
+    fleet.settings.interval = fleet.settings.interval.min(Duration::from_secs(1));
+    with_fleet(fleet, None, async |hub, _| {
+        settle(&hub).await;
+        let mut reports: Vec<_> =
+            hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms())).collect();
+        if args.test_alert {
+            reports.push(test_sinks(&hub, &sinks, &address).await);
+        }
+        let text = if args.json { serde_json::to_string_pretty(&reports)? } else { render(&reports) };
+        writeln!(std::io::stdout(), "{text}")?;
+        let all_reached = !reports.is_empty() && reports.iter().all(|report| report.up);
+        Ok(if all_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+}
+
+async fn test_sinks(hub: &Arc<Hub>, sinks: &[Sink], address: &str) -> Report {
+    let test = async |sink: &Sink| {
+        let (verdict, outcome) = match sink.test(hub, address).await {
+            Ok(()) => (Verdict::Ok, "accepted a test alert".to_owned()),
+            Err(reason) => (Verdict::Failed, format!("did not take it: {reason}")),
+        };
+        Finding { verdict, subject: "sink", detail: Problem::new(format!("{} {outcome}.", sink.name)) }
+    };
+    let findings = futures_util::future::join_all(sinks.iter().map(test)).await;
+    Report {
+        server: "alerts".into(),
+        up: findings.iter().all(|finding| finding.verdict == Verdict::Ok),
+        findings,
+    }
+}
+
+async fn settle(hub: &Hub) {
+    let started = Instant::now();
+    let (mut picture, mut changed) = (Vec::new(), started);
+    while started.elapsed() < LONGEST_WAIT && changed.elapsed() < SETTLED {
+        sleep(Duration::from_millis(100)).await;
+        let states: Vec<_> = hub.servers().iter().map(|server| server.state()).collect();
+        let is_open = states.is_empty() || states.iter().any(awaits_answer);
+        let outline = |state: ServerState| (state.name, state.health, state.features_off);
+        let latest: Vec<_> = states.into_iter().map(outline).collect();
+        if is_open || latest != picture {
+            (picture, changed) = (latest, Instant::now());
+        }
+    }
+}
+
+fn awaits_answer(state: &ServerState) -> bool {
+    let is_on = |feature| state.features_off.iter().all(|off| off.feature != feature);
+    let lacks_log = state.slow_log.source == LogSource::None && is_on(Feature::SlowLog);
+    let lacks_slowms = state.slowms.is_none() && is_on(Feature::Slowms);
+    state.health == Health::Connecting || (state.health == Health::Up && (lacks_log || lacks_slowms))
+}
+
+fn render(reports: &[Report]) -> String {
+    let finding = |Finding { verdict, subject, detail }: &Finding| {
+        let verdict = match verdict {
+            Verdict::Ok => "ok",
+            Verdict::Hidden => "hidden",
+            Verdict::Failed => "FAILED",
+        };
+        let fix = detail.fix.as_ref().map(|fix| format!("\n{:10}{}", "", printable(fix))).unwrap_or_default();
+        format!("\n  {verdict:7} {subject}: {}{fix}", printable(&detail.reason))
+    };
+    let report = |report: &Report| {
+        format!("{}{}", printable(&report.server), report.findings.iter().map(finding).collect::<String>())
+    };
+    reports.iter().map(report).collect::<Vec<_>>().join("\n\n")
+}
