@@ -47,9 +47,9 @@ impl Site<'_> {
     fn judge(&mut self, rule: Rule, mut verdict: Verdict, folded_into: Option<String>) {
         if let Verdict::Holds(finding) = &mut verdict {
             // A warning cannot stand in for something that should page.
-            let is_as_severe = |id: &String| {
-                self.book.entries.get(id).is_some_and(|other| other.alert.severity >= finding.severity)
-            };
+            let severity = self.rules.of(rule).severity.unwrap_or(finding.severity);
+            let is_as_severe =
+                |id: &String| self.book.entries.get(id).is_some_and(|other| other.alert.severity >= severity);
             finding.folded_into = finding.folded_into.take().or(folded_into).filter(is_as_severe);
         }
         self.book.judge(&self.id(rule), rule.name(), self.rules.of(rule), &self.place, verdict, self.now);

@@ -5,7 +5,7 @@ use super::look::Look;
 use super::rules::{Rule, SeriesRule, Tuning};
 use crate::model::alert::Severity;
 use crate::model::server::Health;
-use crate::model::words::{decimal, rough_seconds};
+use crate::model::words::{counted, decimal, rough_seconds};
 use crate::status::catalog::{SERIES, Unit};
 
 /// WiredTiger trims an oplog in steps, so a full one can be a little under its size.
@@ -73,9 +73,9 @@ fn tickets(look: &Look, tuning: &Tuning) -> Option<Verdict> {
     verdict(tuning.at_or_above(reads + writes), "operations no longer queue for tickets", |severity| {
         Finding::new(severity, format!("{} operations queue for a ticket", decimal(reads + writes)))
             .line(format!(
-                "The storage engine admits no more: {} reads and {} writes wait.",
-                decimal(reads),
-                decimal(writes)
+                "The storage engine admits no more: {} and {} wait.",
+                counted(reads as u64, "read"),
+                counted(writes as u64, "write")
             ))
             .line("Those that wait need no index. Look at the running operations that hold the tickets.")
             .chart(&["queued_readers", "queued_writers"])

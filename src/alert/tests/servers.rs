@@ -1,6 +1,8 @@
 use super::*;
+use crate::model::alert::Severity;
 use crate::model::replication::Oplog;
 use crate::model::running::{Blockage, BlockageKind, CurrentOperations};
+use crate::model::server::Problem;
 
 fn connections(open: f64) -> Sample {
     Sample::of(&[("connections_current", open), ("connections_available", 100.0 - open)])
@@ -133,4 +135,54 @@ fn a_blockage_lasts_from_its_start_and_not_from_its_alert() {
     }
     let [_, Notice { alert, .. }] = &sent[..] else { panic!() };
     assert_eq!(alert.lines, ["It lasted 7 s."]);
+}
+
+#[test]
+fn a_refused_login_is_told_with_its_fix_and_ends_only_once_leafwatch_is_let_in() {
+    let mut world = World::new();
+    let refuse = |world: &mut World| {
+        let problem = Problem { reason: "The user lacks a role.".into(), fix: Some("db.grant()".into()) };
+        let state = &mut world.looks[0].state;
+        (state.up, state.health, state.problem) = (false, Health::Denied, Some(problem));
+    };
+    refuse(&mut world);
+    assert_eq!(world.pass(29), NOTHING);
+    let [Notice { alert, .. }] = &world.notices(600)[..] else { panic!("one refusal is one message") };
+    assert_eq!((alert.label(), &*alert.rule), ("WARNING", "access_denied"));
+    assert_eq!(alert.summary, "db1:1: refuses leafwatch, so it is not watched. The user lacks a role.");
+    assert_eq!(alert.fix.as_deref(), Some("db.grant()"));
+
+    world.take_down(0);
+    assert_eq!(world.pass(600), ["CRITICAL server_down"]);
+    refuse(&mut world);
+    assert_eq!(world.pass(600), ["RESOLVED server_down"]);
+    world.looks[0] = healthy("db1:1");
+    assert_eq!(world.pass(20), ["RESOLVED access_denied"]);
+}
+
+#[test]
+fn a_rule_that_the_config_makes_critical_is_not_folded_into_a_warning() {
+    let sent = |severity| {
+        let (mut world, mut rules) = (World::new(), Rules::default());
+        rules.built_in_mut("dirty_cache").unwrap().severity = severity;
+        world.alerts.set_rules(rules);
+        world.looks[0].sample = Sample::of(&[
+            ("cache_used_bytes", 96.0),
+            ("cache_dirty_bytes", 30.0),
+            ("cache_max_bytes", 100.0),
+        ]);
+        world.pass(600)
+    };
+    assert_eq!(sent(None), ["WARNING cache_pressure"]);
+    assert_eq!(sent(Some(Severity::Critical)), ["WARNING cache_pressure", "CRITICAL dirty_cache"]);
+}
+
+#[test]
+fn one_write_in_the_ticket_queue_is_not_plural() {
+    let mut world = World::new();
+    world.looks[0].sample = Sample::of(&[("read_tickets_queued", 12.0), ("write_tickets_queued", 1.0)]);
+    assert_eq!(
+        world.notices(60)[0].alert.lines[0],
+        "The storage engine admits no more: 12 reads and 1 write wait."
+    );
 }
