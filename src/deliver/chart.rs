@@ -20,9 +20,14 @@ const POINTS: usize = 1000;
 static DRAWING: Semaphore = Semaphore::const_new(1);
 
 pub async fn png(hub: &Arc<Hub>, alert: &Alert) -> anyhow::Result<Vec<u8>> {
-    let _turn = DRAWING.acquire().await?;
+    let turn = DRAWING.acquire().await?;
     let (hub, alert) = (hub.clone(), alert.clone());
-    tokio::task::spawn_blocking(move || chart(&hub, &alert)?.render(Format::Png)).await?
+    // The drawing goes on when its caller gives up, so it is the drawing that holds the turn.
+    let draw = move || {
+        let _turn = turn;
+        chart(&hub, &alert)?.render(Format::Png)
+    };
+    tokio::task::spawn_blocking(draw).await?
 }
 
 /// One series is drawn for each member of the set, and several for the alert's own server.

@@ -6,6 +6,7 @@ mod chart;
 mod error;
 mod extract;
 mod guard;
+mod heavy;
 mod history;
 mod listener;
 mod login;
@@ -36,9 +37,8 @@ use crate::deliver::Courier;
 use crate::export;
 use crate::hub::Hub;
 use error::ApiError;
+use heavy::HeavyWork;
 
-/// Answers that are costly to build are built this many at a time, which bounds their memory.
-const HEAVY_ANSWERS: usize = 2;
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub struct App {
@@ -46,7 +46,7 @@ pub struct App {
     courier: Arc<Courier>,
     gate: RwLock<Arc<Gate>>,
     export: RwLock<export::Options>,
-    heavy: Semaphore,
+    heavy: HeavyWork,
     viewers: Arc<Semaphore>,
 }
 
@@ -59,7 +59,7 @@ impl App {
             courier,
             gate: RwLock::new(Arc::new(gate)),
             export: RwLock::new(export),
-            heavy: Semaphore::new(HEAVY_ANSWERS),
+            heavy: HeavyWork::new(),
             viewers: Arc::new(Semaphore::new(socket::MAX_VIEWERS)),
         }
     }
@@ -79,9 +79,8 @@ impl App {
         &self,
         work: impl FnOnce(&Hub) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
-        let _turn = self.heavy.acquire().await;
         let hub = self.hub.clone();
-        tokio::task::spawn_blocking(move || work(&hub)).await.map_err(|_| ApiError::internal())
+        self.heavy.run(move || work(&hub)).await
     }
 }
 

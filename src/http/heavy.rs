@@ -1,0 +1,47 @@
+//! Builds costly answers off the threads that take samples, a few at a time, which bounds their memory.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use super::error::ApiError;
+
+const AT_ONCE: usize = 2;
+
+pub(super) struct HeavyWork(Arc<Semaphore>);
+
+impl HeavyWork {
+    pub fn new() -> Self {
+        Self(Arc::new(Semaphore::new(AT_ONCE)))
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let turn = self.0.clone().acquire_owned().await;
+        // The work goes on when its client hangs up, so it is the work that holds the turn.
+        let building = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        building.await.map_err(|_| ApiError::internal())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn work_whose_client_has_gone_still_counts_until_it_ends() {
+        let heavy = HeavyWork::new();
+        let (finish, finished) = std::sync::mpsc::channel::<()>();
+        assert!(heavy.run(move || finished.recv()).now_or_never().is_none());
+        assert_eq!(heavy.0.available_permits(), AT_ONCE - 1);
+        drop(finish);
+        assert!(heavy.0.acquire_many(AT_ONCE as u32).await.is_ok());
+    }
+}
