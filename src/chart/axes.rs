@@ -1,7 +1,7 @@
 //! Where an axis has its ticks, and what they say.
 
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
 use crate::model::Millis;
 use crate::status::catalog::Unit;
@@ -11,9 +11,10 @@ const HOUR: i64 = 3600;
 const DAY: i64 = 86_400;
 const MONTH: i64 = 30 * DAY;
 #[rustfmt::skip]
-const TIME_STEPS: [i64; 24] = [
+const TIME_STEPS: [i64; 27] = [
     1, 2, 5, 15, 30, MINUTE, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR,
     12 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY, MONTH, 2 * MONTH, 3 * MONTH, 6 * MONTH, 12 * MONTH,
+    24 * MONTH, 60 * MONTH, 120 * MONTH,
 ];
 
 /// Each multiple of a unit, smallest first, with what follows the number.
@@ -51,29 +52,38 @@ pub(super) fn local(time: Millis, zone: &TimeZone) -> Option<ZonedDateTime> {
     Some(Timestamp::from_millisecond(time).ok()?.to_zoned_datetime(zone.clone()))
 }
 
-/// About `room` times at most, each round on the zone's own clock.
+/// About `room` times at most, each round on the zone's own clock, and the step between them in seconds.
+pub fn round_times(from: Millis, to: Millis, zone: &TimeZone, room: i64) -> Option<(Vec<Millis>, i64)> {
+    let start = local(from, zone)?.datetime();
+    let step = TIME_STEPS.into_iter().find(|step| step * 1000 * room >= to.saturating_sub(from))?;
+    let (origin, stride) = match step {
+        MONTH.. => (start.first_of_year().start_of_day(), (step / MONTH).months()),
+        DAY.. => (start.start_of_day(), (step / DAY).days()),
+        HOUR.. => (start.start_of_day(), step.seconds()),
+        MINUTE.. => (start.date().at(start.hour(), 0, 0, 0), step.seconds()),
+        _ => (start.date().at(start.hour(), start.minute(), 0, 0), step.seconds()),
+    };
+    let times = origin.series(stride).map_while(|time| Some(zone.to_timestamp(time).ok()?.as_millisecond()));
+    Some((times.skip_while(|time| *time < from).take_while(|time| *time <= to).collect(), step))
+}
+
 pub(super) fn time_ticks(
     from: Millis,
     to: Millis,
     zone: &TimeZone,
     room: i64,
 ) -> Option<Vec<(Millis, String)>> {
-    let start = local(from, zone)?.datetime();
-    let step = TIME_STEPS.into_iter().find(|step| step * 1000 * room >= to.saturating_sub(from))?;
-    let (origin, stride, format): (_, Span, _) = match step {
-        MONTH.. => (start.first_of_year().start_of_day(), (step / MONTH).months(), "%b %Y"),
-        DAY.. => (start.start_of_day(), (step / DAY).days(), "%b %-d"),
-        HOUR.. => (start.start_of_day(), step.seconds(), "%H:%M"),
-        MINUTE.. => (start.date().at(start.hour(), 0, 0, 0), step.seconds(), "%H:%M"),
-        _ => (start.date().at(start.hour(), start.minute(), 0, 0), step.seconds(), "%H:%M:%S"),
+    let (times, step) = round_times(from, to, zone, room)?;
+    let tick = |time| {
+        let local = local(time, zone)?;
+        let pattern = match step {
+            MONTH.. => "%b %Y",
+            DAY.. => "%b %-d",
+            MINUTE.. if local.time() == jiff::civil::Time::midnight() => "%b %-d",
+            MINUTE.. => "%H:%M",
+            _ => "%H:%M:%S",
+        };
+        Some((time, local.strftime(pattern).to_string()))
     };
-    let ticks =
-        origin.series(stride).map_while(|time| time.to_zoned_datetime(zone.clone()).ok()).map(|time| {
-            let new_day = format == "%H:%M" && time.time() == jiff::civil::Time::midnight();
-            (
-                time.timestamp().as_millisecond(),
-                time.strftime(if new_day { "%b %-d" } else { format }).to_string(),
-            )
-        });
-    Some(ticks.skip_while(|(time, _)| *time < from).take_while(|(time, _)| *time <= to).collect())
+    times.into_iter().map(tick).collect()
 }

@@ -8,6 +8,8 @@ use std::sync::Once;
 use jiff::tz::TimeZone;
 use plotters::prelude::*;
 
+pub use axes::round_times;
+
 use crate::model::Millis;
 use crate::status::catalog::Unit;
 

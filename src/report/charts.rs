@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use plotters::coord::combinators::WithKeyPoints;
 use plotters::coord::types::RangedCoordi64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::{Report, View};
+use crate::chart::round_times;
 use crate::model::Millis;
 use crate::model::text::{printable, shortened};
 use crate::model::words::{precise_duration, time_in};
@@ -18,10 +19,7 @@ const WIDTH: u32 = 1080;
 const BAR_HEIGHT: u32 = 26;
 const MAX_BARS: usize = 12;
 const MAX_LABEL_BYTES: usize = 38;
-const MAX_TIME_LABELS: Millis = 8;
-/// The steps of a time axis, in seconds, up to a day.
-const TIME_STEPS: [Millis; 13] = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 10_800, 21_600];
-const DAY_MS: Millis = 86_400_000;
+const MAX_TIME_LABELS: i64 = 8;
 
 const INK: RGBColor = RGBColor(82, 92, 102);
 const GRID: RGBColor = RGBColor(229, 233, 236);
@@ -49,7 +47,7 @@ pub fn duration_against_time(report: &Report) -> Result<Option<String>> {
     if marks.len() < 2 {
         marks = vec![height(quickest.duration_ms), height(slowest.duration_ms)];
     }
-    let (times, pattern) = time_axis(report, first, last);
+    let (times, pattern) = time_axis(&report.zone, first, last);
 
     let mut svg = String::new();
     {
@@ -86,19 +84,14 @@ pub fn duration_against_time(report: &Report) -> Result<Option<String>> {
 }
 
 /// An axis marked at round local times, and the pattern of its labels.
-fn time_axis(report: &Report, first: Millis, last: Millis) -> (WithKeyPoints<RangedCoordi64>, &'static str) {
+fn time_axis(zone: &TimeZone, first: Millis, last: Millis) -> (WithKeyPoints<RangedCoordi64>, &'static str) {
     let margin = ((last - first) / 100).max(500);
     let (first, last) = (first - margin, last + margin);
-    let least = (last - first) / MAX_TIME_LABELS;
-    let step = TIME_STEPS.iter().map(|seconds| seconds * 1000).find(|step| *step >= least);
-    let step = step.unwrap_or((least / DAY_MS + 1) * DAY_MS);
-    let offset = Timestamp::from_millisecond(first).map_or(0, |time| report.zone.to_offset(time).seconds());
-    let start = first + (-first - Millis::from(offset) * 1000).rem_euclid(step);
-    let marks = (0..).map(|index| start + index * step).take_while(|mark| *mark <= last).collect();
-    let pattern = match step {
-        ..60_000 => "%H:%M:%S",
-        60_000..10_800_000 => "%H:%M",
-        10_800_000..DAY_MS => "%b %d %H:%M",
+    let (marks, step_seconds) = round_times(first, last, zone, MAX_TIME_LABELS).unwrap_or_default();
+    let pattern = match step_seconds {
+        ..60 => "%H:%M:%S",
+        60..10_800 => "%H:%M",
+        10_800..86_400 => "%b %d %H:%M",
         _ => "%Y-%m-%d",
     };
     ((first..last).with_key_points(marks), pattern)
@@ -137,4 +130,21 @@ pub fn time_by_namespace(report: &Report, view: View) -> Result<Option<String>> 
         area.present()?;
     }
     Ok(Some(svg))
+}
+
+#[cfg(test)]
+mod tests {
+    use plotters::coord::ranged1d::BoldPoints;
+
+    use super::*;
+
+    #[test]
+    fn marks_stay_at_midnight_when_the_clocks_go_back() {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let at = |time: &str| time.parse::<jiff::Timestamp>().unwrap().as_millisecond();
+        let (axis, _) = time_axis(&zone, at("2026-10-23T12:00Z"), at("2026-10-28T12:00Z"));
+        let marks: Vec<_> =
+            axis.key_points(BoldPoints(10)).iter().map(|time| time_in(*time, &zone, "%d %H")).collect();
+        assert_eq!(marks, ["24 00", "25 00", "26 00", "27 00", "28 00"]);
+    }
 }
