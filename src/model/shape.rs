@@ -30,7 +30,9 @@ impl std::str::FromStr for ShapeId {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        u64::from_str_radix(text, 16).map(Self).map_err(|_| "a shape's id is 16 hexadecimal digits")
+        let mut bytes = [0; 8];
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| "a shape's id is 16 hexadecimal digits")?;
+        Ok(Self(u64::from_be_bytes(bytes)))
     }
 }
 
@@ -145,4 +147,18 @@ pub struct Share {
     pub total_ms: u64,
     pub first_seen: Millis,
     pub last_seen: Millis,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_that_lost_a_digit_is_refused() {
+        let id = ShapeId(0x0f2c_41d0_7be3_a655);
+        assert_eq!(id.to_string().parse(), Ok(id));
+        for text in ["9f2c41d07be3a65", "+f2c41d07be3a655", ""] {
+            assert!(text.parse::<ShapeId>().is_err(), "{text}");
+        }
+    }
 }
