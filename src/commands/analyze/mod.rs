@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let regressions = report.comparison.map_or(0, |comparison| comparison.regressions);
     if args.fail_on_regression && regressions > 0 {
-        eprintln!("error: shapes that are new or worse since the baseline: {regressions}");
+        _ = writeln!(io::stderr(), "error: shapes that are new or worse since the baseline: {regressions}");
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
@@ -112,7 +112,7 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
         ));
     }
     for warning in &analysis.warnings {
-        eprintln!("warning: {warning}");
+        _ = writeln!(io::stderr(), "warning: {warning}");
     }
     Ok(Report { shapes: analysis.table.summaries(), analysis, comparison, zone })
 }
