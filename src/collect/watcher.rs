@@ -118,11 +118,13 @@ impl Watcher<'_> {
         let watched = self.job.assignment.watched;
         let holds_data = watched && state.role != Some(Role::Arbiter);
         let collectors = async {
+            // In this order, so that after a poll the fast lane is taken before the slow one.
             tokio::join!(
+                biased;
+                when(holds_data, running::run(&session)),
                 when(watched, log.run(&session, same_run)),
                 when(watched, slowms.run(&session)),
                 when(watched, replication::read_build(&session)),
-                when(holds_data, running::run(&session)),
                 when(holds_data, replication::read_oplog(&session)),
                 when(holds_data && !self.job.options.skip_collections, collections::run(&session)),
                 when(session.is_router(), sharding::run(&session)),

@@ -57,6 +57,10 @@ impl Driver {
         command: RawDocumentBuf,
     ) -> Result<RawDocumentBuf, Error> {
         let _turn = if lane == Lane::Slow { &self.slow } else { &self.fast }.lock().await;
+        if lane == Lane::Slow {
+            // It then follows a fast command on that one's connection, and wakes no second thread of the server.
+            drop(self.fast.lock().await);
+        }
         if self.broken.load(Ordering::Relaxed) {
             return Err(Error::Network("the connection was lost".to_owned()));
         }
