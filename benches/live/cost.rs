@@ -1,5 +1,6 @@
 //! What watching one 8.0 primary each second costs the watcher and the server, beside mongostat.
 
+use std::convert::Infallible;
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,8 +13,8 @@ use crate::usage::Cpu;
 use crate::{judge, report};
 
 const WARM_UP: Duration = Duration::from_secs(3);
-/// Long enough to hold one of each of leafwatch's slower rounds.
-const SPAN: Duration = Duration::from_secs(30);
+/// Long enough to hold a walk over the collections, and each quicker round.
+const SPAN: Duration = Duration::from_secs(62);
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -31,21 +32,35 @@ pub async fn run() {
         client.prepare(&format!("c{number}")).await;
     }
     for busy in [false, true] {
-        let traffic = server.client().await;
-        let load = async {
-            for turn in (0..).take_while(|_| busy) {
-                traffic.run("shop", rawdoc! { "find": "c0", "filter": { "_id": turn } }).await;
-                if turn % 100 == 0 {
-                    traffic.admin(rawdoc! { "sleep": 1, "millis": 35, "lock": "none" }).await;
-                }
+        let state = if busy { "under load" } else { "idle" };
+        tokio::select! {
+            never = load(server), if busy => match never {},
+            () = compare(server, &client, state) => {}
+        }
+    }
+}
+
+/// A stream of finds with a slow command after each hundred, beside a client that always has an operation running.
+async fn load(server: &Mongod) -> Infallible {
+    let (finds, steady) = (server.client().await, server.client().await);
+    let work = |millis: i32| rawdoc! { "sleep": 1, "millis": millis, "lock": "none" };
+    let finding = async {
+        loop {
+            for id in 0..100 {
+                finds.run("shop", rawdoc! { "find": "c0", "filter": { "_id": id } }).await;
                 sleep(Duration::from_millis(1)).await;
             }
-            std::future::pending().await
-        };
-        tokio::select! {
-            () = load => {}
-            () = compare(server, &client, if busy { "under load" } else { "idle" }) => {}
+            finds.admin(work(35)).await;
         }
+    };
+    let working = async {
+        loop {
+            steady.admin(work(20)).await;
+        }
+    };
+    tokio::select! {
+        never = finding => never,
+        never = working => never,
     }
 }
 

@@ -138,8 +138,7 @@ impl<'a> Sampler<'a> {
         session.server.update(|status| {
             describe(&mut status.state, reading, skew);
             place(&mut status.state, reply, membership, session.connection.hello.flag("configsvr"));
-            supplied.oplog_window_seconds =
-                status.oplog.map(|oplog| oplog.window_seconds());
+            supplied.oplog_window_seconds = status.oplog.map(|oplog| oplog.window_seconds());
             status.fields = Some(reading.fields.clone());
             status.all_fields = session.job.options.all_fields.then(|| Arc::new(native::flatten(reply)));
             status.most_locked_database =

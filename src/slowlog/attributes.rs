@@ -171,13 +171,7 @@ impl SlowLines {
 
     fn describe(&mut self, origin: Origin) -> Described {
         let bytes = &mut self.outliner.bytes;
-        bytes.extend([
-            b'}',
-            origin.tier as u8,
-            origin.internal.into(),
-            origin.cut.into(),
-            origin.skip.into(),
-        ]);
+        bytes.put(&[b'}', origin.tier as u8, origin.internal.into(), origin.cut.into(), origin.skip.into()]);
         self.outlines.get(bytes, || {
             let Described { shape, role } = describe(&outline::read(&mut Json::new(bytes)), origin);
             let key =

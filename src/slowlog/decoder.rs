@@ -1,6 +1,7 @@
 //! The first stage: puts the entries of a stream back together, and reads each into a record.
 
 use super::attributes::SlowLines;
+use super::buffer::Buffer;
 use super::json::unescape;
 use super::lines::{Lines, append};
 use super::record::{Record, Sink};
@@ -59,7 +60,7 @@ struct OpenText {
 struct Entries {
     held: Held,
     slow: SlowLines,
-    scratch: Vec<u8>,
+    scratch: Buffer,
 }
 
 impl Decoder {
@@ -68,7 +69,7 @@ impl Decoder {
         let entries = Entries {
             held: Held::default(),
             slow: SlowLines::new(settings, memo_bytes),
-            scratch: Vec::new(),
+            scratch: Buffer::default(),
         };
         Self { lines: Lines::default(), entries, line_count: 0 }
     }

@@ -138,7 +138,8 @@ fn read_stamp(json: &mut Json<'_>) -> Option<Stamp> {
         b'"' => Stamp::parse(json.string()?).map(|(stamp, _)| stamp),
         _ => i64::try_from(json.unsigned()?).ok().filter(|time| *time < 1 << 47).map(Stamp::Exact),
     };
-    if let Some((stamp, after)) = json.rest().strip_prefix(br#"{"$date":""#).and_then(Stamp::parse)
+    if let Some(text) = json.rest().strip_prefix(br#"{"$date":""#)
+        && let Some((stamp, after)) = Stamp::parse(text)
         && let Some(after) = after.strip_prefix(br#""}"#)
     {
         *json = Json::new(after);

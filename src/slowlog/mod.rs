@@ -5,6 +5,7 @@
 //! applies the rules that span entries. [`LogReader`] joins the two for a live stream.
 
 mod attributes;
+mod buffer;
 mod counter;
 mod decoder;
 mod entry;

@@ -3,8 +3,8 @@
 //! Lines that differ only in their literals have equal outlines, so a shape is built once for all of them.
 //! The shape is built from the outline alone, which is why a remembered shape is always the right one.
 
+use super::buffer::Buffer;
 use super::json::{Json, each_field_expecting, to_text};
-use super::scan::append_start;
 use crate::model::APP_NAME;
 use crate::model::query::Regex;
 use crate::shape::Outline;
@@ -21,7 +21,7 @@ const KEEP_FIELDS: u8 = 2;
 
 #[derive(Default)]
 pub struct Outliner {
-    pub bytes: Vec<u8>,
+    pub bytes: Buffer,
     pub cut: bool,
 }
 
@@ -45,26 +45,26 @@ impl Outliner {
     #[inline(always)]
     pub fn key(&mut self, key: &[u8]) {
         self.bytes.push(b'"');
-        self.bytes.extend_from_slice(key);
-        self.bytes.extend_from_slice(b"\":");
+        self.bytes.put(key);
+        self.bytes.put(b"\":");
     }
 
     #[inline(always)]
     pub fn string(&mut self, escaped: &[u8]) {
         self.bytes.push(b'"');
-        self.bytes.extend_from_slice(escaped);
+        self.bytes.put(escaped);
         self.bytes.push(b'"');
     }
 
     #[inline(always)]
     pub fn scalar(&mut self, text: &[u8]) {
-        self.bytes.extend_from_slice(text);
+        self.bytes.put(text);
         self.bytes.push(b' ');
     }
 
     #[inline(always)]
     fn literal(&mut self) {
-        self.bytes.extend_from_slice(b"? ");
+        self.bytes.put(b"? ");
     }
 
     /// Outlines the fields of a command that bear on its shape.
@@ -225,7 +225,7 @@ impl Outliner {
                 break;
             }
             let is_first = self.bytes.len() == start + 1;
-            append_start(&mut self.bytes, field, json.since(field).len());
+            self.bytes.put_start(field, json.since(field).len());
             let keep = match key {
                 [b'$', ..] if is_first && is_value_wrapper(key) => {
                     self.bytes.truncate(start);

@@ -6,6 +6,7 @@ use std::io::Write;
 use bson::{RawBson, RawBsonRef, RawDocument};
 
 use super::attributes::{Attributes, Header, SlowLines};
+use super::buffer::Buffer;
 use super::json::Json;
 use super::record::{Link, Record};
 use super::stamp::Stamp;
@@ -23,7 +24,7 @@ const MAX_DEPTH: usize = 64;
 
 pub struct RunningReader {
     lines: SlowLines,
-    line: Vec<u8>,
+    line: Buffer,
     tier: Tier,
     /// 3.2 and 3.4 list a find or getMore command as they list a legacy query.
     finds_are_commands: bool,
@@ -32,7 +33,7 @@ pub struct RunningReader {
 impl RunningReader {
     pub fn new(tier: Tier, finds_are_commands: bool) -> Self {
         let lines = SlowLines::new(&Settings { threshold_ms: 0, ..Settings::default() }, LIVE_MEMO_BYTES);
-        Self { lines, line: Vec::new(), tier, finds_are_commands }
+        Self { lines, line: Buffer::default(), tier, finds_are_commands }
     }
 
     /// Reads one entry of `$currentOp` or `inprog`. `None` for leafwatch's own commands.
@@ -62,7 +63,7 @@ impl RunningReader {
 
         let out = &mut self.line;
         out.clear();
-        out.extend(br#"{"durationMillis":0"#);
+        out.put(br#"{"durationMillis":0"#);
         for (key, text) in [
             ("type", Some(kind)),
             ("ns", Some(namespace)),
@@ -89,7 +90,7 @@ impl RunningReader {
 }
 
 /// Says whether all of it was written.
-fn write_command(command: &RawDocument, out: &mut Vec<u8>) -> bool {
+fn write_command(command: &RawDocument, out: &mut Buffer) -> bool {
     // A server that shortens a command sends the start of its text, which can end inside a character.
     let first = command.iter_elements().next().and_then(Result::ok);
     if let Some(stub) = first.filter(|first| matches!(first.key().as_str(), "$truncated" | "$msg")) {
@@ -102,7 +103,7 @@ fn write_command(command: &RawDocument, out: &mut Vec<u8>) -> bool {
 }
 
 struct Writer<'a> {
-    out: &'a mut Vec<u8>,
+    out: &'a mut Buffer,
     end: usize,
 }
 
@@ -154,11 +155,11 @@ impl Writer<'_> {
             RawBsonRef::Double(number) if number.is_finite() => _ = write!(self.out, "{number}"),
             RawBsonRef::Boolean(flag) => _ = write!(self.out, "{flag}"),
             RawBsonRef::RegularExpression(regex) => {
-                self.out.extend(br#"{"$regularExpression":{"pattern":"#);
+                self.out.put(br#"{"$regularExpression":{"pattern":"#);
                 self.text(regex.pattern.as_str());
-                self.out.extend(br#","options":"#);
+                self.out.put(br#","options":"#);
                 self.text(regex.options.as_str());
-                self.out.extend(b"}}");
+                self.out.put(b"}}");
             }
             // The widths are those of the log's extended JSON.
             RawBsonRef::Null => self.opaque(4),

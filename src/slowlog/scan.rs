@@ -2,14 +2,27 @@
 
 use wide::u8x16;
 
+/// A `for` loop that is written out, which the compiler does not do while it builds for size.
+macro_rules! unrolled {
+    ($name:ident in [$($value:literal),*] $body:block) => {
+        $({
+            let $name = $value;
+            $body
+        })*
+    };
+}
+
 /// A bit for each of 16 bytes that is one of `set`.
 #[inline(always)]
 fn matches<const N: usize>(chunk: [u8; 16], set: [u8; N]) -> u32 {
     let chunk = u8x16::from_array(chunk);
     let mut found = u8x16::splat(0);
-    for byte in set {
-        found |= chunk.simd_eq(u8x16::splat(byte));
-    }
+    const { assert!(N <= 10) };
+    unrolled!(index in [0_usize, 1, 2, 3, 4, 5, 6, 7, 8, 9] {
+        if let Some(byte) = set.as_slice().get(index) {
+            found |= chunk.simd_eq(u8x16::splat(*byte));
+        }
+    });
     found.to_bitmask()
 }
 
@@ -32,26 +45,15 @@ fn until_far<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
         }
         at += 16;
     }
-    until_in_tail(bytes, set)
+    match bytes.last_chunk() {
+        Some(chunk) => bytes.len() - 16 + (matches(*chunk, set) as u16).trailing_zeros() as usize,
+        None => until_in_short(bytes, &set),
+    }
 }
 
 #[cold]
-fn until_in_tail<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
-    let start = bytes.len() / 16 * 16;
-    start + bytes[start..].iter().take_while(|byte| !set.iter().any(|wanted| wanted == *byte)).count()
-}
-
-/// Appends the first `length` bytes of `source`. Copying a fixed number and dropping the excess saves a call.
-#[inline(always)]
-pub fn append_start(out: &mut Vec<u8>, source: &[u8], length: usize) {
-    match source.first_chunk::<32>() {
-        Some(chunk) if length <= chunk.len() => {
-            let end = out.len() + length;
-            out.extend_from_slice(chunk);
-            out.truncate(end);
-        }
-        _ => out.extend_from_slice(&source[..length]),
-    }
+fn until_in_short(bytes: &[u8], set: &[u8]) -> usize {
+    bytes.iter().take_while(|byte| !set.iter().any(|wanted| wanted == *byte)).count()
 }
 
 /// How many bytes it takes to close the one bracket that is open. Brackets in JSON strings do not count.
@@ -64,9 +66,9 @@ pub fn until_closed(bytes: &[u8]) -> Option<usize> {
         };
         // Only what comes before the first escape can be trusted. The next round starts after it.
         let trusted = escapes.wrapping_sub(1) & !escapes;
-        let strings =
-            [1, 2, 4, 8, 16, 32].iter().fold(quotes & trusted, |bits, shift| bits ^ (bits << shift))
-                ^ in_string;
+        let mut strings = quotes & trusted;
+        unrolled!(shift in [1, 2, 4, 8, 16, 32] { strings ^= strings << shift });
+        strings ^= in_string;
         let mut brackets = (opens | closes) & !strings & trusted;
         while brackets != 0 {
             let position = brackets.trailing_zeros();
@@ -95,8 +97,8 @@ impl Marks {
     #[inline(always)]
     fn of(bytes: &[u8; 64]) -> Self {
         let mut marks = Self::default();
-        for (index, chunk) in bytes.as_chunks().0.iter().enumerate() {
-            let chunk = u8x16::from_array(*chunk);
+        unrolled!(index in [0_usize, 1, 2, 3] {
+            let chunk = u8x16::from_array(bytes.as_chunks().0[index]);
             // Square brackets and braces differ in this one bit.
             let folded = chunk | u8x16::splat(0x20);
             let bits =
@@ -105,7 +107,7 @@ impl Marks {
             marks.escapes |= bits(chunk, b'\\');
             marks.opens |= bits(folded, b'{');
             marks.closes |= bits(folded, b'}');
-        }
+        });
         marks
     }
 
@@ -125,6 +127,11 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn finds_the_first_of_a_set_at_any_length(text in "a{0,70}[a:,]{0,3}") {
+            prop_assert_eq!(until(text.as_bytes(), *b":,"), text.find([':', ',']).unwrap_or(text.len()));
+        }
 
         #[test]
         fn finds_where_any_json_closes(strings in prop::collection::vec(r#"[a"\\{}\[\]é]{0,40}"#, 0..6)) {

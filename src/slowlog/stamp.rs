@@ -32,12 +32,13 @@ pub enum Stamp {
 
 impl Stamp {
     /// Reads the stamp that `text` opens with, and returns what follows it.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8]) -> Option<(Stamp, &[u8])> {
         if text.first()?.is_ascii_digit() { iso(text) } else { ctime(text) }
     }
 }
 
+#[inline(always)]
 fn iso(text: &[u8]) -> Option<(Stamp, &[u8])> {
     let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b'T' | b' ', rest @ ..] = text else { return None };
     let year = i16::from(pair(c1, c2)?) * 100 + i16::from(pair(y1, y2)?);
@@ -75,8 +76,8 @@ fn ctime(text: &[u8]) -> Option<(Stamp, &[u8])> {
 #[inline(always)]
 fn clock(text: &[u8]) -> Option<(Millis, &[u8])> {
     let [h1, h2, b':', m1 @ ..b'6', m2, b':', s1 @ ..b'6', s2, rest @ ..] = text else { return None };
-    let [hours, minutes, seconds] =
-        [pair(h1, h2).filter(|hours| *hours < 24)?, pair(m1, m2)?, pair(s1, s2)?].map(Millis::from);
+    let hours = Millis::from(pair(h1, h2).filter(|hours| *hours < 24)?);
+    let (minutes, seconds) = (Millis::from(pair(m1, m2)?), Millis::from(pair(s1, s2)?));
     let (mut rest, mut millis) = (rest, ((hours * 60 + minutes) * 60 + seconds) * 1000);
     if let [b'.' | b',', fraction @ ..] = rest {
         rest = fraction;

@@ -5,7 +5,8 @@
 
 use memchr::memchr_iter;
 
-use crate::slowlog::scan::{append_start, until, until_closed};
+use crate::slowlog::buffer::Buffer;
+use crate::slowlog::scan::{until, until_closed};
 
 /// BSON itself nests to 200 at most.
 const MAX_DEPTH: usize = 256;
@@ -19,16 +20,16 @@ const SHORTENED_CODE_BYTES: usize = 70;
 ///
 /// If it cannot be read to its end, `out` gets the part that could be, closed, and the result is `None`.
 /// `is_whole` promises that the document does end within `text`.
-pub fn rewrite<'a>(text: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
+pub fn rewrite<'a>(text: &'a [u8], is_whole: bool, out: &mut Buffer) -> Option<&'a [u8]> {
     let mut rewriter = Rewriter { closers: Vec::with_capacity(16), is_whole, sound: out.len(), out };
     let rest = rewriter.run(text);
     if rest.is_none() {
         let Rewriter { closers, sound, out, .. } = rewriter;
         out.truncate(sound);
         if closers.is_empty() {
-            out.extend(b"{}");
+            out.put(b"{}");
         }
-        out.extend(closers.iter().rev());
+        closers.iter().rev().for_each(|closer| out.push(*closer));
     }
     rest
 }
@@ -37,7 +38,7 @@ struct Rewriter<'o> {
     /// The bracket that closes each open level.
     closers: Vec<u8>,
     is_whole: bool,
-    out: &'o mut Vec<u8>,
+    out: &'o mut Buffer,
     /// How much of `out` needs only its brackets closed.
     sound: usize,
 }
@@ -73,7 +74,8 @@ impl Rewriter<'_> {
             while let [b' ', closer, rest @ ..] = text
                 && self.closers.last() == Some(closer)
             {
-                self.out.extend(self.closers.pop());
+                self.out.push(*closer);
+                self.closers.pop();
                 text = rest;
             }
             if self.closers.is_empty() {
@@ -91,7 +93,7 @@ impl Rewriter<'_> {
             | [open @ b'[', close @ b']', rest @ ..]
             | [open @ b'{', b' ', close @ b'}', rest @ ..]
             | [open @ b'[', b' ', close @ b']', rest @ ..] => {
-                self.out.extend([*open, *close]);
+                self.out.put(&[*open, *close]);
                 Some(rest)
             }
             _ if self.closers.is_empty() => None,
@@ -107,11 +109,11 @@ impl Rewriter<'_> {
                 let slash =
                     memchr_iter(b'/', content).find(|at| self.fits(&content[at + 1 + flags(*at)..]))?;
                 let (options, rest) = content[slash + 1..].split_at(flags(slash));
-                self.out.extend(br#"{"$regularExpression":{"pattern":"#);
+                self.out.put(br#"{"$regularExpression":{"pattern":"#);
                 write_string(&content[..slash], self.out);
-                self.out.extend(br#","options":"#);
+                self.out.put(br#","options":"#);
                 write_string(options, self.out);
-                self.out.extend(b"}}");
+                self.out.put(b"}}");
                 Some(rest)
             }
             _ => {
@@ -119,9 +121,9 @@ impl Rewriter<'_> {
                 let is_number =
                     !bare.is_empty() && bare.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'));
                 if is_number || matches!(bare, b"true" | b"false") {
-                    append_start(self.out, text, bare.len());
+                    self.out.put_start(text, bare.len());
                 } else {
-                    self.out.extend_from_slice(b"null");
+                    self.out.put(b"null");
                 }
                 Some(rest)
             }
@@ -226,10 +228,10 @@ fn after_session_field(text: &[u8]) -> Option<&[u8]> {
 }
 
 #[inline(always)]
-pub fn write_start_as_string(text: &[u8], length: usize, out: &mut Vec<u8>) {
+pub fn write_start_as_string(text: &[u8], length: usize, out: &mut Buffer) {
     if until(&text[..text.len().min(length + 16)], *b"\"\\") >= length {
         out.push(b'"');
-        append_start(out, text, length);
+        out.put_start(text, length);
         out.push(b'"');
     } else {
         write_string(&text[..length], out);
@@ -237,7 +239,7 @@ pub fn write_start_as_string(text: &[u8], length: usize, out: &mut Vec<u8>) {
 }
 
 /// Escapes only what would end the string: the scanner takes control characters as they are.
-pub fn write_string(content: &[u8], out: &mut Vec<u8>) {
+pub fn write_string(content: &[u8], out: &mut Buffer) {
     out.push(b'"');
     if until(content, *b"\"\\") < content.len() {
         for &byte in content {
@@ -247,7 +249,7 @@ pub fn write_string(content: &[u8], out: &mut Vec<u8>) {
             out.push(byte);
         }
     } else {
-        out.extend_from_slice(content);
+        out.put(content);
     }
     out.push(b'"');
 }

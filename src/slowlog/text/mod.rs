@@ -11,6 +11,7 @@ pub use header::{TextEntry, after_stamp, split_header, torn_at};
 
 use super::Note;
 use super::attributes::{Attributes, Header, SlowLines};
+use super::buffer::Buffer;
 use super::entry::version;
 use super::json::{Json, leading_number};
 use super::record::{Record, StartupStep};
@@ -21,7 +22,7 @@ pub fn read(
     entry: &TextEntry<'_>,
     source: u64,
     slow: &mut SlowLines,
-    scratch: &mut Vec<u8>,
+    scratch: &mut Buffer,
 ) -> Option<Record> {
     let Some(operation) = Operation::recognise(entry.message.trim_ascii_end()) else {
         return Some(note(entry, slow));

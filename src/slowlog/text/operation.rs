@@ -7,8 +7,9 @@ use memchr::{memchr, memrchr};
 
 use super::document::{self, write_start_as_string, write_string};
 use crate::slowlog::attributes::has_time;
+use crate::slowlog::buffer::Buffer;
 use crate::slowlog::json::leading_number;
-use crate::slowlog::scan::{append_start, until, until_closed};
+use crate::slowlog::scan::{until, until_closed};
 
 const OVERSIZE_WARNING: &[u8] = b"warning: log line attempted ";
 const OVERSIZE_WARNING_END: &[u8] = b"printing beginning and end ... ";
@@ -66,11 +67,11 @@ impl<'a> Operation<'a> {
     }
 
     /// Writes the attributes, and says whether a document was cut. `None` if the entry has not ended.
-    pub fn rewrite(&self, out: &mut Vec<u8>) -> Option<bool> {
+    pub fn rewrite(&self, out: &mut Buffer) -> Option<bool> {
         out.clear();
-        out.extend_from_slice(br#"{"type":""#);
-        out.extend_from_slice(self.kind);
-        out.extend_from_slice(br#"","ns":"#);
+        out.put(br#"{"type":""#);
+        out.put(self.kind);
+        out.put(br#"","ns":"#);
         write_string(self.namespace, out);
         let gap = self.is_oversize.then(|| memmem::find(self.body, GAP)).flatten();
         let mut is_cut = false;
@@ -94,14 +95,14 @@ fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
 }
 
 #[inline(always)]
-fn write_key(key: &[u8], out: &mut Vec<u8>) {
-    out.extend(b",\"");
-    out.extend_from_slice(key);
-    out.extend(b"\":");
+fn write_key(key: &[u8], out: &mut Buffer) {
+    out.put(b",\"");
+    out.put(key);
+    out.put(b"\":");
 }
 
 /// Rewrites each `name: value` of `text`. On a failure, `text` is left at the field that failed.
-fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Vec<u8>) -> Option<()> {
+fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Buffer) -> Option<()> {
     loop {
         *text = text.trim_ascii_start();
         let length = until(text, *b": (\"\\");
@@ -109,10 +110,10 @@ fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Vec<u8>) -> Option<(
             ([] | [b'0'..=b'9', ..], []) => return Some(()),
             // Most fields are plain counters.
             (_, [b':', value @ ..]) if let (Some(_), rest @ [b' ', ..]) = leading_number(value) => {
-                out.extend_from_slice(b",\"");
-                append_start(out, text, length);
-                out.extend_from_slice(b"\":");
-                append_start(out, value, value.len() - rest.len());
+                out.put(b",\"");
+                out.put_start(text, length);
+                out.put(b"\":");
+                out.put_start(value, value.len() - rest.len());
                 rest
             }
             (key, [b':', value @ ..]) => {
@@ -125,7 +126,7 @@ fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Vec<u8>) -> Option<(
     }
 }
 
-fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
+fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Buffer) -> Option<&'a [u8]> {
     let from_last = |markers: &[&[u8]]| {
         markers.iter().find_map(|marker| memmem::rfind(value, marker)).map(|at| &value[at..])
     };
@@ -161,7 +162,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
             if has_time(figures) {
                 document::rewrite(figures, true, out);
             } else {
-                out.extend_from_slice(b"{}");
+                out.put(b"{}");
             }
             Some(rest)
         }
@@ -169,7 +170,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
             let (word, rest) = split_word(value);
             write_key(key, out);
             if !word.is_empty() && word.iter().all(u8::is_ascii_digit) {
-                out.extend_from_slice(word);
+                out.put(word);
             } else {
                 write_start_as_string(value, word.len(), out);
             }
@@ -178,7 +179,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Vec<u8
     }
 }
 
-fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
+fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Buffer) -> Option<&'a [u8]> {
     let is_document = |text: &[u8]| matches!(text.first(), Some(b'{' | b'['));
     // From 2.6 a command's name comes before its document.
     let (name, value) = if is_document(value) { (&[][..], value) } else { split_word(value) };
@@ -190,7 +191,7 @@ fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Opt
         out.push(b'{');
         if !name.is_empty() && name.iter().all(u8::is_ascii_alphabetic) {
             write_key(name, out);
-            out.extend(b"null");
+            out.put(b"null");
         }
         out.push(b'}');
     }
