@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bson::{RawDocumentBuf, rawdoc};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::fleet::News;
@@ -14,6 +15,7 @@ use crate::model::server::Role;
 use crate::mongo::{Connection, Error, Lane};
 use crate::status::Process;
 use crate::status::membership::Membership;
+use crate::status::usage::OwnCommands;
 
 /// Operations and open transactions beside our own poll. None where serverStatus did not say.
 pub(super) type ClientsAtWork = Option<u64>;
@@ -28,6 +30,8 @@ pub(super) struct Session<'a> {
     pub process: OnceLock<Process>,
     /// Signalled when a sample suggests that the log has news.
     pub log_due: Notify,
+    /// Our commands on each collection, until the next `top` takes them.
+    pub own_commands: Mutex<OwnCommands>,
     polls: watch::Sender<ClientsAtWork>,
 }
 
@@ -40,6 +44,7 @@ impl<'a> Session<'a> {
             membership: Membership::read(&connection.hello),
             process: OnceLock::new(),
             log_due: Notify::new(),
+            own_commands: Mutex::default(),
             polls: watch::Sender::new(None),
         }
     }
@@ -68,7 +73,13 @@ impl<'a> Session<'a> {
     }
 
     pub async fn slow(&self, database: &str, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
-        self.connection.run(Lane::Slow, database, command).await
+        let collection = command.fields().next().and_then(|(_, value)| value.as_str());
+        let namespace = collection.map(|collection| format!("{database}.{collection}"));
+        let outcome = self.connection.run(Lane::Slow, database, command).await;
+        if let Some(namespace) = namespace {
+            *self.own_commands.lock().entry(namespace).or_default() += 1.0;
+        }
+        outcome
     }
 
     pub async fn database_names(&self) -> Result<Vec<String>, Error> {

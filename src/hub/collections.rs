@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::model::Millis;
 use crate::model::collections::{Busiest, CollectionStats, CollectionsView, DatabaseStats, Growth, Sizes};
 use crate::model::server::ServerName;
-use crate::status::usage::Top;
+use crate::status::usage::{TIME, Top};
 
 /// Growth is measured against a baseline between one and two of these old, once there is one.
 const GROWTH_SPAN_MS: Millis = 3_600_000;
@@ -92,7 +92,7 @@ impl Collections {
                     || before.get(namespace) != self.work.get(namespace)
             });
             let time_spent =
-                |namespace: &String| top.by_namespace.get(namespace).and_then(|counters| counters[0]);
+                |namespace: &String| top.by_namespace.get(namespace).and_then(|counters| counters[TIME]);
             namespaces.sort_by_cached_key(|namespace| {
                 std::cmp::Reverse(time_spent(namespace).unwrap_or(0.0) as u64)
             });
@@ -142,4 +142,31 @@ fn largest<'a, T>(all: impl Iterator<Item = (&'a Sizes, &'a T)>, limit: usize) -
     let mut sized: Vec<_> = all.map(|(sizes, item)| (std::cmp::Reverse(bytes(sizes)), item)).collect();
     sized.sort_by_key(|(bytes, _)| *bytes);
     sized.into_iter().take(limit).map(|(_, item)| item).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::status::sizes::collection_stats;
+    use crate::status::usage::tests::top;
+
+    #[test]
+    fn a_collection_is_measured_again_once_it_is_used_or_after_ten_minutes() {
+        let mut collections = Collections::default();
+        let mut is_measured = |minute: Millis, top: Option<Top>| {
+            let now = minute * 60_000;
+            collections.set_top(top.map(Arc::new), None);
+            let Some(namespace) = collections.plan_walk(vec!["shop.orders".to_owned()], now).pop() else {
+                return false;
+            };
+            collections.set_collection(collection_stats(namespace, &bson::rawdoc! {}, &[], now));
+            true
+        };
+        assert!(is_measured(0, Some(top(0, 0, 0))));
+        assert!(!is_measured(1, Some(top(0, 0, 4))));
+        assert!(is_measured(2, Some(top(0, 1, 4))));
+        assert!(!is_measured(11, Some(top(0, 1, 8))));
+        assert!(is_measured(12, Some(top(0, 1, 8))));
+        assert!(is_measured(13, None));
+    }
 }

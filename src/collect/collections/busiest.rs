@@ -20,7 +20,8 @@ pub(super) async fn run(session: &Session<'_>) {
     loop {
         let reply = pace.note(session, session.slow("admin", rawdoc! { "top": 1 }).await);
         let top = reply.as_ref().map(|reply| Arc::new(Top::read(reply, now())));
-        let busiest = top.as_ref().zip(last).and_then(|(top, last)| top.busiest_since(&last));
+        let own = std::mem::take(&mut *session.own_commands.lock());
+        let busiest = top.as_ref().zip(last).and_then(|(top, last)| top.busiest_since(&last, &own));
         session.server.collections().set_top(top.clone(), busiest);
         last = top;
         let earned = Duration::from_secs_f64(

@@ -45,6 +45,29 @@ async fn an_idle_server_reads_as_idle_over_three_connections_at_most() {
 }
 
 #[tokio::test]
+async fn operations_are_listed_only_while_a_client_is_at_work() {
+    for version in ["4.2", "8.3"] {
+        let server = Mongod::start(version, &[]).await;
+        let client = server.client().await;
+        let monitor = Leafwatch::start(&[&server.uri(), "--interval", "100ms"]).await;
+        monitor.watching(&server.name()).await;
+        let samples = async || monitor.metrics().await.sum("leafwatch_samples_total", &[]).unwrap();
+        // Of what leafwatch sends, only `$currentOp` is an aggregation while there is no collection.
+        let listings = async || {
+            let status = client.admin(rawdoc! { "serverStatus": 1 }).await;
+            status.number("metrics/commands/aggregate/total").unwrap()
+        };
+        let (first_sample, first_listing) = (samples().await, listings().await);
+        let last_sample = eventually("20 samples", samples, |count| *count >= first_sample + 20.0).await;
+        assert!((listings().await - first_listing) * 4.0 <= last_sample - first_sample, "{version}");
+
+        // It takes no lock and no ticket, and is over well before an idle server would be asked again.
+        let listed = monitor.api_until("current-operations", |answer| answer[0]["counts"]["running"] == 1);
+        tokio::join!(client.admin(rawdoc! { "sleep": 1, "millis": 2000, "lock": "none" }), listed);
+    }
+}
+
+#[tokio::test]
 async fn a_server_that_fails_is_asked_less() {
     let server = Mongod::start("6.0", &[]).await;
     let proxy = Proxy::start(server.name()).await;

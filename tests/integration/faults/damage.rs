@@ -27,7 +27,7 @@ fn read_everywhere(first: &RawDocument, second: &RawDocument) {
     _ = now.latencies.zip(before.latencies).map(|(now, before)| now.slow_since(&before, 30));
     _ = (Membership::read(second), membership::replica_set(second));
     _ = second.section("config").map(membership::member_settings);
-    _ = Top::read(second, NOW + 1000).busiest_since(&Top::read(first, NOW));
+    _ = Top::read(second, NOW + 1000).busiest_since(&Top::read(first, NOW), &Default::default());
     _ = sizes::database_stats("shop".into(), second, NOW);
     _ = sizes::collection_stats("shop.orders".into(), second, &[], NOW);
     first_batch(second).for_each(|row| _ = (indexes::from_usage(row), indexes::from_spec(row)));
