@@ -40,22 +40,21 @@ pub async fn run() {
     }
 }
 
-/// A stream of finds with a slow command after each hundred, beside a client that always has an operation running.
+/// A stream of finds with a slow one after each hundred, beside a client that always has an operation running.
 async fn load(server: &Mongod) -> Infallible {
     let (finds, steady) = (server.client().await, server.client().await);
-    let work = |millis: i32| rawdoc! { "sleep": 1, "millis": millis, "lock": "none" };
     let finding = async {
         loop {
             for id in 0..100 {
                 finds.run("shop", rawdoc! { "find": "c0", "filter": { "_id": id } }).await;
                 sleep(Duration::from_millis(1)).await;
             }
-            finds.admin(work(35)).await;
+            finds.slow_find("c1", 35).await;
         }
     };
     let working = async {
         loop {
-            steady.admin(work(20)).await;
+            steady.slow_find("c2", 15).await;
         }
     };
     tokio::select! {

@@ -15,7 +15,8 @@ use crate::slowlog;
 const LINES_COMPARED: usize = 2;
 /// getLog cuts lines at 255 bytes on the oldest servers.
 const BYTES_COMPARED: usize = 200;
-const BYTES_SEARCHED: u64 = 4 << 20;
+/// From the file's end. The short search nearly always does, and the allocator would keep the long one's memory.
+const BYTES_SEARCHED: [u64; 2] = [32 << 10, 4 << 20];
 
 /// The path is the server's word only, and may mean another file here: a container or a tunnel also looks local.
 /// So it is trusted only if the file holds the newest lines of the server's getLog.
@@ -50,17 +51,23 @@ fn holds(path: &Path, lines: &[String]) -> io::Result<bool> {
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    if lines.iter().any(|line| slowlog::line_time(line.as_bytes(), &slowlog::Settings::default()).is_none()) {
+        return Ok(false);
+    }
     let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(metadata.len().saturating_sub(BYTES_SEARCHED)))?;
-    let mut end = Vec::new();
-    file.take(2 * BYTES_SEARCHED).read_to_end(&mut end)?;
-    let is_in_file = |line: &String| {
-        let start = line[..line.floor_char_boundary(BYTES_COMPARED)]
-            .split(['\n', '\r', char::REPLACEMENT_CHARACTER])
-            .next();
-        let start = start.unwrap_or_default().as_bytes();
-        slowlog::line_time(line.as_bytes(), &slowlog::Settings::default()).is_some()
-            && memchr::memmem::rfind(&end, start).is_some()
-    };
-    Ok(lines.iter().all(is_in_file))
+    for searched in BYTES_SEARCHED {
+        file.seek(SeekFrom::Start(metadata.len().saturating_sub(searched)))?;
+        let mut end = Vec::new();
+        (&file).take(2 * searched).read_to_end(&mut end)?;
+        if lines.iter().all(|line| memchr::memmem::rfind(&end, opening(line).as_bytes()).is_some()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// As much of a getLog line as is sure to be the same in the file.
+fn opening(line: &str) -> &str {
+    let start = &line[..line.floor_char_boundary(BYTES_COMPARED)];
+    start.split(['\n', '\r', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default()
 }

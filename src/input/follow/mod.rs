@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
@@ -21,6 +21,8 @@ use crate::model::position::FileMark;
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// While every change has come with an event. Idle wake-ups are much of what an idle instance costs.
 const CALM_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A log that is written to more often is read in batches: each wake-up costs as much as reading dozens of lines.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(5);
 /// How much of an existing file is read at the start, unless an earlier run left a mark.
 const BACKFILL_BYTES: u64 = 8 << 20;
 
@@ -81,12 +83,14 @@ fn follow(
             }
             outcome => deliver(Followed::CaughtUp(outcome.map(drop))),
         }
+        let caught_up = Instant::now();
         unannounced = match woken.recv_timeout(interval) {
             Err(RecvTimeoutError::Disconnected) => return,
             outcome => outcome.is_err(),
         };
         if !unannounced {
             interval = CALM_POLL_INTERVAL;
+            std::thread::sleep(SHORTEST_INTERVAL.saturating_sub(caught_up.elapsed()));
         }
     }
 }
