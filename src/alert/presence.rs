@@ -7,7 +7,8 @@ use super::look::Look;
 use crate::model::Millis;
 use crate::model::alert::Severity;
 use crate::model::position::START_WOBBLE_MS;
-use crate::model::server::{Feature, Health, Problem, Role};
+use crate::model::problem::Problem;
+use crate::model::server::{Feature, Health, Role};
 use crate::model::words::{rough_duration, utc_clock};
 
 /// A start time wobbles, and so does the skew that puts it on our clock.

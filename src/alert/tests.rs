@@ -8,8 +8,8 @@ use super::*;
 use crate::diagnose::LoggedBuilds;
 use crate::model::coverage::LogSource;
 use crate::model::server::{Role, ServerState};
-use crate::model::shape::ShapeSummary;
 use crate::model::stats::ShapeStats;
+use crate::model::summary::ShapeSummary;
 use crate::status::Sample;
 
 const START: Millis = 1_800_000_000_000;

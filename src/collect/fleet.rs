@@ -14,7 +14,8 @@ use super::roster::{Assignment, MAX_SERVERS, Roster, Sighting};
 use super::watcher::{self, Job};
 use super::{Options, Seed, Wanted};
 use crate::hub::{Hub, Settings};
-use crate::model::server::{Health, Problem};
+use crate::model::problem::Problem;
+use crate::model::server::Health;
 use crate::mongo::{Access, Address, Target};
 
 const SRV_REFRESH: Duration = Duration::from_secs(60);

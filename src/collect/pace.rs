@@ -5,7 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::session::{ClientsAtWork, Session};
-use crate::model::server::{Feature, Problem, Role};
+use crate::model::problem::Problem;
+use crate::model::server::{Feature, Role};
 use crate::mongo::{Access, Error};
 
 const AFTER_TROUBLE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));

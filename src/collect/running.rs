@@ -7,7 +7,8 @@ use tokio::time::Instant;
 
 use super::pace::Pace;
 use super::session::{ClientsAtWork, Session};
-use crate::model::server::{Feature, Problem};
+use crate::model::problem::Problem;
+use crate::model::server::Feature;
 use crate::model::shape::Tier;
 use crate::mongo::wire_version::{V3_0, V3_2, V4_0, V4_2, V5_0, V6_0, V8_0};
 use crate::mongo::{Error, first_batch};

@@ -19,7 +19,8 @@ use super::session::Session;
 use super::slowms::Slowms;
 use super::{Options, collections, replication, running, sharding};
 use crate::hub::{Hub, Server};
-use crate::model::server::{Health, Problem, Role};
+use crate::model::problem::Problem;
+use crate::model::server::{Health, Role};
 use crate::mongo::{Access, Connection, Error};
 use crate::status::Process;
 

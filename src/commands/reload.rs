@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::watch::gate;
 use crate::collect::Wanted;
 use crate::config::{self, WatchFlags};
 use crate::deliver::Courier;
@@ -67,7 +66,7 @@ impl Reload {
         {
             anyhow::bail!("a change of {name} needs a restart");
         }
-        let gate = gate(&config, config::tokens(&config)?.as_ref());
+        let gate = config::gate(&config, config::tokens(&config)?.as_ref());
         let wanted = Wanted { seeds: config.fleet.seeds, options: config.fleet.options };
         let reads_stdin = self
             .wanted

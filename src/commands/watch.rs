@@ -11,7 +11,7 @@ use super::reload::{Fixed, Reload};
 use super::running::{log_to_stderr, with_fleet};
 use crate::config::{self, TokenSource, Tokens, WatchFlags};
 use crate::deliver::Courier;
-use crate::http::{self, App, Gate, Token};
+use crate::http::{self, App};
 use crate::hub::now;
 use crate::model::alert::Alert;
 use crate::model::text::printable;
@@ -32,10 +32,10 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     log_to_stderr(tracing::Level::INFO);
     let store = Store::open(&config.data_dir)?;
     let tokens = config::tokens(&config)?;
-    let gate = gate(&config, tokens.as_ref());
+    let gate = config::gate(&config, tokens.as_ref());
     let local = config::local_address(listener.local_addr()?, gate.tls.is_some());
     let address = gate.public_url.as_ref().map_or(local.as_str(), |url| url.as_str()).to_owned();
-    greet(&local, &address, tokens.as_ref());
+    _ = greet(&local, &address, tokens.as_ref());
 
     let fixed = Fixed::of(&config);
     with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub, wanted| {
@@ -54,34 +54,23 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     })
 }
 
-pub(super) fn gate(config: &config::Watch, tokens: Option<&Tokens>) -> Gate {
-    Gate {
-        token: tokens.map(|tokens| Token::new(&tokens.full.value)),
-        scrape_token: tokens.map(|tokens| Token::new(&tokens.scrape.value)),
-        tls: config.tls.clone(),
-        public_url: config.public_url.clone(),
-        on_loopback: config.listen.ip().is_loopback(),
-    }
-}
-
-fn greet(local: &str, address: &str, tokens: Option<&Tokens>) {
-    eprintln!("leafwatch is at {local}");
-    let Some(Tokens { full, scrape }) = tokens else { return };
-    match &full.source {
+fn greet(local: &str, address: &str, tokens: Option<&Tokens>) -> std::io::Result<()> {
+    let mut out = std::io::stderr().lock();
+    writeln!(out, "leafwatch is at {local}")?;
+    let Some(Tokens { full, scrape }) = tokens else { return Ok(()) };
+    let how = match &full.source {
         // Only once: after that the token would be in the service's log at every start.
         TokenSource::NewFile(path) => {
-            eprintln!(
-                "Log in at {address}login?token={}\nThe token is kept in {}",
-                full.value,
-                path.display()
-            );
+            format!("?token={}\nThe token is kept in {}", full.value, path.display())
         }
-        TokenSource::File(path) => eprintln!("Log in at {address}login with the token in {}", path.display()),
-        TokenSource::Variable => eprintln!("Log in at {address}login with LEAFWATCH_TOKEN"),
-    }
+        TokenSource::File(path) => format!(" with the token in {}", path.display()),
+        TokenSource::Variable => " with LEAFWATCH_TOKEN".to_owned(),
+    };
+    writeln!(out, "Log in at {address}login{how}")?;
     if let TokenSource::NewFile(path) | TokenSource::File(path) = &scrape.source {
-        eprintln!("Prometheus can use the token in {}, which is good for scraping only", path.display());
+        writeln!(out, "Prometheus can use the token in {}, which is good for scraping only", path.display())?;
     }
+    Ok(())
 }
 
 /// On its own thread, since standard output can block.

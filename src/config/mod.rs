@@ -18,7 +18,7 @@ use tokio_rustls::TlsAcceptor;
 
 pub use flags::{CommonFlags, WatchFlags};
 pub use sinks::SinkFlags;
-pub use token::{TokenSource, Tokens, tokens};
+pub use token::{TokenSource, Tokens, gate, tokens};
 pub use values::parse_threshold;
 
 use crate::collect::{self, Seed};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::{Invalid, Watch, variable};
+use crate::http::{Gate, Token};
 use crate::input::read_secret;
 use crate::store::whole_file;
 
@@ -38,6 +39,16 @@ pub fn tokens(config: &Watch) -> anyhow::Result<Option<Tokens>> {
         None => kept_in(&config.data_dir, file),
     };
     Ok(Some(Tokens { full: secret(full, "token")?, scrape: secret(scrape, "scrape-token")? }))
+}
+
+pub fn gate(config: &Watch, tokens: Option<&Tokens>) -> Gate {
+    Gate {
+        token: tokens.map(|tokens| Token::new(&tokens.full.value)),
+        scrape_token: tokens.map(|tokens| Token::new(&tokens.scrape.value)),
+        tls: config.tls.clone(),
+        public_url: config.public_url.clone(),
+        on_loopback: config.listen.ip().is_loopback(),
+    }
 }
 
 fn kept_in(folder: &Path, file: &str) -> anyhow::Result<Secret> {

@@ -11,7 +11,7 @@ use super::command;
 use super::key::{key_for, serves};
 use crate::model::diagnosis::{Advice, RankedAdvice, ServedShape};
 use crate::model::index::{Key, Need, default_name};
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 
 /// One index, and the pieces of advice that it stands for.
 struct Group<'a, T> {

@@ -6,6 +6,9 @@ use crate::model::index::{Index, IndexOptions, IndexUse, Key, SpareIndex};
 use crate::model::text::printable;
 use crate::model::words::long_duration;
 
+/// A count begins when its index is built or its server starts. Within a day, a nightly job may not have had its turn.
+const LEAST_OBSERVED_MS: Millis = 24 * 3_600_000;
+
 /// One member's indexes of the collection.
 pub struct Observation<'a> {
     pub server: &'a str,
@@ -65,6 +68,7 @@ impl Observed<'_> {
         stand_ins.max_by_key(|wider| (wider.key.len(), std::cmp::Reverse(&wider.name))).copied()
     }
 
+    /// One that is neither `unused` nor redundant has had no use, but for too short a time to tell.
     pub fn spare_indexes(&self) -> Vec<SpareIndex> {
         let mut all: Vec<_> = self.members.iter().flat_map(|member| member.indexes).collect();
         all.sort_by_key(|index| &index.name);
@@ -102,7 +106,7 @@ impl Observed<'_> {
             namespace: self.namespace.to_owned(),
             name: index.name.clone(),
             key: index.key.clone(),
-            unused,
+            unused: unused && observed_ms >= Some(LEAST_OBSERVED_MS),
             redundant_to: stand_in.map(|wider| wider.name.clone()),
             explanation: printable(&sentences.join(" ")).into_owned(),
             bytes: None,

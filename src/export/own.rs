@@ -1,5 +1,7 @@
 //! The `leafwatch_*` series: slow operations, and how well each server is seen.
 
+use strum::VariantArray;
+
 use super::sheet::Sheet;
 use crate::hub::{DURATION_BOUNDS_MS, Status, Tally, Total, WAITS};
 use crate::model::Millis;
@@ -78,7 +80,7 @@ fn add_slow_operations(sheet: &mut Sheet, tally: &Tally) {
     sheet.histogram(name, help, buckets, tally.total.count, seconds(tally.total.millis));
     let mut rows =
         sheet.counter("leafwatch_slow_operation_causes_total", "Applications' slow operations, by cause.");
-    Cause::ALL
+    Cause::VARIANTS
         .iter()
         .zip(tally.by_cause)
         .for_each(|(cause, count)| rows.add(&[("cause", cause.name())], count as f64));

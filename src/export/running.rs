@@ -1,15 +1,9 @@
 //! The `leafwatch_*` series of running operations.
 
+use strum::VariantArray;
+
 use super::sheet::Sheet;
 use crate::model::running::{BlockageKind, CurrentOperations, OperationState, RunningKind};
-
-const BLOCKAGES: [(BlockageKind, &str); 5] = [
-    (BlockageKind::Lock, "lock"),
-    (BlockageKind::Ticket, "ticket"),
-    (BlockageKind::WriteConcern, "write_concern"),
-    (BlockageKind::FlowControl, "flow_control"),
-    (BlockageKind::FsyncLock, "fsync_lock"),
-];
 
 pub(super) fn add(sheet: &mut Sheet, current: &CurrentOperations) {
     let Some(counts) = current.counts else { return };
@@ -21,9 +15,9 @@ pub(super) fn add(sheet: &mut Sheet, current: &CurrentOperations) {
     }
     let mut rows =
         sheet.gauge("leafwatch_blocked_seconds", "How long the longest blockage of each kind has lasted.");
-    for (kind, label) in BLOCKAGES {
+    for &kind in BlockageKind::VARIANTS {
         let of_kind = current.blockages.iter().filter(|blockage| blockage.kind == kind);
-        rows.add(&[("kind", label)], seconds(of_kind.map(|blockage| blockage.blocked_ms).max()));
+        rows.add(&[("kind", kind.into())], seconds(of_kind.map(|blockage| blockage.blocked_ms).max()));
     }
     let applications = || current.operations.iter().filter(|operation| !operation.internal);
     let running = applications().filter(|operation| operation.kind == RunningKind::Operation);

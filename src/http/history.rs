@@ -9,7 +9,8 @@ use super::error::ApiError;
 use super::extract::{Id, Parameters};
 use super::request::Request;
 use crate::hub::Selection;
-use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::shape::ShapeId;
+use crate::model::summary::ShapeSummary;
 use crate::store::history::ShapeTrend;
 
 const DEFAULT_DOTS: usize = 2000;

@@ -12,8 +12,8 @@ use crate::model::Millis;
 use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Role;
-use crate::model::shape::ShapeSummary;
 use crate::model::stats::ShapeStats;
+use crate::model::summary::ShapeSummary;
 use crate::status::Sample;
 
 /// How long past its interval a sample still stands for the present.

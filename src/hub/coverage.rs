@@ -6,7 +6,8 @@ use super::WINDOW_MS;
 use super::tally::LogBatch;
 use crate::model::Millis;
 use crate::model::coverage::{Coverage, LogSettings, LogSource};
-use crate::model::server::{Problem, ServerState};
+use crate::model::problem::Problem;
+use crate::model::server::ServerState;
 use crate::status::latency::SlowCount;
 
 const FILTERS_NAMED: usize = 5;

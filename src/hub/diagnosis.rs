@@ -9,8 +9,8 @@ use crate::model::Millis;
 use crate::model::diagnosis::{RankedAdvice, RateChange};
 use crate::model::index::Index;
 use crate::model::server::ServerName;
-use crate::model::shape::ShapeSummary;
 use crate::model::stats::ShapeStats;
+use crate::model::summary::ShapeSummary;
 use crate::shape::{ShapeTable, summary};
 use crate::status::catalog::series_index;
 

@@ -32,7 +32,7 @@ pub use tally::{DURATION_BOUNDS_MS, LogBatch, Tally, Total, WAITS};
 
 use crate::model::operation::SlowOperation;
 use crate::model::server::{ServerName, ServerView};
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 use crate::status::catalog::SERIES;
 use crate::store::Error;
 use crate::store::history::History;

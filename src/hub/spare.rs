@@ -6,14 +6,11 @@ use std::sync::Arc;
 use super::indexes::Listing;
 use super::{Hub, Server};
 use crate::diagnose::{Observation, Observed};
-use crate::model::Millis;
 use crate::model::index::{IndexReview, SpareIndex};
 use crate::model::replication::ARBITER;
 use crate::model::server::{ClusterRole, Role, ServerState};
 use crate::model::text::printable;
 
-/// A count begins when its index is built or its server starts. Within a day, a nightly job may not have had its turn.
-const LEAST_OBSERVED_MS: Millis = 24 * 3_600_000;
 /// Of the indexes that are too early to judge.
 const MOST_NAMED: usize = 5;
 
@@ -97,7 +94,6 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
                 .is_none_or(|keys| spare.members.iter().all(|member| member.since < Some(keys.read)))
         };
         for mut spare in observed.spare_indexes().into_iter().filter(is_vouched_for) {
-            spare.unused &= spare.observed_ms >= Some(LEAST_OBSERVED_MS);
             if !spare.unused && spare.redundant_to.is_none() {
                 too_early.push(format!("{} on {namespace}", spare.name));
                 continue;

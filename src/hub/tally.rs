@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use strum::VariantArray;
+
 use crate::diagnose::cause_of;
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
@@ -71,8 +73,8 @@ pub struct Tally {
     pub by_duration: [u64; DURATION_BOUNDS_MS.len()],
     /// For each of [`WAITS`], once a line has reported it.
     pub wait_seconds: [Option<f64>; WAITS.len()],
-    /// For each of [`Cause::ALL`].
-    pub by_cause: [u64; Cause::ALL.len()],
+    /// For each of [`Cause::VARIANTS`].
+    pub by_cause: [u64; Cause::VARIANTS.len()],
     shapes: HashMap<ShapeId, (Arc<Shape>, Total)>,
 }
 

@@ -1,6 +1,7 @@
 //! Why a shape is slow, and the index that would help.
 
 use std::sync::Arc;
+use strum::{IntoStaticStr, VariantArray};
 
 use serde::Serialize;
 use ts_rs::TS;
@@ -9,8 +10,9 @@ use super::Millis;
 use super::index::{Index, Key, Need};
 use super::shape::ShapeId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Cause {
     CollectionScan,
     PoorIndex,
@@ -30,47 +32,9 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Each cause stands at the position `cause as usize`.
-    pub const ALL: [Cause; Cause::Unknown as usize + 1] = {
-        use Cause::*;
-        [
-            CollectionScan,
-            PoorIndex,
-            InMemorySort,
-            LargeSkip,
-            LargeResult,
-            LockWait,
-            TicketWait,
-            WriteConcern,
-            WriteConflict,
-            FlowControl,
-            DiskRead,
-            Planning,
-            Javascript,
-            Waiting,
-            Unknown,
-        ]
-    };
-
     /// As the API spells it.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::CollectionScan => "collection_scan",
-            Self::PoorIndex => "poor_index",
-            Self::InMemorySort => "in_memory_sort",
-            Self::LargeSkip => "large_skip",
-            Self::LargeResult => "large_result",
-            Self::LockWait => "lock_wait",
-            Self::TicketWait => "ticket_wait",
-            Self::WriteConcern => "write_concern",
-            Self::WriteConflict => "write_conflict",
-            Self::FlowControl => "flow_control",
-            Self::DiskRead => "disk_read",
-            Self::Planning => "planning",
-            Self::Javascript => "javascript",
-            Self::Waiting => "waiting",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 
     /// Whether the query wastes work that an index, or a change to the query, would save.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Millis;
 use super::evidence::Measure;
 use super::operation::SlowOperation;
-use super::stats::Sum;
+use super::sum::Sum;
 
 /// What the operations of one plan read, and what came of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,12 +1,14 @@
 //! What is known about one watched server.
 
 use std::sync::Arc;
+use strum::IntoStaticStr;
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Millis;
 use super::coverage::Coverage;
+use super::problem::Problem;
 use super::replication::ReplicaSet;
 
 /// `host:port`.
@@ -27,8 +29,9 @@ pub enum Health {
     Unreachable,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     Standalone,
     Primary,
@@ -41,14 +44,7 @@ pub enum Role {
 
 impl Role {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Standalone => "standalone",
-            Self::Primary => "primary",
-            Self::Secondary => "secondary",
-            Self::Arbiter => "arbiter",
-            Self::Router => "router",
-            Self::Other => "other",
-        }
+        self.into()
     }
 }
 
@@ -95,19 +91,6 @@ impl Feature {
             Self::CollectionSizes => "collection sizes",
             Self::IndexUse => "index use",
         }
-    }
-}
-
-/// Why something does not work, and the command that mends it, if one does.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-pub struct Problem {
-    pub reason: String,
-    pub fix: Option<String>,
-}
-
-impl Problem {
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), fix: None }
     }
 }
 

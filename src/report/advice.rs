@@ -1,7 +1,7 @@
 //! The lines about causes and indexes that the terminal and the HTML report share. Nothing here is escaped yet.
 
 use crate::model::diagnosis::{GrowingReads, RankedAdvice};
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 use crate::model::text::shortened;
 use crate::model::words::{counted, number, precise_duration};
 

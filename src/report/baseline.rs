@@ -1,6 +1,7 @@
 //! Compares a log with an earlier one, shape by shape.
 
 use std::cmp::Reverse;
+use strum::{IntoStaticStr, VariantArray};
 
 use serde::Serialize;
 
@@ -16,8 +17,9 @@ const MIN_COUNT_FOR_P95: u64 = 20;
 const FREQUENCY_FACTOR: f64 = 2.0;
 const MIN_CHANGE_IN_COUNT: u64 = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Change {
     New,
     Worse,
@@ -26,15 +28,8 @@ pub enum Change {
 }
 
 impl Change {
-    pub const ALL: [Change; 4] = [Change::New, Change::Worse, Change::Better, Change::Gone];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Change::New => "new",
-            Change::Worse => "worse",
-            Change::Better => "better",
-            Change::Gone => "gone",
-        }
+        self.into()
     }
 }
 

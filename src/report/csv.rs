@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::{Change, Report};
 use crate::model::Millis;
-use crate::model::shape::{ShapeSummary, Share};
+use crate::model::summary::{ShapeSummary, Share};
 use crate::model::text::printable;
 use crate::model::words::time_in;
 

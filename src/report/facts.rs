@@ -1,9 +1,12 @@
 //! The sentences and figures that the terminal and the HTML report share. Nothing here is escaped yet.
 
+use strum::VariantArray;
+
 use super::Report;
 use super::analysis::{Occurrences, Totals};
 use super::baseline::{Change, Comparison, Difference, Figures};
-use crate::model::shape::{ShapeSummary, Share, Tier};
+use crate::model::shape::Tier;
+use crate::model::summary::{ShapeSummary, Share};
 use crate::model::words::{UNKNOWN, counted, number, precise_duration, rounded, time_in};
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
@@ -163,8 +166,10 @@ fn connections(report: &Report) -> String {
 pub fn comparison_headline(comparison: &Comparison, with_internal: bool) -> String {
     let count =
         |change| differences(comparison, with_internal).filter(|found| found.change == change).count() as u64;
-    let mut parts: Vec<_> =
-        Change::ALL.iter().map(|change| format!("{} {}", number(count(*change)), change.name())).collect();
+    let mut parts: Vec<_> = Change::VARIANTS
+        .iter()
+        .map(|change| format!("{} {}", number(count(*change)), change.name()))
+        .collect();
     parts.push(format!("{} unchanged", number(comparison.unchanged)));
     if comparison.not_compared > 0 {
         parts.push(format!("{} past the limit and not compared", number(comparison.not_compared)));

@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use anyhow::Result;
+use strum::VariantArray;
 
 use super::baseline::{Change, Comparison};
 use super::{Report, View, advice, charts, facts};
 use crate::diagnose::rank;
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 use crate::model::text::html_escaped as escape;
 
 const HEAD: &str = concat!(
@@ -97,7 +98,7 @@ fn write_comparison(page: &mut String, comparison: &Comparison, view: View) -> R
         "<section><h2>{}</h2><table>",
         escape(&facts::comparison_headline(comparison, view.internal))
     )?;
-    for change in Change::ALL {
+    for &change in Change::VARIANTS {
         for found in facts::differences(comparison, view.internal)
             .filter(|found| found.change == change)
             .take(view.top)

@@ -9,7 +9,8 @@ use super::{Comparison, Report};
 use crate::diagnose::rank;
 use crate::model::Millis;
 use crate::model::diagnosis::RankedAdvice;
-use crate::model::shape::{ShapeSummary, Tier};
+use crate::model::shape::Tier;
+use crate::model::summary::ShapeSummary;
 
 #[derive(Serialize)]
 struct Document<'a> {

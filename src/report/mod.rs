@@ -18,7 +18,7 @@ pub use analysis::Analysis;
 pub use baseline::{Change, Comparison, compare};
 pub use selection::Selection;
 
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 use crate::model::words::counted;
 
 /// Everything that an output shows.

@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 
+use strum::VariantArray;
+
 use super::baseline::{Change, Comparison};
 use super::{Report, View, advice, facts};
 use crate::diagnose::rank;
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 use crate::model::text::{printable, shortened};
 
 const FIGURE_WIDTHS: [usize; 7] = [9, 10, 9, 9, 9, 9, 14];
@@ -73,7 +75,7 @@ fn write_advice(report: &Report, view: View, out: &mut impl Write) -> io::Result
 
 fn write_comparison(comparison: &Comparison, view: View, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "\n{}", printable(&facts::comparison_headline(comparison, view.internal)))?;
-    for change in Change::ALL {
+    for &change in Change::VARIANTS {
         let differences =
             facts::differences(comparison, view.internal).filter(|found| found.change == change);
         for difference in differences.take(view.top) {

@@ -5,6 +5,7 @@ use crate::model::index::is_collection_scan;
 use crate::model::running::{
     Blockage, BlockageKind, LockMode, LockScope, OperationState, RunningKind, RunningOperation, Waiters,
 };
+use crate::model::shape::FILTER_NOT_LOGGED;
 use crate::model::text::shortened;
 use crate::model::words::duration_so_far;
 
@@ -133,7 +134,7 @@ pub(super) fn operations(view: &RunningOperation, count: usize) -> String {
         return format!("the server's own thread {name}");
     }
     let shape = match view.shape.as_deref().unwrap_or_default() {
-        "" | "(filter not logged)" => String::new(),
+        "" | FILTER_NOT_LOGGED => String::new(),
         "{ _id: ? }" => " by _id".to_owned(),
         shape => format!(" {}", shortened(shape, MAX_SHAPE_BYTES)),
     };

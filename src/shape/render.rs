@@ -1,6 +1,7 @@
 //! Writes a query as the text that people read, and that its shape's id is a hash of.
 
 use crate::model::query::{Clause, Direction, Filter, Query, Regex, SortKey, Stage, Test};
+use crate::model::shape::FILTER_NOT_LOGGED;
 
 pub fn query(operation: &str, query: &Query) -> String {
     let mut parts = Vec::new();
@@ -9,7 +10,7 @@ pub fn query(operation: &str, query: &Query) -> String {
         None if !query.pipeline.is_empty() => parts.push(pipeline(&query.pipeline)),
         None if operation == "aggregate" => parts.push("[]".to_owned()),
         None if matches!(operation, "find" | "getMore" | "update" | "delete" | "bulkWrite") => {
-            parts.push("(filter not logged)".to_owned());
+            parts.push(FILTER_NOT_LOGGED.to_owned());
         }
         None => {}
     }

@@ -8,8 +8,9 @@ use foldhash::HashMap;
 use crate::diagnose::{Diagnosis, Knowledge, LoggedBuilds, diagnose};
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
-use crate::model::shape::{Shape, ShapeId, ShapeSummary, Tier};
+use crate::model::shape::{Shape, ShapeId, Tier};
 use crate::model::stats::{ShapeStats, shares};
+use crate::model::summary::ShapeSummary;
 
 pub const DEFAULT_MAX_SHAPES: usize = 10_000;
 

@@ -22,8 +22,9 @@ use crate::model::alert::Severity;
 use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
-use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::shape::ShapeId;
 use crate::model::stats::ShapeStats;
+use crate::model::summary::ShapeSummary;
 use digest::Digest;
 use episode::{Subject, Wait};
 

@@ -9,7 +9,7 @@ use crate::alert::book::Book;
 use crate::alert::rules::{Rule, Rules};
 use crate::model::Millis;
 use crate::model::server::ServerName;
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 
 /// How long a message waits for a collection's indexes to be listed again.
 const LISTING_WAIT_MS: Millis = 4000;

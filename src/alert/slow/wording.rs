@@ -5,8 +5,9 @@ use crate::alert::finding::{Finding, account};
 use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::{Cause, Fix};
-use crate::model::shape::{ShapeId, ShapeSummary};
+use crate::model::shape::ShapeId;
 use crate::model::stats::{ShapeStats, shares};
+use crate::model::summary::ShapeSummary;
 use crate::model::text::shortened;
 use crate::model::words::{counted, list, number, rough_duration};
 

@@ -1,8 +1,8 @@
 use super::*;
 use crate::model::alert::Severity;
+use crate::model::problem::Problem;
 use crate::model::replication::Oplog;
 use crate::model::running::{Blockage, BlockageKind, CurrentOperations};
-use crate::model::server::Problem;
 
 fn connections(open: f64) -> Sample {
     Sample::of(&[("connections_current", open), ("connections_available", 100.0 - open)])

@@ -12,7 +12,8 @@ use crate::hub::Server;
 use crate::input::follow::{Followed, Follower, Piece};
 use crate::model::coverage::LogSource;
 use crate::model::position::Place;
-use crate::model::server::{Feature, Problem};
+use crate::model::problem::Problem;
+use crate::model::server::Feature;
 
 const PIPE_BUFFER_BYTES: usize = 64 << 10;
 

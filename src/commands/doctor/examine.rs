@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::hub::{Server, unlogged_waits};
 use crate::model::coverage::LogSource;
+use crate::model::problem::Problem;
 use crate::model::running::CurrentOperations;
-use crate::model::server::{Feature, Health, Problem, Role, ServerName, ServerState};
+use crate::model::server::{Feature, Health, Role, ServerName, ServerState};
 
 /// From here, a server's slow operations show visibly apart from its charts.
 const NOTABLE_SKEW_SECONDS: u64 = 2;

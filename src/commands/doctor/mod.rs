@@ -14,7 +14,8 @@ use crate::config::{self, CommonFlags, Invalid, SinkFlags};
 use crate::deliver::Sink;
 use crate::hub::Hub;
 use crate::model::coverage::LogSource;
-use crate::model::server::{Feature, Health, Problem, ServerState};
+use crate::model::problem::Problem;
+use crate::model::server::{Feature, Health, ServerState};
 use crate::model::text::printable;
 use examine::{Finding, Report, Verdict, examine};
 

@@ -1,3 +1,5 @@
+use strum::VariantArray;
+
 use super::*;
 use crate::diagnose::cause_of;
 use crate::model::diagnosis::Cause::{self, *};
@@ -9,7 +11,7 @@ fn verdicts(log: &str) -> Vec<(Cause, bool)> {
         table.add(operation);
         let shape = table.summaries().remove(0);
         assert_eq!(shape.cause, cause_of(operation));
-        assert_eq!(json!(shape.cause), Cause::ALL[shape.cause as usize].name());
+        assert_eq!(json!(shape.cause), Cause::VARIANTS[shape.cause as usize].name());
         assert!(
             shape.cause == Unknown || !shape.advice.is_empty() || shape.findings.instead.is_some(),
             "{shape:#?}"

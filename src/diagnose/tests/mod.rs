@@ -8,7 +8,7 @@ mod spare;
 use serde_json::{Value, json};
 
 use crate::model::operation::SlowOperation;
-use crate::model::shape::ShapeSummary;
+use crate::model::summary::ShapeSummary;
 use crate::shape::ShapeTable;
 use crate::slowlog::{LogEvent, LogReader, Settings};
 

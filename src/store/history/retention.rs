@@ -25,8 +25,9 @@ const PAGES_AT_ONCE: usize = 512;
 const ROW_BYTES: u64 = 60;
 
 /// The kinds of history, each with a retention of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Seconds,
     Minutes,
@@ -72,15 +73,7 @@ struct Rows {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Seconds => "seconds",
-            Self::Minutes => "minutes",
-            Self::QuarterHours => "quarter_hours",
-            Self::Operations => "operations",
-            Self::Shapes => "shapes",
-            Self::RunningOperations => "running_operations",
-            Self::Events => "events",
-        }
+        self.into()
     }
 
     fn rows(self) -> Vec<Rows> {

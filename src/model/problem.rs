@@ -1,0 +1,17 @@
+//! What is wrong, in words for the user.
+
+use serde::Serialize;
+use ts_rs::TS;
+
+/// Why something does not work, and the command that mends it, if one does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Problem {
+    pub reason: String,
+    pub fix: Option<String>,
+}
+
+impl Problem {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), fix: None }
+    }
+}
