@@ -19,7 +19,7 @@ const LARGE_REPLY_BYTES: usize = 1 << 20;
 const SHORTEN_FOR: Duration = Duration::from_secs(60);
 /// The pause after a sample is at least this many times what it took, so a struggling server is asked less.
 const REST: u32 = 9;
-/// While serverStatus shows no client at work, a list could hold only the server's own locks, with no one waiting.
+/// While serverStatus shows no client at work the list should be empty, and this is in case it is not.
 const LIST_IDLE_EVERY: Duration = Duration::from_secs(10);
 /// With more at work, it pays to have the server sort, cut and count the list.
 const FEW_AT_WORK: u64 = 16;

@@ -95,7 +95,7 @@ impl<'a> Sampler<'a> {
         }
         self.discount.apply(self.last.as_mut(), &reading, session.connection.traffic());
         self.publish(&reply, &reading).await;
-        session.end_poll(reading.clients_at_work);
+        session.end_poll(self.last.as_ref().and_then(|last| reading.clients_at_work(last)));
         self.last = Some(reading);
         Ok(true)
     }

@@ -69,7 +69,9 @@ pub struct Reading {
     pub fields: FieldValues,
     pub latencies: Option<Histogram>,
     /// Operations and open transactions, beside this serverStatus and drivers' waiting hellos.
-    pub clients_at_work: Option<u64>,
+    clients_at_work: Option<u64>,
+    /// How often the whole server has been locked against writes.
+    server_locks: [Option<f64>; 2],
     pub(super) uptime_ms: Option<f64>,
     pub(super) locks: LockTimes,
 }
@@ -80,6 +82,7 @@ impl Reading {
         // Where locks are timed, their own clock goes with them. It is also the only fine one that 2.0 has.
         let lock_clock = status.number("globalLock/lockTime").and(status.number("globalLock/totalTime"));
         let uptime_ms = lock_clock.map(|micros| micros / 1000.0).or_else(|| status.number("uptimeMillis"));
+        let global_locks = status.section("locks/Global/acquireCount");
         let rough_uptime_ms = uptime_ms.or_else(|| Some(status.number("uptime")? * 1000.0));
         Self {
             process: Process {
@@ -95,6 +98,7 @@ impl Reading {
             fields: FieldValues::read(status),
             latencies: Histogram::read(status),
             clients_at_work: clients_at_work(status),
+            server_locks: ["R", "W"].map(|mode| global_locks?.number(mode)),
             uptime_ms,
             locks: LockTimes::read(status),
         }
@@ -110,6 +114,11 @@ impl Reading {
             }
             None => self.process.started.is_some() && !self.process.is_same(&earlier.process),
         }
+    }
+
+    /// Unknown after a lock on the whole server: one from fsync stays, with no client at work.
+    pub fn clients_at_work(&self, earlier: &Self) -> Option<u64> {
+        self.clients_at_work.filter(|_| self.server_locks == earlier.server_locks)
     }
 
     pub fn most_locked_database(&self, earlier: &Self) -> Option<&str> {

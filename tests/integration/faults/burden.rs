@@ -64,6 +64,17 @@ async fn operations_are_listed_only_while_a_client_is_at_work() {
         // It takes no lock and no ticket, and is over well before an idle server would be asked again.
         let listed = monitor.api_until("current-operations", |answer| answer[0]["counts"]["running"] == 1);
         tokio::join!(client.admin(rawdoc! { "sleep": 1, "millis": 2000, "lock": "none" }), listed);
+
+        // An fsync lock stays after its client has gone. Unless it is noticed, the next list is 100 samples away.
+        monitor.api_until("current-operations", |answer| answer[0]["counts"]["running"] == 0).await;
+        let emptied = samples().await;
+        eventually("2 samples", samples, |count| *count >= emptied + 2.0).await;
+        client.admin(rawdoc! { "fsync": 1, "lock": true }).await;
+        let locked = samples().await;
+        monitor
+            .api_until("current-operations", |answer| answer[0]["blockages"][0]["kind"] == "fsync_lock")
+            .await;
+        assert!(samples().await < locked + 50.0, "{version}");
     }
 }
 
