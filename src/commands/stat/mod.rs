@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::running::{log_to_stderr, with_fleet};
 use crate::config::{CommonFlags, Fleet};
@@ -42,8 +42,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Result<()> {
     let mut out = std::io::stdout();
     let mut operations = hub.live_operations();
-    // By then each server has had the second sample that rates need.
-    let mut rounds = interval_at(Instant::now() + hub.settings.interval.mul_f64(1.7), hub.settings.interval);
+    // A server that answers has its second sample within one and a half intervals.
+    _ = timeout(hub.settings.interval.mul_f64(1.7), all_have_rates(hub)).await;
+    let mut rounds = interval(hub.settings.interval);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (mut table, mut printed, mut told) = (Table::default(), 0, Vec::new());
     while count.is_none_or(|count| printed < count) {
@@ -63,6 +64,20 @@ async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Res
         }
     }
     Ok(())
+}
+
+/// Returns a little after the last server's second sample, so that no later round races with a sample.
+async fn all_have_rates(hub: &Hub) {
+    let step = hub.settings.interval / 20;
+    loop {
+        let servers = hub.servers();
+        let have_rates =
+            !servers.is_empty() && servers.iter().all(|server| server.status().samples_taken >= 2);
+        sleep(step).await;
+        if have_rates {
+            return;
+        }
+    }
 }
 
 /// No slow operations on screen must not be read as none on the server.
