@@ -59,6 +59,11 @@ class Benchmark:
         self.inputs = inputs
         self.commands = {
             "leafwatch": [binary, "analyze", "--threshold", "0ms"],
+            "--json": [binary, "analyze", "--threshold", "0ms", "--json"],
+            "--csv": [binary, "analyze", "--threshold", "0ms", "--csv"],
+            "--html": [binary, "analyze", "--threshold", "0ms", "--html", inputs / "report.html"],
+            # No line is this slow, so it unpacks and splits the log, and reads only stamps and durations.
+            "lines only": [binary, "analyze", "--threshold", "1h"],
             "DuckDB": [sys.executable, HERE / "duckdb_query.py"],
             "mdbkit": [TOOLS / "mdbkit", "queries"],
             "mtools": [TOOLS / "mloginfo", "--queries", "--no-progressbar"],
@@ -92,11 +97,12 @@ class Benchmark:
 def measure(benchmark):
     print(f"{'input':<22}{'tool':<11}{'MB':>8} {'seconds':>8} {'CPU s':>7} {'MB/s':>8} {'peak MiB':>8}")
     dense, duckdb = benchmark.race("dense.log", ["leafwatch", "DuckDB"], rounds=7)
+    benchmark.race("dense.log", ["--json", "--csv", "--html", "lines only"], rounds=3)
     [mdbkit] = benchmark.race("dense-100MB.log", ["mdbkit"], rounds=2)
     [text] = benchmark.race("text.log", ["leafwatch"])
     [mtools] = benchmark.race("text-10MB.log", ["mtools"], rounds=2)
     sparse = benchmark.race("sparse.log", ["leafwatch", "DuckDB"])
-    gzip = benchmark.race("dense.log.gz", ["leafwatch", "DuckDB"], megabytes=500)
+    gzip = benchmark.race("dense.log.gz", ["leafwatch", "DuckDB", "lines only"], megabytes=500)
     small = benchmark.race("small.log", ["leafwatch", "DuckDB", "mdbkit"])
     ten = benchmark.pipe("dense.log", 10)
     [million] = benchmark.race("million-shapes.log", ["leafwatch"], rounds=2)
@@ -114,7 +120,7 @@ def measure(benchmark):
         ("memory at 1 GB over memory at 10 GB", dense.peak_mib / ten.peak_mib, 0.8),
         ("a million shapes: DuckDB's dense memory over ours", duckdb.peak_mib / million.peak_mib, 1),
     ]:
-        print(f"{name:<52}{ratio:8.2f}  {goal:<5}{'met' if ratio >= goal else 'NOT MET'}")
+        print(f"{name:<52}{ratio:8.2f}  {goal:<5}{'met' if ratio >= goal else 'MISSED'}")
 
 
 def make_inputs(inputs, arguments):
@@ -141,13 +147,14 @@ def installed(version):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/benchmark-analyze", description=__doc__)
     parser.add_argument("--binary", type=Path, required=True, help="the leafwatch to time")
-    parser.add_argument("--work", type=Path, required=True, help="where the inputs (5 GB) are kept between runs")
+    parser.add_argument("--work", type=Path, required=True, help="where the inputs (5 GB) are written")
     parser.add_argument("--logs", type=Path, help="make the inputs from this folder of logs, and run no server")
     parser.add_argument("--mongod", type=Path, help="writes the JSON log: 4.4 or later")
     parser.add_argument("--text-mongod", type=Path, help="writes the text log: 3.6 to 4.2")
+    parser.add_argument("--again", action="store_true", help="use the last run's inputs, and record no new ones")
     arguments = parser.parse_args()
-    inputs = arguments.work / ("inputs-from-logs" if arguments.logs else "inputs")
-    if arguments.logs or not (inputs / "origin.txt").exists():
+    inputs = arguments.work / "inputs"
+    if not (arguments.again and (inputs / "origin.txt").exists()):
         make_inputs(inputs, arguments)
     print(f"{os.cpu_count()} cores. The inputs repeat {(inputs / 'origin.txt').read_text()}.\n")
     measure(Benchmark(arguments.binary, inputs))

@@ -19,7 +19,7 @@ WORDS = ["new", "paid", "shipped", "Zürich", "東京", 'say "hi"', "a\\b", "ret
 DOCUMENTS = 300
 QUERY_TEMPLATES = 120
 
-rng = random.Random(1)
+rng = random.Random()
 
 
 def value(field):

@@ -7,17 +7,32 @@ mod cost;
 mod delay;
 mod scale;
 mod scrape;
+mod sizes;
 mod store;
 #[path = "../../tests/integration/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
+mod terminal;
 mod usage;
+mod workloads;
 
 #[tokio::main]
 async fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts = ["delay", "cost", "scrape", "fleet", "collections", "viewers", "store", "alerts"];
+    let parts = [
+        "delay",
+        "cost",
+        "scrape",
+        "fleet",
+        "collections",
+        "viewers",
+        "store",
+        "alerts",
+        "sizes",
+        "terminal",
+        "workloads",
+    ];
     assert!(chosen.iter().all(|part| parts.contains(&part.as_str())), "the parts are {parts:?}");
     for part in
         parts.into_iter().filter(|part| chosen.is_empty() || chosen.iter().any(|chosen| chosen == part))
@@ -29,6 +44,9 @@ async fn main() {
             "cost" => cost::run().await,
             "scrape" => scrape::run().await,
             "store" => store::run().await,
+            "sizes" => sizes::run().await,
+            "terminal" => terminal::run().await,
+            "workloads" => workloads::run().await,
             "fleet" => scale::fleet().await,
             "collections" => scale::collections().await,
             _ => scale::viewers().await,
@@ -49,6 +67,16 @@ fn percentiles(mut values: Vec<f64>) -> (f64, f64) {
     values.sort_by(f64::total_cmp);
     let at = |share: f64| values[((values.len() as f64 * share).ceil() as usize).max(1) - 1];
     (at(0.5), at(0.99))
+}
+
+async fn median_ms(rounds: usize, mut work: impl AsyncFnMut()) -> f64 {
+    let mut times = Vec::new();
+    for _ in 0..rounds {
+        let started = now_ms();
+        work().await;
+        times.push(now_ms() - started);
+    }
+    percentiles(times).0
 }
 
 fn now_ms() -> f64 {

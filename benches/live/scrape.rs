@@ -51,15 +51,16 @@ pub async fn run() {
         };
         let peer = Process::spawn(peer.args([&uri, &listen]).args(everything));
         let (theirs, series) = time(&format!("http://{address}/metrics")).await;
-        let memory = format!(
-            "{:.0} MiB against our {:.0}",
-            peer.mebibytes("VmRSS"),
-            monitor.process.mebibytes("VmRSS")
-        );
         report(
             &format!("  {name}"),
-            &format!("{theirs:.2} ms for {series} series ({:.0}x ours), {memory}", theirs / ours),
+            &format!("{theirs:.2} ms for {series} series ({:.0}x ours)", theirs / ours),
         );
+        let [ours, theirs] = [&monitor.process, &peer].map(|process| process.mebibytes("VmRSS"));
+        let memory = format!("{theirs:.0} MiB against our {ours:.0}");
+        match version {
+            "4.2" => report("  its memory", &memory),
+            _ => judge("  its memory", &memory, "twice ours", ours * 2.0 <= theirs),
+        }
     }
 }
 

@@ -1,11 +1,8 @@
 //! The example workloads, in small, against the real binary.
 
-use std::path::Path;
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use crate::support::{Leafwatch, Mongod, Process, items, on};
+use crate::support::*;
 
 /// A small collection is scanned in a few milliseconds, so the threshold is lowered to match.
 async fn watched_server(threshold_ms: &str) -> (Mongod, Leafwatch) {
@@ -16,17 +13,9 @@ async fn watched_server(threshold_ms: &str) -> (Mongod, Leafwatch) {
 }
 
 async fn run_example(name: &str, arguments: &str) -> String {
-    let program = Path::new(env!("CARGO_BIN_EXE_leafwatch")).with_file_name("examples").join(name);
-    assert!(program.exists(), "a run of only some tests builds no examples: run cargo build --examples");
-    let mut process = Process::spawn(Command::new(program).args(arguments.split(' ')));
+    let mut process = Process::spawn(example(name).args(arguments.split(' ')));
     assert!(process.exit().await.success(), "{}", process.stdout());
     process.stdout()
-}
-
-/// The number that follows each occurrence of a phrase.
-fn figures(output: &str, phrase: &str) -> Vec<f64> {
-    let figures = output.split(phrase).skip(1).map(|rest| rest.split(' ').next().unwrap().parse().unwrap());
-    figures.collect()
 }
 
 fn keyed<'a>(shapes: &[&'a Value], text: &str) -> &'a Value {

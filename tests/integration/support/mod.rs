@@ -2,6 +2,7 @@
 
 mod cluster;
 mod damage;
+mod example;
 mod mongod;
 mod monitor;
 mod process;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 pub use ::leafwatch::hub::now;
 pub use cluster::ReplicaSet;
 pub use damage::damaged;
+pub use example::{example, figures};
 pub use mongod::{Client, Mongod, program};
 pub use monitor::{Leafwatch, leafwatch};
 pub use process::{Process, free_port};
