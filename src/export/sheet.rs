@@ -161,7 +161,8 @@ fn overwrite(pair: &mut LabelPair, name: &str, value: &str) {
         pair.set_name(name.to_owned());
     }
     let value = &value[..value.floor_char_boundary(MAX_LABEL_BYTES)];
-    if pair.value() != value {
+    // Many values are empty, and memcmp can be very slow on an empty string's dangling pointer.
+    if pair.value().len() != value.len() || (!value.is_empty() && pair.value() != value) {
         // The format escapes no control character but the newline, and people read it in terminals too.
         pair.set_value(printable(value).into_owned());
     }
