@@ -80,4 +80,7 @@ async fn main() {
         let score = format!("{works} of {helped} ({:.0}%)", 100.0 * f64::from(works) / helped as f64);
         println!("{name:12} {score:24} {silent} of {}", queries.len() - helped);
     }
+    let [silent, works] = passed[0].map(|count| count as usize);
+    let is_met = works * 100 >= helped * 95 && silent == queries.len() - helped;
+    println!("goal 95% and always silent: {}", if is_met { "met" } else { "MISSED" });
 }

@@ -18,6 +18,8 @@ const SAMPLES = 900;
 
 const percentile = (values, part) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * part)];
 
+const judge = (figure, goal, isMet) => console.log(`${figure}. Goal ${goal}: ${isMet ? "met" : "MISSED"}`);
+
 async function compressedBytes(url) {
   const answer = await new Promise((resolve) =>
     get(url, { headers: { "accept-encoding": "gzip" } }, resolve),
@@ -99,15 +101,18 @@ try {
   const sizes = await Promise.all(
     ["", "app.js", "app.css", "icon.svg"].map((file) => compressedBytes(monitor.url + file)),
   );
-  console.log(`Bundle: ${(sizes.reduce((sum, size) => sum + size) / 1000).toFixed(1)} KB compressed`);
+  const kilobytes = sizes.reduce((sum, size) => sum + size) / 1000;
+  judge(`Bundle: ${kilobytes.toFixed(1)} KB compressed`, "under 100 KB", kilobytes < 100);
 
   const samples = async () => (await monitor.api("series?names=connections_current&points=10000")).t.length;
   while ((await samples()) < SAMPLES) await sleep(1000);
   const loads = [];
   while (loads.length < LOADS) loads.push(await firstChartMs(browser, monitor.url));
   const [median, slowest] = [0.5, 1].map((part) => Math.round(percentile(loads, part)));
-  console.log(
+  judge(
     `First chart, with ${SAMPLES} samples or more: median ${median} ms, slowest ${slowest} ms of ${LOADS} cold loads`,
+    "within 300 ms",
+    median <= 300,
   );
 
   const fleet = await startFleet(monitor, LOAD);
