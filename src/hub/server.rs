@@ -65,6 +65,8 @@ pub struct Status {
     pub sharding: Option<Sharding>,
     /// On 2.2 to 2.6, the database whose write lock was held longest since the last sample.
     pub most_locked_database: Option<String>,
+    /// The path of a local server's log, while we lack the permission to read it.
+    pub forbidden_log: Option<String>,
     /// Lock pressure summed over time, as it was sampled.
     pub lock_held_seconds: Option<f64>,
     pub lock_wait_seconds: Option<f64>,

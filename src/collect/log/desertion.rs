@@ -1,4 +1,4 @@
-//! Tells a quiet server from a followed file that the server no longer writes to.
+//! Tells a quiet server from a followed file that no longer gives its lines.
 
 use std::time::Duration;
 
@@ -15,6 +15,13 @@ const QUIET: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(1);
 /// Each getLog returns the whole ring. The shorter rest holds while samples show slow operations.
 const REST: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(60));
+
+/// Returns once reading has failed for longer than a rotation takes to give a new file its permissions.
+pub(super) async fn unreadable(session: &Session<'_>, file: &FollowedFile) {
+    while file.activity().failing_since.is_none_or(|since| since.elapsed() < QUIET) {
+        session.next_poll().await;
+    }
+}
 
 /// Returns once getLog has gained a line while the file gained nothing.
 pub(super) async fn noticed(session: &Session<'_>, file: &FollowedFile) {

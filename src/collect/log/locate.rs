@@ -18,9 +18,15 @@ const BYTES_COMPARED: usize = 200;
 /// From the file's end. The short search nearly always does, and the allocator would keep the long one's memory.
 const BYTES_SEARCHED: [u64; 2] = [32 << 10, 4 << 20];
 
+pub(super) enum Found {
+    Own(PathBuf),
+    /// It may be the server's own, and someone may yet let us read it.
+    Forbidden(PathBuf),
+}
+
 /// The path is the server's word only, and may mean another file here: a container or a tunnel also looks local.
 /// So it is trusted only if the file holds the newest lines of the server's getLog.
-pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain: bool) -> Option<PathBuf> {
+pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain: bool) -> Option<Found> {
     let options = session.fast(rawdoc! { "getCmdLineOpts": 1 }).await.ok()?;
     let named = Path::new(options.text("parsed/systemLog/path").or_else(|| options.text("parsed/logpath"))?);
     let working_folder = session
@@ -34,15 +40,18 @@ pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain:
     let newest: Vec<String> = ring.lines_from(ring.len().checked_sub(LINES_COMPARED)?).collect();
     let (path, outcome) =
         tokio::task::spawn_blocking(move || (path.clone(), holds(&path, &newest))).await.ok()?;
-    let reason = match outcome {
-        Ok(true) => return Some(path),
-        _ if !explain => return None,
+    let reason = match &outcome {
+        Ok(true) => return Some(Found::Own(path)),
         Ok(false) => "its lines are not this server's".to_owned(),
         Err(error) => error.to_string(),
     };
-    let message = format!("{}: using getLog, not {}: {reason}", session.server.name, path.display());
-    tracing::info!("{}", printable(&message));
-    None
+    if explain {
+        let message = format!("{}: using getLog, not {}: {reason}", session.server.name, path.display());
+        tracing::info!("{}", printable(&message));
+    }
+    outcome
+        .is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        .then_some(Found::Forbidden(path))
 }
 
 fn holds(path: &Path, lines: &[String]) -> io::Result<bool> {

@@ -24,13 +24,15 @@ use crate::model::server::Feature;
 use crate::model::text::printable;
 use crate::slowlog;
 use intake::{Destination, Intake};
+use locate::Found;
 use ring::{Ring, RingCursor};
 use sources::FollowedFile;
 
 /// Each getLog returns the whole ring, so without a sign of a slow operation it is fetched only this often.
 const IDLE_FETCH: Duration = Duration::from_secs(5);
 const BUSY_FETCH: Duration = Duration::from_secs(1);
-/// A file that was once the server's is looked for again after the first time, doubling to the second.
+/// A file that was once the server's, or that we may not read, is looked for again after the first time, doubling to
+/// the second.
 const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
 
 /// Outlives connections, so that no line is read twice after a reconnect.
@@ -73,10 +75,12 @@ impl LogWatch {
             self.read_ring(session, same_run).await;
         }
         while let Source::OwnFile(path, Some(file)) = &self.source {
-            desertion::noticed(session, file).await;
+            let reason = tokio::select! {
+                () = desertion::noticed(session, file) => "its lines do not arrive in",
+                () = desertion::unreadable(session, file) => "leafwatch cannot read",
+            };
             let server = &self.destination.server;
-            let message =
-                format!("{}: using getLog, since its lines do not arrive in {}", server.name, path.display());
+            let message = format!("{}: using getLog, since {reason} {}", server.name, path.display());
             tracing::warn!("{}", printable(&message));
             self.blind_since = Some(server.clock() - file.activity().grew.elapsed().as_millis() as Millis);
             self.source = Source::Undecided;
@@ -99,13 +103,20 @@ impl LogWatch {
                 continue;
             };
             if look_at.is_some_and(|time| time <= Instant::now()) {
-                // The ring first fills in what a deserted file lacks.
-                if self.blind_since.is_none()
-                    && let Some(path) = locate::own_file(session, &reply, look_again == LOOK_AGAIN.0).await
-                {
+                let found = match self.blind_since {
+                    // The ring first fills in what a deserted file lacks.
+                    Some(_) => None,
+                    None => locate::own_file(session, &reply, look_again == LOOK_AGAIN.0).await,
+                };
+                let forbidden = match &found {
+                    Some(Found::Forbidden(path)) => Some(path.display().to_string()),
+                    _ => None,
+                };
+                look_at = (self.had_file || forbidden.is_some()).then(|| Instant::now() + look_again);
+                session.server.update(|status| status.forbidden_log = forbidden);
+                if let Some(Found::Own(path)) = found {
                     return self.follow(&path);
                 }
-                look_at = self.had_file.then(|| Instant::now() + look_again);
                 look_again = LOOK_AGAIN.1.min(look_again * 2);
             }
             let share_new = self.take_ring(&reply, std::mem::replace(&mut same_run, true));

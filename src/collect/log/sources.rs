@@ -28,7 +28,19 @@ pub(super) struct Activity {
     pub grew: Instant,
     /// When the follower last found nothing more to read.
     pub looked: Instant,
+    pub failing_since: Option<Instant>,
     is_deserted: bool,
+}
+
+impl Activity {
+    fn grown_now() -> Self {
+        Self { grew: Instant::now(), looked: Instant::now(), failing_since: None, is_deserted: false }
+    }
+
+    fn note_look(&mut self, has_failed: bool) {
+        self.looked = Instant::now();
+        self.failing_since = self.failing_since.or(Some(self.looked)).filter(|_| has_failed);
+    }
 }
 
 impl FollowedFile {
@@ -67,20 +79,18 @@ fn follow(path: &Path, destination: &Destination) -> io::Result<FollowedFile> {
         Place::File(mark) => Some(mark),
         _ => None,
     };
-    let activity = Activity { grew: Instant::now(), looked: Instant::now(), is_deserted: false };
-    let activity = Arc::new(Mutex::new(activity));
+    let activity = Arc::new(Mutex::new(Activity::grown_now()));
     let noted = activity.clone();
     let follower = Follower::start(path.to_owned(), mark, move |followed| match followed {
         Followed::Piece(Piece::Text(text, mark)) => {
-            let now = Instant::now();
-            *noted.lock() = Activity { grew: now, looked: now, is_deserted: false };
+            *noted.lock() = Activity::grown_now();
             intake.take_bytes(text, Place::File(mark));
         }
         Followed::Piece(Piece::Replayed(text)) => intake.replay_bytes(text),
         Followed::Piece(Piece::Gap) => intake.note_gap(),
         Followed::Piece(Piece::Break) => intake.end_stream(),
         Followed::CaughtUp(outcome) => {
-            noted.lock().looked = Instant::now();
+            noted.lock().note_look(outcome.is_err());
             let trouble = match outcome {
                 Err(error) => Some(format!("{shown} cannot be read: {error}.")),
                 Ok(()) if noted.lock().is_deserted => Some(format!(

@@ -52,10 +52,7 @@ pub fn examine(server: &Server, threshold_ms: u64) -> Report {
     let log = &state.slow_log;
     let source = match &log.source {
         LogSource::File { path } => Some(format!("Following {path}.")),
-        LogSource::GetLog => Some(
-            "By getLog, which can lose lines in a burst. On the server's machine its file is followed."
-                .to_owned(),
-        ),
+        LogSource::GetLog => Some("By getLog, which can lose lines in a burst.".to_owned()),
         LogSource::Stdin => Some("From standard input.".to_owned()),
         LogSource::None => None,
     };
@@ -99,6 +96,13 @@ pub fn examine(server: &Server, threshold_ms: u64) -> Report {
         }
         Some(_) => note(Verdict::Ok, "clock", Problem::new("It agrees with this machine's.")),
         None => {}
+    }
+    if let Some(path) = &status.forbidden_log {
+        // No command is given: the path is the server's word, and could be any file's.
+        let reason = format!(
+            "This user may not read {path}. If that is the server's log, allow it as install.md shows."
+        );
+        note(Verdict::Hidden, "log file", Problem::new(reason));
     }
     state.features_off.iter().for_each(|off| note(Verdict::Hidden, off.title, off.problem.clone()));
     log.blind_spots.iter().for_each(|spot| note(Verdict::Hidden, "slow operations", spot.clone()));

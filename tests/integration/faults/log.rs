@@ -1,8 +1,9 @@
 //! Faults of a log file while it is being followed.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -158,4 +159,38 @@ async fn a_file_that_the_server_has_left_does_not_look_like_a_quiet_server() {
     client.slow_find("last", 110).await;
     let shapes = own.api_until("shapes", |shapes| finds(shapes, "shop.last") == 1).await;
     assert_eq!(finds(&shapes, "shop.orders"), count);
+}
+
+/// leafwatch, held to a file's permissions even where the tests run as root.
+fn without_privileges(arguments: &[&str]) -> Command {
+    if fs::metadata("/proc/self").unwrap().uid() != 0 {
+        return leafwatch(arguments);
+    }
+    let mut command = Command::new("setpriv");
+    command
+        .args(["--bounding-set=-dac_override,-dac_read_search", env!("CARGO_BIN_EXE_leafwatch")])
+        .args(arguments);
+    command
+}
+
+#[tokio::test]
+async fn a_servers_file_is_followed_whenever_it_may_be_read() {
+    let server = Mongod::start("8.0", &[]).await;
+    let (client, name, log) = (server.client().await, server.name(), server.log_path());
+    client.prepare("orders").await;
+    let allow = |mode| fs::set_permissions(&log, fs::Permissions::from_mode(mode)).unwrap();
+    allow(0o200);
+    let (_, report, _) = Process::finish(&mut without_privileges(&["doctor", &name])).await;
+    assert!(report.contains(&format!("may not read {}", log.display())), "{report}");
+
+    let monitor = Leafwatch::run(&mut without_privileges(&[&name, "--interval", "200ms"]), None).await;
+    for (turn, (mode, kind)) in
+        (1..).zip([(0o200, "getlog"), (0o600, "file"), (0o200, "getlog"), (0o600, "file")])
+    {
+        allow(mode);
+        monitor.server_until(&name, |state| state["slow_log"]["source"]["kind"] == kind).await;
+        client.slow_find("orders", 110).await;
+        let shapes = monitor.api_until("shapes", |shapes| finds(shapes, "shop.orders") >= turn).await;
+        assert_eq!(finds(&shapes, "shop.orders"), turn, "{kind}");
+    }
 }
