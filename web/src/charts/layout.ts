@@ -11,6 +11,8 @@ export interface ChartPlan {
 interface Section {
   title: string;
   charts: ChartPlan[];
+  /** A server outside a replica set reports zeros for these. */
+  needsSet?: boolean;
 }
 
 const chart = (title: string, ...series: string[]): ChartPlan => ({ title, series });
@@ -90,6 +92,7 @@ const SECTIONS: Section[] = [
   },
   {
     title: "Replication",
+    needsSet: true,
     charts: [
       CHARTS.lag,
       CHARTS.oplog,

@@ -20,7 +20,17 @@ const COLUMNS: Column<Alert>[] = [
     value: (row) => `${row.state} ${row.severity}`,
     cell: (row) => <AlertStatus alert={row} />,
   },
-  { title: "Alert", kind: "main", value: (row) => row.summary, cell: (row) => <AlertLink alert={row} /> },
+  {
+    title: "Alert",
+    kind: "main",
+    value: (row) => row.summary,
+    cell: (row) => (
+      <>
+        <AlertLink alert={row} />
+        <span class="clipped muted">{(row.was ?? row).lines[0]}</span>
+      </>
+    ),
+  },
   { title: "Rule", kind: "extra", value: (row) => row.rule, cell: (row) => <code>{row.rule}</code> },
   { title: "Server", kind: "extra", value: (row) => row.server },
   moment("Started", (row) => row.started, "figure extra"),

@@ -105,9 +105,11 @@ function Dashboard({ server }: { server: ServerView }) {
       {isDrawn && (
         <Loaded answer={rest}>
           {(columns) =>
-            sections().map(({ title, charts }) => (
-              <SeriesCharts key={title} title={title} plans={charts} columns={columns} {...shared} />
-            ))
+            sections()
+              .filter(({ needsSet }) => !needsSet || server.set !== null)
+              .map(({ title, charts }) => (
+                <SeriesCharts key={title} title={title} plans={charts} columns={columns} {...shared} />
+              ))
           }
         </Loaded>
       )}
