@@ -21,10 +21,12 @@ use crate::mongo::hide_credentials;
 const BAD_USAGE: u8 = 2;
 const EXAMPLES: &str = "\
 Examples:
-  leafwatch mongodb://db1:27017            watch a server and its replica set, on http://127.0.0.1:9216
-  leafwatch doctor mongodb://mon@db1       see what works and what is hidden
-  leafwatch stat mongodb://db1             a line a second in the terminal
-  leafwatch analyze mongod.log.gz          report on a log, with no server";
+  leafwatch mongodb://db1:27017        watch it and its set, on http://127.0.0.1:9216
+  leafwatch doctor mongodb://mon@db1   see what works and what is hidden
+  leafwatch stat mongodb://db1         a line a second in the terminal
+  leafwatch analyze mongod.log.gz      report on a log, with no server
+
+The exit code is 0 on success, 1 on a failure, and 2 on bad usage or config.";
 
 /// Watches MongoDB servers and their slow operations: on a live page, and for Prometheus.
 #[derive(Parser)]

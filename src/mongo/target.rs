@@ -125,7 +125,7 @@ impl Target {
         let uri = uri.trim();
         if !uri.contains(':') && uri != "localhost" {
             return Err(
-                "it is not an address such as mongodb://host or host:27017. If it is a command, it must come before every flag".to_owned()
+                "it is not an address such as mongodb://host or host:27017. If it is a command (analyze, stat or doctor), it must come before every flag".to_owned()
             );
         }
         let uri = if uri.contains("://") { uri.to_owned() } else { format!("mongodb://{uri}") };
