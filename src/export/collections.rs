@@ -60,6 +60,7 @@ pub(super) fn add(sheet: &mut Sheet, measured: &Collections, limit: usize, now: 
             rows.add(&[name, database, ("shard", "")], value(&collection.sizes));
         }
     }
+    measured.top.iter().for_each(|top| add_top(sheet, top, limit));
     let oldest = databases
         .iter()
         .map(|database| database.measured)
@@ -70,7 +71,6 @@ pub(super) fn add(sheet: &mut Sheet, measured: &Collections, limit: usize, now: 
         "The age of the oldest database or collection size in this scrape.",
     );
     age.add(&[], oldest.map(|measured| (now - measured) as f64 / 1000.0));
-    measured.top.iter().for_each(|top| add_top(sheet, top, limit));
 }
 
 fn add_top(sheet: &mut Sheet, top: &Top, limit: usize) {
