@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use bson::rawdoc;
+use strum::VariantArray;
 use tokio::io::AsyncWriteExt;
 
 use crate::support::*;
 use crate::{THRESHOLD, VERSION};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
 pub enum Trouble {
     ServerKilled,
     ServerRestarted,
@@ -42,20 +43,10 @@ impl Site {
     }
 
     pub async fn suffer_until(&mut self, end: Instant) {
-        use Trouble::*;
-        let mut deck = [
-            ServerKilled,
-            ServerRestarted,
-            ServerFrozen,
-            LogRenamed,
-            LogTruncated,
-            ConnectionSpoiled,
-            ViewersStall,
-            FrozenThroughRotations,
-        ];
+        let mut deck = Trouble::VARIANTS.to_vec();
         loop {
             self.random.shuffle(&mut deck);
-            for trouble in deck {
+            for &trouble in &deck {
                 if Instant::now() >= end {
                     return;
                 }
