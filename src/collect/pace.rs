@@ -79,14 +79,18 @@ impl Pace {
         self.failing.as_ref().is_some_and(|(refused, _)| *refused)
     }
 
+    fn due_after(&self, usual: Duration) -> Instant {
+        self.not_before.max(Instant::now() + usual)
+    }
+
     /// Waits for the usual time, or longer after a failure.
     pub async fn wait(&self, usual: Duration) {
-        tokio::time::sleep_until(self.not_before.max(Instant::now() + usual)).await;
+        tokio::time::sleep_until(self.due_after(usual)).await;
     }
 
     /// Waits as long, and then for the next poll.
     pub async fn wait_for_poll(&self, session: &Session<'_>, usual: Duration) -> ClientsAtWork {
-        let due = self.not_before.max(Instant::now() + usual);
+        let due = self.due_after(usual);
         loop {
             let at_work = session.next_poll().await;
             if Instant::now() >= due {

@@ -15,7 +15,7 @@ use crate::store::history::DEFAULT_POINTS;
 
 pub(super) type Answer = Result<Response, ApiError>;
 
-/// Selects and serialises off the threads that take samples.
+/// Selects and serialises off the threads that serve requests.
 pub(super) async fn answer<T: Serialize>(
     app: State,
     select: impl FnOnce(&Hub) -> Result<T, ApiError> + Send + 'static,

@@ -1,4 +1,4 @@
-//! Builds costly answers off the threads that take samples, a few at a time, which bounds their memory.
+//! Builds costly answers off the threads that serve requests, a few at a time, which bounds their memory.
 
 use std::sync::Arc;
 

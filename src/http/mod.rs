@@ -74,7 +74,7 @@ impl App {
         self.gate.read().clone()
     }
 
-    /// Builds an answer off the threads that take samples.
+    /// Builds an answer off the threads that serve requests.
     async fn build<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Hub) -> T + Send + 'static,

@@ -92,3 +92,17 @@ impl Shape {
         self.id == other.id && detail(self) > detail(other)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_that_lost_a_digit_is_refused() {
+        let id = ShapeId(0x0f2c_41d0_7be3_a655);
+        assert_eq!(id.to_string().parse(), Ok(id));
+        for text in ["9f2c41d07be3a65", "+f2c41d07be3a655", ""] {
+            assert!(text.parse::<ShapeId>().is_err(), "{text}");
+        }
+    }
+}
