@@ -68,6 +68,8 @@ async fn bulk_upserts_are_named_and_then_seen_to_be_fixed() {
         assert_eq!(shape["fixed_by"]["index"], index, "{shape:#}");
     }
     let products = keyed(&on(&shapes, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
+    let rate = &products["fixed_by"]["rate"];
+    assert!(rate["after"].as_f64().unwrap() > rate["before"].as_f64().unwrap(), "{products:#}");
     let earlier = monitor.api(&format!("shapes?to={}", products["fixed_by"]["at"])).await;
     let products = keyed(&on(&earlier, "leafwatch_import.products", "update"), "{ sku: ?, tenant: ? }");
     assert!(products["docs_per_returned"].as_f64() >= Some(39_000.0), "{products:#}");
