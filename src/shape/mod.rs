@@ -5,6 +5,7 @@ mod filter;
 mod outline;
 mod path;
 mod pipeline;
+mod random;
 mod render;
 mod table;
 

@@ -1,110 +1,164 @@
 //! Finds the data that applications put into field names, and replaces it.
 
+use super::random::looks_random;
 use crate::model::query::Path;
 
-/// Replaces each segment that is a number, a date, an id or an e-mail address with `?`.
+/// Fields that hold a map by address. Any other segment before an `@` may be part of the address.
+#[rustfmt::skip]
+const MAPS: &[&str] = &[
+    "access", "accounts", "acl", "by", "collaborators", "contacts", "emails", "followers", "invites", "members",
+    "owners", "participants", "permissions", "recipients", "roles", "subscribers", "users", "votes",
+];
+const GENERIC_DOMAINS: &[&str] = &["co", "com", "edu", "gov", "net", "org"];
+/// Even a short number is an id after one of these words.
+#[rustfmt::skip]
+const OWNERS: &[&str] = &[
+    "account", "client", "customer", "device", "id", "member", "order", "patient", "session", "tenant", "uid", "user",
+];
+/// Even a long number is part of a name after one of these, as in `iso8601`.
+const STANDARDS: &[&str] = &["ed", "ieee", "iso", "rfc"];
+/// Of a plan. More than there is room to show.
+const MAX_STAGES: usize = 64;
+
+/// Replaces each part that is data with `?`: a number, a date, an id, a token, an address or a URL.
 pub fn mask(path: &str) -> Path {
-    if !path.bytes().any(|byte| byte.is_ascii_digit() || byte == b'@') {
-        return Path { name: path.to_owned(), masked: false };
-    }
     let mut segments: Vec<&str> = path.split('.').collect();
     let mut masked = false;
-    if let Some(at) = segments.iter().position(|segment| is_address(segment)) {
-        // An address has dots of its own, on both sides of the `@`.
-        let domain_end =
-            segments.iter().rposition(|segment| is_address(segment) || is_top_level_domain(segment));
-        let last = domain_end.unwrap_or(at).max(at + 1).min(segments.len() - 1);
-        segments.splice(at.min(1)..=last, ["?"]);
+    if let Some(span) = dotted_data(&segments) {
+        segments.splice(span, ["?"]);
         masked = true;
     }
-    for segment in &mut segments {
-        if is_data(segment) {
-            *segment = "?";
+    for at in 0..segments.len() {
+        // The first part of `ip_10.1.2.3`.
+        let opens_address = segments[at].ends_with(|last: char| last.is_ascii_digit())
+            && segments.get(at + 1..at + 3).is_some_and(|next| next.iter().all(|part| is_number(part)));
+        if opens_address || is_data(segments[at]) {
+            segments[at] = "?";
             masked = true;
         }
     }
     Path { name: segments.join("."), masked }
 }
 
-fn is_address(segment: &str) -> bool {
-    segment.rfind('@').is_some_and(|at| at > 0)
+/// The segments that e-mail addresses and URLs take up, since these have dots of their own.
+fn dotted_data(segments: &[&str]) -> Option<std::ops::Range<usize>> {
+    let is_either = |segment: &&str| is_address(segment) || is_url(segment);
+    let (first, last) = (segments.iter().position(is_either)?, segments.iter().rposition(is_either)?);
+    let is_opening = segments[first].starts_with('/') || segments[first].contains("://");
+    let start = if is_opening { first } else { usize::from(first > 0 && MAPS.contains(&segments[0])) };
+    // Only a well-known ending, such as `com` or `co.uk`, shows where the fields begin again.
+    let is_generic = |segment: &&str| GENERIC_DOMAINS.contains(segment);
+    let end = match segments[last..].iter().rposition(is_generic) {
+        Some(generic) if !segments.iter().any(|segment| is_url(segment)) => {
+            let country = segments[last..].iter().rposition(|segment| segment.len() == 2);
+            last + generic.max(country.unwrap_or(0)) + 1
+        }
+        _ => segments.len(),
+    };
+    Some(start..end)
 }
 
-fn is_top_level_domain(segment: &str) -> bool {
-    segment.len() == 2 || matches!(segment, "com" | "org" | "net" | "edu" | "gov" | "biz")
+/// A leading `@` is a name's, as in `@type`.
+fn is_address(segment: &str) -> bool {
+    segment.rfind('@').is_some_and(|at| at > 0)
+        || (segment.contains("_at_")
+            && segment.rsplit('_').take(2).any(|word| word == "com" || word == "dot"))
+}
+
+/// Part of a URL or a file's path, or percent-encoded text.
+fn is_url(segment: &str) -> bool {
+    let is_escape =
+        |bytes: &[u8]| matches!(bytes, [b'%', a, b] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
+    segment.split(' ').any(|word| word.contains('/') && word.contains(char::is_alphanumeric))
+        || segment.contains(":\\")
+        || segment.find('=').is_some_and(|at| at > 0)
+        || segment.as_bytes().windows(3).any(is_escape)
 }
 
 fn is_data(segment: &str) -> bool {
-    if !segment.bytes().any(|byte| byte.is_ascii_digit()) {
-        return false;
-    }
-    let is_number_or_date = segment.bytes().all(|byte| byte.is_ascii_digit() || b"+-:/_ ".contains(&byte))
-        || (segment.len() >= 10
-            && segment.bytes().all(|byte| byte.is_ascii_digit() || b"+-:TZ".contains(&byte)));
-    is_number_or_date || segment.split(['_', ':', '|']).any(is_id)
+    is_number(segment) || holds_number(segment) || holds_hex(segment) || looks_random(segment)
 }
 
-/// An ObjectId, UUID or digest, or a long run in which letters and digits keep changing places.
-fn is_id(word: &str) -> bool {
-    let bytes = word.as_bytes();
-    let is_hex = bytes.len() >= 12 && bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
-    let changes =
-        bytes.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
-    is_hex || (bytes.len() >= 14 && changes >= 5)
+/// Or a date, a time or a phone number.
+fn is_number(segment: &str) -> bool {
+    segment.bytes().any(|byte| byte.is_ascii_digit())
+        && segment.bytes().all(|byte| byte.is_ascii_digit() || b"+-:_,() ".contains(&byte))
+}
+
+/// More digits than a name has. `address2`, `sha256`, `sales2024` and `last_3600s` are names.
+fn holds_number(segment: &str) -> bool {
+    let (mut rest, mut digits, mut numbers) = (segment, 0, 0);
+    while let Some(start) = rest.find(|next: char| next.is_ascii_digit()) {
+        let word = last_word(&rest[..start]).to_ascii_lowercase();
+        let after = rest[start..].trim_start_matches(|next: char| next.is_ascii_digit());
+        let number = &rest[start..rest.len() - after.len()];
+        rest = after;
+        if STANDARDS.contains(&word.as_str()) && number.len() <= 5 {
+            continue;
+        }
+        (digits, numbers) = (digits + number.len(), numbers + 1);
+        let is_id = match number.parse::<u32>() {
+            _ if OWNERS.contains(&word.as_str()) => number.len() >= 2 && !matches!(number, "32" | "64"),
+            Ok(value) if number.len() == 4 => {
+                !(1900..2100).contains(&value) && value % 100 != 0 && !value.is_power_of_two()
+            }
+            _ => number.len() > 4,
+        };
+        if is_id || digits > 6 || numbers > 3 {
+            return true;
+        }
+    }
+    false
+}
+
+/// Of snake case or camel case.
+fn last_word(text: &str) -> &str {
+    let text = text.trim_end_matches(|last: char| !last.is_alphabetic());
+    let before = text.trim_end_matches(|last: char| last.is_ascii_lowercase());
+    &text[before.trim_end_matches(|last: char| last.is_ascii_uppercase()).len()..]
+}
+
+/// An ObjectId, UUID or digest, or an IPv6 or hardware address.
+fn holds_hex(segment: &str) -> bool {
+    let is_hex = |word: &str| word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let words = || segment.split(|next: char| !next.is_ascii_alphanumeric());
+    words().any(|word| word.len() >= 8 && is_hex(word))
+        || (segment.contains("::") && words().next_back().is_some_and(is_hex))
+        || words().filter(|word| matches!(word.len(), 2 | 4) && is_hex(word)).count() >= 6
 }
 
 /// A plan summary with repeats dropped and paths masked: a wildcard index's plan names the queried path.
 pub fn mask_plan(plan: &str) -> String {
     let mut stages: Vec<String> = Vec::new();
-    let mut stage = String::new();
-    let mut in_key = false;
-    for word in plan.split_whitespace() {
-        in_key = (in_key || word.starts_with('{')) && !word.contains('}');
-        if !stage.is_empty() {
-            stage.push(' ');
+    let mut rest = plan.trim();
+    while !rest.is_empty() {
+        let (name, after) = rest.split_at(rest.find([',', '{']).unwrap_or(rest.len()));
+        let mut stage = name.trim().to_owned();
+        rest = after;
+        if let Some(inner) = after.strip_prefix('{') {
+            let key;
+            (key, rest) = inner.split_once(" }").or(inner.split_once('}')).unwrap_or((inner, ""));
+            stage += &mask_key(key.trim());
         }
-        match word.strip_suffix(':') {
-            Some(path) => stage.extend([mask(path).name.as_str(), ":"]),
-            None => stage.push_str(word),
-        }
-        if !in_key && stage.ends_with(',') {
-            stage.pop();
-            stages.push(std::mem::take(&mut stage));
+        rest = rest.trim_start_matches([',', ' ']);
+        if !stages.contains(&stage) && stages.len() < MAX_STAGES {
+            stages.push(stage);
         }
     }
-    stages.push(stage);
-    let mut seen = std::collections::HashSet::new();
-    stages.retain(|stage| seen.insert(stage.clone()));
     stages.join(", ")
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn masks_data_and_keeps_names() {
-        for (path, expected) in [
-            ("p.0.ps", "p.?.ps"),
-            ("seen.2024-01-05", "seen.?"),
-            ("members.507f1f77bcf86cd799439011.role", "members.?.role"),
-            ("by.123e4567-e89b-12d3-a456-426614174000", "by.?"),
-            ("by.cus_9s6XKzkNRiz8i3", "by.?"),
-            ("acl.ann.lee@mail.example.co.uk.role", "acl.?.role"),
-            ("ann@example.com", "?"),
-            ("address.line2", "address.line2"),
-            ("sha256.@type", "sha256.@type"),
-        ] {
-            assert_eq!(mask(path), Path { name: expected.into(), masked: path != expected });
-        }
+/// The inside of `{ a: 1, b: -1 }`. A name may hold spaces and commas.
+fn mask_key(mut key: &str) -> String {
+    let mut fields = Vec::new();
+    while let Some(colon) = key.find(": ") {
+        let end = key[colon..].find(", ").map_or(key.len(), |comma| colon + comma);
+        let (path, kind) = key[..end].rsplit_once(": ").unwrap_or_default();
+        key = key.get(end + 2..).unwrap_or_default();
+        fields.push(format!("{}: {kind}", mask(path).name));
     }
-
-    #[test]
-    fn tidies_plans() {
-        assert_eq!(mask_plan("COLLSCAN, COLLSCAN"), "COLLSCAN");
-        assert_eq!(
-            mask_plan("IXSCAN { $_path: 1, by.ann@example.com: 1 }, IXSCAN { a: 1 }, IXSCAN { a: 1 }"),
-            "IXSCAN { $_path: 1, by.?: 1 }, IXSCAN { a: 1 }"
-        );
-    }
+    if fields.is_empty() { " {}".to_owned() } else { format!(" {{ {} }}", fields.join(", ")) }
 }
+
+#[cfg(test)]
+mod tests;
