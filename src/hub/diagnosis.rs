@@ -25,6 +25,7 @@ impl Hub {
     pub fn summaries(&self, tables: &ShapesByServer) -> Vec<ShapeSummary> {
         let mut all = ShapeTable::default();
         tables.values().for_each(|table| all.merge(table));
+        all.finish();
         all.summaries_by(|stats| {
             let seen =
                 tables.iter().filter_map(|(name, table)| Some((table.get(stats.shape.id)?.last_seen, name)));

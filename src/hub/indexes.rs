@@ -10,11 +10,12 @@ use crate::model::index::{Built, Index, Key};
 use crate::model::operation::SlowOperation;
 use crate::model::shape::ShapeId;
 use crate::model::stats::ShapeStats;
+use crate::shape::Challengers;
 
 /// The least time between two looks at one collection.
 const LOOK_AGAIN_MS: Millis = 1500;
 const FIRST_USE_MS: Millis = 60_000;
-/// Past this many shapes, the others' collections are left to the walk.
+/// Past this many shapes, the lightest ones' collections are left to the walk.
 const MAX_SUSPECTS: usize = 500;
 /// An index whose counter began this soon after that of `_id` was loaded with its collection, not built later.
 const LOADING_MS: Millis = 100;
@@ -42,6 +43,7 @@ struct Suspect {
     /// The collections that its advice is for.
     namespaces: Vec<String>,
     seen: Millis,
+    total_ms: u64,
     /// The log's stamp on its last operation.
     ended: Millis,
     /// It still lacked an index at the last look.
@@ -54,6 +56,7 @@ pub struct Indexes {
     /// On a router: the key of each sharded collection of its cluster.
     pub shard_keys: Option<Arc<ShardKeys>>,
     suspects: HashMap<ShapeId, Suspect>,
+    challengers: Challengers<ShapeId>,
     /// When each suspect's collection was last handed out, whatever came of it.
     tried: HashMap<String, Millis>,
     /// The stamp on the last operation that had come in by then, which holds whatever the log's clock says.
@@ -74,21 +77,38 @@ impl Indexes {
     /// True for a shape that is suspected from now on.
     pub(super) fn notice(&mut self, operation: &SlowOperation, now: Millis) -> bool {
         if let Some(suspect) = self.suspects.get_mut(&operation.shape.id) {
+            suspect.total_ms = suspect.total_ms.saturating_add(operation.duration_ms);
             // A shape that no index serves is judged afresh once it has been forgotten.
             if !suspect.namespaces.is_empty() {
                 (suspect.seen, suspect.ended) = (now, operation.time.max(suspect.ended));
             }
-        } else if self.suspects.len() < MAX_SUSPECTS && may_need_an_index(operation) {
+        } else if may_need_an_index(operation)
+            && let Some(total_ms) = self.make_room(operation)
+        {
             let mut stats = ShapeStats::new(operation.shape.clone());
             stats.add(operation);
             let namespaces = diagnose(&stats, &LoggedBuilds::default()).namespaces();
             self.suspects.insert(
                 operation.shape.id,
-                Suspect { stats, namespaces, seen: now, ended: operation.time, is_open: true },
+                Suspect { stats, namespaces, seen: now, total_ms, ended: operation.time, is_open: true },
             );
             return true;
         }
         false
+    }
+
+    /// The time that a new suspect starts with. None if it is too light for a place.
+    fn make_room(&mut self, operation: &SlowOperation) -> Option<u64> {
+        if self.suspects.len() < MAX_SUSPECTS {
+            self.challengers.note_newcomer();
+            return Some(operation.duration_ms);
+        }
+        let weights = self.suspects.iter().map(|(id, suspect)| (*id, suspect.total_ms));
+        let lightest = || weights.min_by_key(|(id, total_ms)| (*total_ms, *id));
+        let (loser, total_ms) =
+            self.challengers.challenge(operation.shape.id, operation.duration_ms, lightest)?;
+        self.suspects.remove(&loser);
+        Some(total_ms)
     }
 
     /// The collection that has waited longest, of those that lack an index or have had a slow operation since.

@@ -1,6 +1,6 @@
 //! One server's slow operations since leafwatch started, as counters for Prometheus.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use strum::VariantArray;
@@ -11,6 +11,7 @@ use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
 use crate::model::position::Place;
 use crate::model::shape::{Shape, ShapeId};
+use crate::shape::Heaviest;
 
 pub const DURATION_BOUNDS_MS: [u64; 10] = [50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000];
 /// Each kind of wait: its label, its measure, and that measure's unit in seconds.
@@ -21,11 +22,15 @@ pub const WAITS: [(&str, Measure, f64); 5] = [
     ("ticket", Measure::TicketWaitMicros, 1e-6),
     ("write_concern", Measure::WriteConcernMillis, 1e-3),
 ];
-/// Further pairs of namespace and operation count under `other`.
-const MAX_LABEL_PAIRS: usize = 500;
+/// Further pairs of namespace and operation count under `other`, until they prove heavy.
+const FIRST_LABEL_PAIRS: usize = 500;
+/// A pair never loses its label, since its counter could go to `other` only by being counted twice.
+const MAX_LABEL_PAIRS: usize = 750;
+/// A pair is heavy with this many operations, and one part in this many of the time of `other`.
+const HEAVY_COUNT: u64 = 10;
+const HEAVY_SHARE: u64 = 100;
 const OTHER: &str = "other";
-/// When this many shapes are counted, the lighter half is forgotten.
-const MAX_SHAPES: usize = 1000;
+const MAX_SHAPES: usize = 500;
 
 /// What one read of a log gave.
 #[derive(Default)]
@@ -63,11 +68,12 @@ impl Total {
 }
 
 /// Internal traffic counts only in `by_namespace`, so that rules on the rest never alert on it.
-#[derive(Default)]
 pub struct Tally {
     /// By namespace, then operation.
     pub by_namespace: BTreeMap<String, BTreeMap<String, Total>>,
     label_pairs: usize,
+    /// The pairs that count under `other`.
+    unlabelled: Heaviest<(String, String), Total>,
     pub total: Total,
     /// Operations over the previous of [`DURATION_BOUNDS_MS`], up to and including this one.
     pub by_duration: [u64; DURATION_BOUNDS_MS.len()],
@@ -75,7 +81,22 @@ pub struct Tally {
     pub wait_seconds: [Option<f64>; WAITS.len()],
     /// For each of [`Cause::VARIANTS`].
     pub by_cause: [u64; Cause::VARIANTS.len()],
-    shapes: HashMap<ShapeId, (Arc<Shape>, Total)>,
+    shapes: Heaviest<ShapeId, (Arc<Shape>, Total)>,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self {
+            by_namespace: BTreeMap::new(),
+            label_pairs: 0,
+            unlabelled: Heaviest::new(HEAVY_SHARE as usize),
+            total: Total::default(),
+            by_duration: Default::default(),
+            wait_seconds: Default::default(),
+            by_cause: [0; Cause::VARIANTS.len()],
+            shapes: Heaviest::new(MAX_SHAPES),
+        }
+    }
 }
 
 impl Tally {
@@ -93,15 +114,25 @@ impl Tally {
         if let Some(total) = self.by_namespace.get_mut(namespace).and_then(|totals| totals.get_mut(name)) {
             return total.add(operation);
         }
-        let (namespace, name) =
-            if self.label_pairs < MAX_LABEL_PAIRS { (&**namespace, &**name) } else { (OTHER, OTHER) };
-        self.label_pairs += 1;
+        let has_label = self.label_pairs < FIRST_LABEL_PAIRS
+            || (self.label_pairs < MAX_LABEL_PAIRS && self.proves_heavy(operation));
+        let (namespace, name) = if has_label { (&**namespace, &**name) } else { (OTHER, OTHER) };
+        self.label_pairs += usize::from(has_label);
         self.by_namespace
             .entry(namespace.to_owned())
             .or_default()
             .entry(name.to_owned())
             .or_default()
             .add(operation);
+    }
+
+    fn proves_heavy(&mut self, operation: &SlowOperation) -> bool {
+        let pair = (operation.shape.namespace.clone(), operation.shape.operation.clone());
+        self.unlabelled.prune();
+        let own = self.unlabelled.add(pair, operation.duration_ms, Total::default);
+        own.add(operation);
+        let other = self.by_namespace.get(OTHER).and_then(|totals| totals.get(OTHER));
+        own.count >= HEAVY_COUNT && other.is_some_and(|other| own.millis >= other.millis / HEAVY_SHARE)
     }
 
     fn add_applications(&mut self, operation: &SlowOperation) {
@@ -118,21 +149,39 @@ impl Tally {
                 *seconds.get_or_insert(0.0) += waited as f64 * unit;
             }
         }
-        if self.shapes.len() >= MAX_SHAPES {
-            let heavier = self.heaviest_shapes(MAX_SHAPES / 2).into_iter();
-            self.shapes = heavier.map(|(shape, total)| (shape.id, (shape.clone(), *total))).collect();
-        }
-        self.shapes
-            .entry(operation.shape.id)
-            .or_insert_with(|| (operation.shape.clone(), Total::default()))
-            .1
-            .add(operation);
+        self.shapes.prune();
+        let new = || (operation.shape.clone(), Total::default());
+        self.shapes.add(operation.shape.id, operation.duration_ms, new).1.add(operation);
     }
 
     pub fn heaviest_shapes(&self, limit: usize) -> Vec<&(Arc<Shape>, Total)> {
-        let mut shapes: Vec<_> = self.shapes.values().collect();
+        let mut shapes: Vec<_> = self.shapes.values().iter().collect();
         shapes.sort_unstable_by_key(|(shape, total)| (std::cmp::Reverse(total.millis), shape.id));
         shapes.truncate(limit);
         shapes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::query::Query;
+    use crate::model::shape::Tier;
+
+    #[test]
+    fn a_late_heavy_collection_gets_its_labels_and_no_counter_falls() {
+        let on = |name: &str| {
+            let shape = crate::shape::build(name, "find", Query::default(), Tier::Server, false, false);
+            SlowOperation::new(0, 50, Arc::new(shape))
+        };
+        let mut live: Vec<_> = (0..3000).map(|number| on(&format!("shop.c{number}"))).collect();
+        live.extend((3000..4000).flat_map(|number| [on(&format!("shop.c{number}")), on("shop.orders")]));
+        let mut tally = Tally::default();
+        tally.add(&LogBatch { live, ..LogBatch::default() });
+        assert!(tally.by_namespace["shop.orders"]["find"].count > 950);
+        assert_eq!(tally.by_namespace["shop.c0"]["find"].count, 1);
+        let counts = tally.by_namespace.values().flat_map(BTreeMap::values).map(|total| total.count);
+        assert_eq!((counts.sum::<u64>(), tally.by_namespace.len()), (5000, FIRST_LABEL_PAIRS + 2));
+        assert_eq!(tally.heaviest_shapes(1)[0].0.namespace, "shop.orders");
     }
 }

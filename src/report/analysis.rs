@@ -92,7 +92,7 @@ impl Analysis {
             entries: 0,
             unreadable_lines: 0,
             span: None,
-            table: ShapeTable::with_capacity_limit(max_shapes),
+            table: ShapeTable::with_capacity_limit(max_shapes).folding(),
             events: Events::default(),
             scatter: None,
             totals: Default::default(),

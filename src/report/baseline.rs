@@ -138,6 +138,6 @@ fn is_worse(
     let longer = (seconds(after) / seconds(before)).max(1.0);
     let is_more_frequent = new.count >= old.count + MIN_CHANGE_IN_COUNT
         && new.count as f64 >= old.count as f64 * FREQUENCY_FACTOR * longer
-        && new.total_ms > old.total_ms;
+        && new.total_ms > old.total_ms.saturating_add(before.table.missed_ms(old.shape.id));
     is_slower(50) || (old.count.min(new.count) >= MIN_COUNT_FOR_P95 && is_slower(95)) || is_more_frequent
 }

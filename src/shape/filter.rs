@@ -20,7 +20,14 @@ pub fn filter(document: &Outline, cut: bool) -> Filter {
         operator if is_operator(operator) => Clause::Other(mask(operator).name),
         path => Clause::Field(mask(path), tests(value, cut)),
     });
-    let mut clauses = sorted(clauses.collect());
+    let mut clauses = clauses.collect();
+    put_in_order(&mut clauses);
+    clauses
+}
+
+pub fn put_in_order(clauses: &mut Filter) {
+    clauses.sort();
+    clauses.dedup();
     // A client may repeat a key, and then both conditions hold.
     clauses.dedup_by(|next, kept| match (next, kept) {
         (Clause::Field(path, more), Clause::Field(kept_path, tests)) if path == kept_path => {
@@ -30,7 +37,6 @@ pub fn filter(document: &Outline, cut: bool) -> Filter {
         }
         _ => false,
     });
-    clauses
 }
 
 /// The fields of a DBRef begin with `$` too, but are plain fields.

@@ -2,16 +2,23 @@
 
 mod command;
 mod filter;
+mod fold;
+mod heaviest;
 mod outline;
 mod path;
 mod pipeline;
 mod random;
+mod rename;
 mod render;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use command::{Described, Origin, Role, describe};
+pub use fold::Folder;
+pub use heaviest::{Challengers, Heaviest};
 pub use outline::Outline;
 pub use path::mask_plan;
 pub use table::{DEFAULT_MAX_SHAPES, ShapeTable, summary};

@@ -1,10 +1,12 @@
-//! Statistics for every shape seen, up to a limit.
+//! Statistics for the shapes that took most time, and one row for the rest.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
+use super::fold::{Folder, Load};
+use super::heaviest::Heaviest;
 use crate::diagnose::{Diagnosis, Knowledge, LoggedBuilds, diagnose};
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
@@ -17,14 +19,31 @@ pub const DEFAULT_MAX_SHAPES: usize = 10_000;
 /// The namespace, operation and text of the row that holds every shape past the limit.
 const OTHER: &str = "other";
 
+/// The shape of operations whose own has been given up.
+pub fn other_shape(tier: Tier, internal: bool) -> &'static Arc<Shape> {
+    static SHAPES: LazyLock<[[Arc<Shape>; 2]; 2]> = LazyLock::new(|| {
+        [Tier::Server, Tier::Router].map(|tier| {
+            [false, true].map(|internal| {
+                let shape = super::build(OTHER, OTHER, Query::default(), tier, internal, false);
+                Arc::new(Shape { text: OTHER.to_owned(), ..shape })
+            })
+        })
+    });
+    &SHAPES[tier as usize][usize::from(internal)]
+}
+
+pub fn is_other(shape: &Shape) -> bool {
+    shape.id == other_shape(shape.tier, shape.internal).id
+}
+
+/// While it fills it has up to a quarter more rows than its limit, until [`Self::finish`].
 #[derive(Clone, Debug)]
 pub struct ShapeTable {
-    max_shapes: usize,
-    /// In order of arrival, so that a merge past the limit always keeps the same shapes.
-    rows: Vec<ShapeStats>,
-    positions: HashMap<ShapeId, usize>,
+    rows: Heaviest<ShapeId, ShapeStats>,
     /// One for each tier that overflowed, since tiers are never added together.
     others: Vec<ShapeStats>,
+    /// With how much of each row it has learnt.
+    folder: Option<(Folder, HashMap<ShapeId, Load>)>,
 }
 
 impl Default for ShapeTable {
@@ -35,32 +54,47 @@ impl Default for ShapeTable {
 
 impl ShapeTable {
     pub fn with_capacity_limit(max_shapes: usize) -> Self {
-        Self { max_shapes, rows: Vec::new(), positions: HashMap::default(), others: Vec::new() }
+        Self { rows: Heaviest::new(max_shapes), others: Vec::new(), folder: None }
+    }
+
+    /// For operations that have not been through a [`Folder`]. It folds rows, as late as it can, so the
+    /// first children of a parent are judged as the last are.
+    pub fn folding(self) -> Self {
+        Self { folder: Some(Default::default()), ..self }
     }
 
     pub fn add(&mut self, operation: &SlowOperation) {
-        self.row(&operation.shape).add(operation);
+        self.make_room();
+        self.row(&operation.shape, operation.duration_ms).add(operation);
     }
 
     pub fn add_stats(&mut self, stats: &ShapeStats) {
-        self.row(&stats.shape).merge(stats);
+        self.make_room();
+        self.row(&stats.shape, stats.total_ms).merge(stats);
     }
 
     pub fn merge(&mut self, other: &ShapeTable) {
-        for stats in &other.rows {
-            self.add_stats(stats);
-        }
-        for stats in &other.others {
-            self.other_row(stats.shape.tier).merge(stats);
-        }
+        other.stats().for_each(|stats| self.add_stats(stats));
+    }
+
+    /// Brings it down to its limit, once everything has been added.
+    pub fn finish(&mut self) {
+        self.fold();
+        let lightest = self.rows.trim();
+        self.give_up(&lightest);
+    }
+
+    /// The most time that a shape can have in the "other" row.
+    pub fn missed_ms(&self, id: ShapeId) -> u64 {
+        self.rows.missed(&id)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty() && self.others.is_empty()
+        self.rows.values().is_empty() && self.others.is_empty()
     }
 
     pub fn get(&self, id: ShapeId) -> Option<&ShapeStats> {
-        self.positions.get(&id).map(|position| &self.rows[*position])
+        self.rows.get(&id)
     }
 
     /// Whether some shapes did not fit, and are in an "other" row.
@@ -70,46 +104,75 @@ impl ShapeTable {
 
     /// Every row that is one shape.
     pub fn named(&self) -> impl Iterator<Item = &ShapeStats> {
-        self.rows.iter()
+        self.rows.values().iter()
     }
 
     /// Every row, the "other" rows last.
     pub fn stats(&self) -> impl Iterator<Item = &ShapeStats> {
-        self.rows.iter().chain(&self.others)
+        self.named().chain(&self.others)
     }
 
     /// Every row, largest total time first. Of indexes it knows only the builds that the table holds.
     pub fn summaries(&self) -> Vec<ShapeSummary> {
-        let builds = LoggedBuilds::among(&self.rows);
+        let builds = LoggedBuilds::among(self.rows.values());
         self.summaries_by(|stats| summary(stats, &builds))
     }
 
     /// The same, with `summarize` for each row that is one shape.
     pub fn summaries_by(&self, summarize: impl FnMut(&ShapeStats) -> ShapeSummary) -> Vec<ShapeSummary> {
         let others = self.others.iter().map(|stats| summary_of(stats, Diagnosis::of_many_shapes(), true));
-        let mut summaries: Vec<_> = self.rows.iter().map(summarize).chain(others).collect();
+        let mut summaries: Vec<_> = self.named().map(summarize).chain(others).collect();
         summaries.sort_unstable_by_key(|summary| (Reverse((summary.total_ms, summary.count)), summary.id));
         summaries
     }
 
-    fn row(&mut self, shape: &Arc<Shape>) -> &mut ShapeStats {
-        match self.positions.get(&shape.id) {
-            Some(position) => &mut self.rows[*position],
-            None if self.rows.len() >= self.max_shapes => self.other_row(shape.tier),
-            None => {
-                self.positions.insert(shape.id, self.rows.len());
-                self.rows.push_mut(ShapeStats::new(shape.clone()))
+    fn make_room(&mut self) {
+        if self.rows.is_crowded() {
+            self.fold();
+            let lightest = self.rows.shrink();
+            self.give_up(&lightest);
+        }
+    }
+
+    fn give_up(&mut self, rows: &[ShapeStats]) {
+        for stats in rows {
+            self.other_row(stats.shape.tier).merge(stats);
+            self.folder.iter_mut().for_each(|(_, learnt)| _ = learnt.remove(&stats.shape.id));
+        }
+    }
+
+    fn fold(&mut self) {
+        let Some((mut folder, mut learnt)) = self.folder.take() else { return };
+        for ShapeStats { shape, count, total_ms, .. } in self.named() {
+            let known = learnt.get(&shape.id).copied().unwrap_or_default();
+            folder.learn(shape, Load { count: count - known.count, total_ms: total_ms - known.total_ms });
+        }
+        if folder.has_found_data() {
+            let folded: Vec<_> = self.named().map(|stats| folder.fold(&stats.shape)).collect();
+            let moving = self.rows.remove(&Vec::from_iter(folded.iter().map(Option::is_some)));
+            for (mut stats, shape) in moving.into_iter().zip(folded.into_iter().flatten()) {
+                folder.fold_stats(&mut stats, shape);
+                self.row(&stats.shape, stats.total_ms).merge(&stats);
             }
         }
+        learnt.clear();
+        learnt.extend(
+            self.named().map(|row| (row.shape.id, Load { count: row.count, total_ms: row.total_ms })),
+        );
+        self.folder = Some((folder, learnt));
+    }
+
+    fn row(&mut self, shape: &Arc<Shape>, millis: u64) -> &mut ShapeStats {
+        if is_other(shape) {
+            return self.other_row(shape.tier);
+        }
+        self.rows.add(shape.id, millis, || ShapeStats::new(shape.clone()))
     }
 
     fn other_row(&mut self, tier: Tier) -> &mut ShapeStats {
         match self.others.iter().position(|stats| stats.shape.tier == tier) {
             Some(position) => &mut self.others[position],
-            None => {
-                let shape = super::build(OTHER, OTHER, Query::default(), tier, false, false);
-                self.others.push_mut(ShapeStats::new(Arc::new(Shape { text: OTHER.to_owned(), ..shape })))
-            }
+            None => self.others.push_mut(ShapeStats::new(other_shape(tier, false).clone())),
         }
     }
 }

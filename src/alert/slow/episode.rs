@@ -47,7 +47,7 @@ impl Wait {
 pub(super) enum Subject {
     Shape(u64),
     Wait(Wait),
-    /// The shapes past the limit.
+    /// The shapes that are too light for a place of their own.
     Rest,
 }
 
@@ -85,6 +85,8 @@ pub(super) struct Live {
     pub fixed: Option<Account>,
     /// Since when its message has been held back.
     pub held_since: Option<Millis>,
+    /// The time that it took to win its place from another shape.
+    pub earlier_ms: u64,
     is_own_doing: bool,
     latest: VecDeque<Millis>,
     /// For each step: its number, its operations, and their time.
@@ -127,6 +129,10 @@ impl Episode {
             relapses,
             live: Live::default(),
         }
+    }
+
+    pub(super) fn weight(&self) -> u64 {
+        self.total_ms.saturating_add(self.live.earlier_ms)
     }
 
     fn shape(&self) -> Option<&Shape> {

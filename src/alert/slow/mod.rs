@@ -25,10 +25,11 @@ use crate::model::server::ServerName;
 use crate::model::shape::ShapeId;
 use crate::model::stats::ShapeStats;
 use crate::model::summary::ShapeSummary;
+use crate::shape::Challengers;
 use digest::Digest;
 use episode::{Subject, Wait};
 
-/// Past this, a server's further shapes share one alert.
+/// Past this, a server's lightest shapes share one alert.
 const MAX_EPISODES: usize = 2000;
 /// Keeps a round short, and viewers' frames few, in a storm. The others wait their turn.
 const DESCRIBED_PER_ROUND: usize = 50;
@@ -55,6 +56,7 @@ type Key = (ServerName, Subject);
 #[derive(Default)]
 pub(super) struct SlowShapes {
     episodes: HashMap<Key, Episode>,
+    challengers: Challengers<Key>,
     digests: BTreeMap<ServerName, Digest>,
     /// For each server that has one, the alert that already says why its operations wait.
     jams: HashMap<ServerName, String>,
@@ -104,7 +106,7 @@ impl SlowShapes {
             folded_into = Some(waits.id.clone());
             show_if_new(book, waits, now);
         }
-        let episode = self.episode(place, Subject::Shape(shape.id.0));
+        let episode = self.episode_of_shape(book, place, operation, now);
         episode.add(operation, folded_into.is_some(), now);
         if folded_into.is_none() && !is_upkeep {
             // What causes a jam gets its warning, with the advice, but the jam has already paged.
@@ -118,14 +120,52 @@ impl SlowShapes {
         is_due
     }
 
-    fn episode(&mut self, place: &Place, subject: Subject) -> &mut Episode {
-        let mut key = (place.server.clone(), subject);
-        if self.episodes.len() >= MAX_EPISODES
-            && matches!(subject, Subject::Shape(_))
-            && !self.episodes.contains_key(&key)
-        {
-            key.1 = Subject::Rest;
+    /// Its own if there is room, or if it has outweighed another shape, whose alert then ends.
+    fn episode_of_shape(
+        &mut self,
+        book: &mut Book,
+        place: &Place,
+        operation: &SlowOperation,
+        now: Millis,
+    ) -> &mut Episode {
+        let subject = Subject::Shape(operation.shape.id.0);
+        let key = (place.server.clone(), subject);
+        if self.episodes.contains_key(&key) {
+            return self.episode(place, subject);
         }
+        if self.episodes.len() < MAX_EPISODES {
+            self.challengers.note_newcomer();
+            return self.episode(place, subject);
+        }
+        let lightest = || {
+            let shapes = self.episodes.iter().filter(|(key, _)| matches!(key.1, Subject::Shape(_)));
+            // One that had a message of its own goes last, since its end is a message too.
+            let (key, episode) = shapes.min_by_key(|(_, episode)| {
+                (episode.is_routed && episode.folded_into.is_none(), episode.weight(), &episode.id)
+            })?;
+            Some((key.clone(), episode.weight()))
+        };
+        let Some((loser, earlier_ms)) = self.challengers.challenge(key, operation.duration_ms, lightest)
+        else {
+            return self.episode(place, Subject::Rest);
+        };
+        if let Some(Episode { id, place, .. }) = self.episodes.remove(&loser) {
+            let lines =
+                ["If it is slow again, it counts in the alert that the lightest shapes share.".to_owned()];
+            book.resolve(
+                &id,
+                Some(&place.title),
+                account("a heavier shape took this one's place", lines),
+                now,
+            );
+        }
+        let episode = self.episode(place, subject);
+        episode.live.earlier_ms = earlier_ms;
+        episode
+    }
+
+    fn episode(&mut self, place: &Place, subject: Subject) -> &mut Episode {
+        let key = (place.server.clone(), subject);
         let relapses = |key: &Key| self.ended.get(key).map_or(0, |(_, relapses)| *relapses);
         self.episodes.entry(key).or_insert_with_key(|key| Episode::new(place, key.1, relapses(key)))
     }

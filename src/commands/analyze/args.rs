@@ -24,7 +24,7 @@ pub struct Args {
     /// The year in which a log without years begins [default: the latest that fits its weekdays]
     #[arg(long, value_parser = clap::value_parser!(i16).range(2000..=9000))]
     pub(super) year: Option<i16>,
-    /// Fold the shapes past this many into one "other" row
+    /// Keep this many shapes, the heaviest, and put the rest in one "other" row
     #[arg(long, value_name = "N", env = "LEAFWATCH_MAX_SHAPES", default_value_t = DEFAULT_MAX_SHAPES)]
     pub(super) max_shapes: usize,
 

@@ -95,12 +95,14 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
         analysis.keep_chart(args.internal);
     }
     read_files(&args.files, &settings, &progress, &mut analysis)?;
+    analysis.table.finish();
     let mut comparison = None;
     if !args.baseline.is_empty() {
         // The baseline is from another time, so only the filters on names apply to it.
         let mut baseline =
             Analysis::new(threshold_ms, Selection { from: None, to: None, ..selection }, args.max_shapes);
         read_files(&args.baseline, &settings, &progress, &mut baseline)?;
+        baseline.table.finish();
         comparison = Some(report::compare(&baseline, &analysis, args.tolerance));
         analysis.warnings.append(&mut baseline.warnings);
     }
@@ -108,7 +110,7 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
     if analysis.table.has_overflowed() {
         let limit = args.max_shapes;
         analysis.warnings.push(format!(
-            "the shapes past the first {limit} are in the row \"other\"; --max-shapes raises the limit"
+            "all but the {limit} heaviest shapes are in the row \"other\"; --max-shapes raises the limit"
         ));
     }
     for warning in &analysis.warnings {

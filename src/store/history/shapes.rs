@@ -58,6 +58,7 @@ impl History {
                     Part::Window(stats) => table.add_stats(stats),
                     Part::One(operation) => table.add(operation),
                 })?;
+                table.finish();
                 room = room.saturating_sub(table.stats().count());
                 tables.extend((!table.is_empty()).then(|| (source.name.clone(), table)));
             }
