@@ -2,6 +2,7 @@
 
 pub mod alert;
 pub mod chart;
+pub mod clock;
 pub mod collect;
 pub mod commands;
 pub mod config;

@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::finding::{Finding, Place, Verdict, account};
 use super::rules::Tuning;
-use crate::model::Millis;
 use crate::model::alert::{Account, Alert, AlertState, Notice, Severity, Silence};
 use crate::model::server::ServerName;
 use crate::model::words::rough_duration;
+use crate::model::{Millis, Moment};
 
 const KEEP_RESOLVED_MS: Millis = 15 * 60_000;
 /// A pending alert of which nothing is known for this long starts over.
@@ -38,6 +38,11 @@ pub(super) struct Entry {
     critical_since: Option<Millis>,
     /// When it was last seen to hold.
     pub held: Millis,
+    /// The alert's `started` and `resolved`, by the monotonic clock.
+    #[serde(skip)]
+    began: Millis,
+    #[serde(skip)]
+    ended: Millis,
 }
 
 #[derive(Default)]
@@ -48,8 +53,11 @@ pub struct Changes {
     pub transitions: Vec<Alert>,
 }
 
+/// Every `now` and every time of an entry is by the monotonic clock. Only alerts and silences have the wall's.
 #[derive(Default)]
 pub(super) struct Book {
+    /// How far the wall clock has been set since the start.
+    wall_offset: Millis,
     pub entries: BTreeMap<String, Entry>,
     pub silences: Vec<Silence>,
     /// Where the page is, with a last `/`.
@@ -64,6 +72,25 @@ pub(super) struct Book {
 }
 
 impl Book {
+    /// Gives the time to go by.
+    pub fn set_clock(&mut self, now: Moment) -> Millis {
+        self.wall_offset = now.wall - now.monotonic;
+        now.monotonic
+    }
+
+    pub fn wall(&self, now: Millis) -> Millis {
+        now + self.wall_offset
+    }
+
+    /// The last run's clock may have been ahead.
+    pub fn restore(&mut self, entries: Vec<Entry>, now: Millis) {
+        for mut entry in entries {
+            (entry.began, entry.held) =
+                ((entry.alert.started - self.wall_offset).min(now), entry.held.min(now));
+            self.entries.insert(entry.alert.id.clone(), entry);
+        }
+    }
+
     /// The entry of an alert that is pending or firing.
     pub fn open(&self, id: &str) -> Option<&Entry> {
         self.entries.get(id).filter(|entry| entry.alert.resolved.is_none())
@@ -95,7 +122,7 @@ impl Book {
                 finding.severity = tuning.severity.unwrap_or(finding.severity);
                 let mut started = now;
                 if let Some(entry) = entry {
-                    started = entry.alert.started;
+                    started = entry.began;
                     let critical = finding.severity == Severity::Critical;
                     entry.critical_since = critical.then(|| entry.critical_since.unwrap_or(now));
                     // One spike must not turn a warning into a page.
@@ -112,8 +139,8 @@ impl Book {
                 if entry.alert.fired.is_none() {
                     self.withdraw(id, now);
                 } else if now - since >= tuning.clear_after_ms {
-                    let lasted = rough_duration(since - entry.alert.started);
-                    let is_event = entry.held == entry.alert.started;
+                    let lasted = rough_duration(since - entry.began);
+                    let is_event = entry.held == entry.began;
                     let lines = (!is_event).then(|| format!("It lasted {lasted}."));
                     self.resolve(id, Some(&place.title), account(headline, lines), now);
                 }
@@ -134,11 +161,11 @@ impl Book {
 
     /// Opens an alert or brings it up to date. Once `fires`, it stays firing until it is resolved.
     pub fn raise(&mut self, id: &str, rule: &str, place: &Place, finding: Finding, fires: bool, now: Millis) {
-        let is_new = self.open(id).is_none();
+        let (is_new, wall) = (self.open(id).is_none(), self.wall(now));
         if is_new {
             let (id, rule) = (id.to_owned(), rule.to_owned());
-            let alert = Alert { id: id.clone(), rule, started: now - finding.age_ms, ..Alert::default() };
-            self.entries.insert(id, Entry { alert, ..Entry::default() });
+            let alert = Alert { id: id.clone(), rule, started: wall - finding.age_ms, ..Alert::default() };
+            self.entries.insert(id, Entry { alert, began: now - finding.age_ms, ..Entry::default() });
         }
         let Some(entry) = self.entries.get_mut(id) else { return };
         (entry.clear_since, entry.held) = (None, now);
@@ -151,7 +178,7 @@ impl Book {
         }
         alert.severity = alert.fired.map_or(finding.severity, |_| finding.severity.max(alert.severity));
         if fires && alert.fired.is_none() {
-            (alert.state, alert.fired) = (AlertState::Firing, Some(now));
+            (alert.state, alert.fired) = (AlertState::Firing, Some(wall));
         }
         alert.shape_id = finding.shape_id;
         alert.series = finding.series.into_iter().map(str::to_owned).collect();
@@ -167,13 +194,15 @@ impl Book {
     }
 
     pub fn resolve(&mut self, id: &str, title: Option<&str>, account: Account, now: Millis) {
+        let wall = self.wall(now);
         let Some(entry) = self.entries.get_mut(id).filter(|entry| entry.alert.resolved.is_none()) else {
             return;
         };
         let alert = &mut entry.alert;
         let Alert { headline, lines, fix, .. } = alert.clone();
         alert.was = Some(Account { headline, lines, fix });
-        (alert.state, alert.resolved) = (AlertState::Resolved, Some(now.max(alert.started)));
+        (alert.state, alert.resolved) = (AlertState::Resolved, Some(wall.max(alert.started)));
+        entry.ended = now;
         write(alert, title, account);
         // Also under a silence: a sink that was told would keep its incident open for ever.
         if let Some(severity) = entry.announced.take() {
@@ -204,8 +233,10 @@ impl Book {
 
     /// Brings links and silences up to date, and forgets what is long over.
     pub fn tidy(&mut self, now: Millis) {
-        self.silences.retain(|silence| silence.until > now);
-        self.entries.retain(|_, entry| entry.alert.resolved.is_none_or(|time| now - time < KEEP_RESOLVED_MS));
+        let wall = self.wall(now);
+        self.silences.retain(|silence| silence.until > wall);
+        self.entries
+            .retain(|_, entry| entry.alert.resolved.is_none() || now - entry.ended < KEEP_RESOLVED_MS);
         for Entry { alert, .. } in self.entries.values_mut() {
             let until = silenced_until(&self.silences, alert);
             if std::mem::replace(&mut alert.silenced_until, until) != until {

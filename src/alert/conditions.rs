@@ -92,7 +92,7 @@ impl Conditions {
             let key = set.key.clone();
             match Witnesses::of(members.remove(&index).into_iter().flatten()) {
                 Some(witnesses) => {
-                    has_learnt |= set.update(&witnesses, now);
+                    has_learnt |= set.update(&witnesses, book.wall(now));
                     let mut site = Site { book, rules, scope: &key, place: witnesses.place(), now };
                     judge_set(&mut site, set, &witnesses, &mut from_sets);
                 }
@@ -111,7 +111,7 @@ impl Conditions {
     }
 
     fn judge_restart(&mut self, site: &mut Site, look: &Look) -> bool {
-        let Some(process) = Process::of(look, site.now) else {
+        let Some(process) = Process::of(look, site.book.wall(site.now)) else {
             site.judge(Rule::Restarted, Verdict::Unknown, None);
             return false;
         };
@@ -182,9 +182,10 @@ fn judge_server(site: &mut Site, look: &Look, FromSet { missed, covered_by }: Fr
         site.book.open(&site.id(Rule::ServerDown)).and_then(|entry| entry.alert.folded_into.clone());
     let covered_by =
         covered_by.or(covered_before.filter(|id| missed.is_none() && site.book.tells(id, site.now)));
-    site.judge(Rule::ServerDown, presence::down(look, missed, site.now), covered_by);
+    site.judge(Rule::ServerDown, presence::down(look, missed), covered_by);
     site.judge(Rule::AccessDenied, presence::denied(look), None);
     site.judge(Rule::LogLost, presence::log_lost(look), None);
+    site.judge(Rule::LogDelayed, presence::log_delayed(look), None);
     let tuning = site.rules.of(Rule::BlockedOperations);
     let blocked = blocked::check(look, tuning, site.book.stalls.get(site.scope));
     site.judge(Rule::BlockedOperations, blocked, None);

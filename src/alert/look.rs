@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::model::coverage::LogSource;
+use crate::model::Millis;
+use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet};
 use crate::model::running::{BlockageKind, CurrentOperations};
 use crate::model::server::ServerState;
@@ -11,6 +12,8 @@ use crate::status::Sample;
 /// Whatever is not known to hold now is None, or a gap in the sample.
 pub struct Look {
     pub state: ServerState,
+    /// How long its health has been as it is.
+    pub health_age_ms: Millis,
     pub sample: Sample,
     pub replication: Option<ReplicaSet>,
     pub member_settings: Arc<[MemberSettings]>,
@@ -25,6 +28,7 @@ impl Look {
     pub fn new(state: ServerState, sample: Sample) -> Self {
         Self {
             state,
+            health_age_ms: 0,
             sample,
             replication: None,
             member_settings: Arc::default(),
@@ -35,8 +39,10 @@ impl Look {
         }
     }
 
+    /// Whether a slow operation of this moment would be seen.
     pub(super) fn log_in_sight(&self) -> bool {
-        self.state.up && self.state.slow_log.source != LogSource::None
+        let log = &self.state.slow_log;
+        self.state.up && log.source != LogSource::None && log.progress == LogProgress::Current
     }
 
     pub(super) fn is_fsync_locked(&self) -> bool {

@@ -21,10 +21,10 @@ pub use look::Look;
 pub use rules::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
 pub use slow::Insight;
 
-use crate::model::Millis;
 use crate::model::alert::{Alert, Notice, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Health;
+use crate::model::{Millis, Moment};
 use book::{Book, Entry};
 use conditions::Conditions;
 use finding::account;
@@ -60,8 +60,9 @@ pub struct Round {
 
 impl Alerts {
     /// `address` is the page's, with a last `/`.
-    pub fn restore(&mut self, memory: Memory, silences: Vec<Silence>, address: String) {
-        self.book.entries.extend(memory.entries.into_iter().map(|entry| (entry.alert.id.clone(), entry)));
+    pub fn restore(&mut self, memory: Memory, silences: Vec<Silence>, address: String, now: Moment) {
+        let now = self.book.set_clock(now);
+        self.book.restore(memory.entries, now);
         (self.book.silences, self.book.address) = (silences, address);
         self.conditions = memory.conditions;
         self.slow.restore(memory.episodes);
@@ -87,13 +88,15 @@ impl Alerts {
         place: &Place,
         operation: &SlowOperation,
         threshold_ms: u64,
-        now: Millis,
+        now: Moment,
     ) -> bool {
+        let now = self.book.set_clock(now);
         self.slow.observe(&mut self.book, &self.rules, place, operation, threshold_ms, now)
     }
 
     /// Applies every rule to the servers as they are now.
-    pub fn round(&mut self, looks: &[Look], insight: &dyn Insight, now: Millis) -> Round {
+    pub fn round(&mut self, looks: &[Look], insight: &dyn Insight, now: Moment) -> Round {
+        let now = self.book.set_clock(now);
         self.end_orphans(looks, now);
         self.book.tidy(now);
         let has_learnt = self.conditions.judge(&mut self.book, &self.rules, looks, now);
@@ -167,7 +170,8 @@ impl Alerts {
     }
 
     /// Adds or removes silences.
-    pub fn change_silences<T>(&mut self, change: impl FnOnce(&mut Vec<Silence>) -> T, now: Millis) -> T {
+    pub fn change_silences<T>(&mut self, change: impl FnOnce(&mut Vec<Silence>) -> T, now: Moment) -> T {
+        let now = self.book.set_clock(now);
         let outcome = change(&mut self.book.silences);
         self.book.tidy(now);
         outcome

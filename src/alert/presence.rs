@@ -6,6 +6,7 @@ use super::finding::{Finding, Verdict};
 use super::look::Look;
 use crate::model::Millis;
 use crate::model::alert::Severity;
+use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::position::START_WOBBLE_MS;
 use crate::model::problem::Problem;
 use crate::model::server::{Feature, Health, Role};
@@ -21,7 +22,7 @@ fn explained(finding: Finding, problem: Option<&Problem>) -> Finding {
 }
 
 /// `peers` is what the other members of its set say, if they miss it too.
-pub(super) fn down(look: &Look, peers: Option<String>, now: Millis) -> Verdict {
+pub(super) fn down(look: &Look, peers: Option<String>) -> Verdict {
     let state = &look.state;
     match state.health {
         Health::Connecting => Verdict::Unknown,
@@ -29,7 +30,7 @@ pub(super) fn down(look: &Look, peers: Option<String>, now: Millis) -> Verdict {
         Health::Unreachable if peers.is_none() => Verdict::Unknown,
         Health::Down | Health::Unreachable => {
             let finding =
-                Finding::new(Severity::Critical, format!("down for {}", rough_duration(now - state.since)));
+                Finding::new(Severity::Critical, format!("down for {}", rough_duration(look.health_age_ms)));
             explained(finding, state.problem.as_ref())
                 .lines(peers)
                 .line("Check the process, the end of its log, and the network to it.")
@@ -53,7 +54,8 @@ pub(super) fn denied(look: &Look) -> Verdict {
 
 pub(super) fn log_lost(look: &Look) -> Verdict {
     // An arbiter runs no queries, and with authentication has no user to read its log as.
-    if look.log_in_sight() || look.state.role == Some(Role::Arbiter) {
+    let is_read = look.state.up && look.state.slow_log.source != LogSource::None;
+    if is_read || look.state.role == Some(Role::Arbiter) {
         return Verdict::Clear("its log is in sight again".to_owned());
     }
     if look.state.health != Health::Up {
@@ -67,6 +69,17 @@ pub(super) fn log_lost(look: &Look) -> Verdict {
         .into()
 }
 
+pub(super) fn log_delayed(look: &Look) -> Verdict {
+    if look.state.slow_log.progress != LogProgress::WaitingForStore {
+        return Verdict::Clear("leafwatch reads its log again".to_owned());
+    }
+    Finding::new(Severity::Warning, "leafwatch cannot save history, so it has paused reading the log")
+        .line("Slow operations wait in the file, and raise no alert until they are read.")
+        .line("Check the disk of leafwatch's data folder. The page says what is wrong with it.")
+        .chart(&["queries_per_second", "updates_per_second"])
+        .into()
+}
+
 /// The process that was last seen under a server's name.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Process {
@@ -74,19 +87,24 @@ pub(super) struct Process {
     started: Millis,
     version: Option<String>,
     seen: Millis,
+    #[serde(default)]
+    started_by_own_clock: Option<Millis>,
 }
 
 impl Process {
     pub fn of(look: &Look, now: Millis) -> Option<Self> {
-        let started = look.state.started.filter(|_| look.state.health == Health::Up)?;
-        let started = started.saturating_sub(look.state.skew_ms());
-        Some(Self { started, version: look.state.version.clone(), seen: now })
+        let started_by_own_clock = look.state.started.filter(|_| look.state.health == Health::Up);
+        let started = started_by_own_clock?.saturating_sub(look.state.skew_ms());
+        Some(Self { started, version: look.state.version.clone(), seen: now, started_by_own_clock })
     }
 
-    /// A start time that only moved, as when a clock is set, is no restart: the new one must follow our last look.
+    /// A start time that only moved, as when a clock is set, is no restart: the new one must follow our last look,
+    /// and differ by both clocks.
     pub fn restart_since(&self, earlier: &Self) -> Option<Finding> {
-        let is_new =
-            self.started > earlier.started + WOBBLE_MS && self.started >= earlier.seen - 5 * WOBBLE_MS;
+        let own_times = self.started_by_own_clock.zip(earlier.started_by_own_clock);
+        let is_new = own_times.is_none_or(|(new, old)| new.abs_diff(old) > START_WOBBLE_MS)
+            && self.started > earlier.started + WOBBLE_MS
+            && self.started >= earlier.seen - 5 * WOBBLE_MS;
         let versions = earlier.version.as_ref().zip(self.version.as_ref()).filter(|(old, new)| old != new);
         is_new.then(|| {
             Finding::new(Severity::Warning, format!("restarted at {}", utc_clock(self.started)))

@@ -34,10 +34,11 @@ pub enum Rule {
     DirtyCache,
     DiskSpace,
     LogLost,
+    LogDelayed,
 }
 
 /// Not `DEFAULTS.len()`: in a type, that makes an optimised build fail with a query cycle.
-const BUILT_IN_RULES: usize = 19;
+const BUILT_IN_RULES: usize = 20;
 
 /// In the order of [`Rule`]: its name, its warning and critical levels, its `for` and its `clear_after`.
 #[rustfmt::skip]
@@ -61,6 +62,7 @@ const DEFAULTS: [(&str, Tuning); BUILT_IN_RULES] = [
     ("dirty_cache", tuning(Some(20.0), None, MINUTE, 5 * MINUTE)),
     ("disk_space", tuning(Some(90.0), Some(97.0), 0, 10 * MINUTE)),
     ("log_lost", tuning(None, None, MINUTE, 10 * SECOND)),
+    ("log_delayed", tuning(None, None, 5 * MINUTE, MINUTE)),
 ];
 
 impl Rule {

@@ -38,6 +38,8 @@ struct World {
     alerts: Alerts,
     looks: Vec<Look>,
     now: Millis,
+    /// How far the wall clock has been set.
+    clock_error: Millis,
 }
 
 impl World {
@@ -46,15 +48,20 @@ impl World {
     }
 
     fn of(looks: Vec<Look>) -> Self {
-        let mut world = Self { alerts: Alerts::default(), looks, now: START };
+        let mut world = Self { alerts: Alerts::default(), looks, now: START, clock_error: 0 };
         assert_eq!(world.pass(1), NOTHING);
         world
+    }
+
+    fn moment(&self) -> Moment {
+        Moment { wall: self.now + self.clock_error, monotonic: self.now }
     }
 
     fn notices(&mut self, seconds: i64) -> Vec<Notice> {
         let round = |_| {
             self.now += 1000;
-            self.alerts.round(&self.looks, &Offline, self.now).notices
+            self.looks.iter_mut().for_each(|look| look.health_age_ms += 1000);
+            self.alerts.round(&self.looks, &Offline, self.moment()).notices
         };
         (0..seconds).flat_map(round).collect()
     }
@@ -81,7 +88,7 @@ impl World {
         let memory = serde_json::from_str(&serde_json::to_string(&self.alerts.memory()).unwrap()).unwrap();
         let silences = self.alerts.silences().to_vec();
         self.alerts = Alerts::default();
-        self.alerts.restore(memory, silences, String::new());
+        self.alerts.restore(memory, silences, String::new(), self.moment());
     }
 
     fn silence_server(&mut self, seconds: i64) {
@@ -95,7 +102,7 @@ impl World {
             created: 0,
             until,
         };
-        self.alerts.change_silences(|silences| silences.push(silence), self.now);
+        self.alerts.change_silences(|silences| silences.push(silence), self.moment());
     }
 }
 

@@ -85,7 +85,7 @@ impl Courier {
                 loaded.with_context(|| format!("cannot read the alerts in {}", store.path().display()))?
             }
         };
-        hub.alerts().restore(memory, silences, address);
+        hub.alerts().restore(memory, silences, address, crate::clock::moment());
         let desk = Desk {
             lanes: Vec::new(),
             last_position,

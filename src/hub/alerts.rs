@@ -5,15 +5,16 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, broadcast};
 
-use super::{Frame, Hub, Server, Status, TERMINAL_QUEUE, now};
+use super::{Frame, Hub, Server, Status, TERMINAL_QUEUE};
 use crate::alert::{Alerts, Insight, Look, Place, Round};
+use crate::clock::moment;
 use crate::diagnose::diagnose;
-use crate::model::Millis;
 use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Role;
 use crate::model::stats::ShapeStats;
 use crate::model::summary::ShapeSummary;
+use crate::model::{Millis, Moment};
 use crate::status::Sample;
 
 /// How long past its interval a sample still stands for the present.
@@ -61,12 +62,12 @@ impl Hub {
         self.alerting.transitions.subscribe()
     }
 
-    pub(super) fn observe_for_alerts(&self, server: &Server, operations: &[SlowOperation], now: Millis) {
+    pub(super) fn observe_for_alerts(&self, server: &Server, operations: &[SlowOperation]) {
         if operations.is_empty() {
             return;
         }
         let (place, mut is_due) = (Place::of(&server.state()), false);
-        let mut alerts = self.alerts();
+        let (mut alerts, now) = (self.alerts(), moment());
         for operation in operations {
             is_due |= alerts.observe(&place, operation, self.settings.threshold_ms(), now);
         }
@@ -83,7 +84,7 @@ impl Hub {
 
     /// Applies the rules. Also gives the alerts whose stored form is out of date.
     pub fn alert_round(&self) -> (Round, Vec<Alert>) {
-        let now = now();
+        let now = moment();
         let looks: Vec<_> = self.servers().iter().map(|server| self.look(server, now)).collect();
         let mut alerts = self.alerts();
         let round = alerts.round(&looks, self, now);
@@ -93,7 +94,7 @@ impl Hub {
 
     pub fn change_silences<T>(&self, change: impl FnOnce(&mut Vec<Silence>) -> T) -> T {
         let mut alerts = self.alerts();
-        let outcome = alerts.change_silences(change, now());
+        let outcome = alerts.change_silences(change, moment());
         self.frames.publish(&Frame::Silences { silences: alerts.silences().to_vec() });
         self.publish_alerts(&mut alerts);
         outcome
@@ -127,15 +128,25 @@ impl Hub {
             .for_each(|alert| self.frames.publish(&Frame::Alert { alert: Box::new(alert) }));
     }
 
-    fn look(&self, server: &Arc<Server>, now: Millis) -> Look {
-        let Status { state, sampled, replication, member_settings, oplog, most_locked_database, .. } =
-            server.status();
+    fn look(&self, server: &Arc<Server>, now: Moment) -> Look {
+        let Status {
+            state,
+            health_changed,
+            sampled,
+            replication,
+            member_settings,
+            oplog,
+            most_locked_database,
+            ..
+        } = server.status();
+        let (health_age_ms, now) = (now.monotonic - health_changed, now.wall);
         let fresh_for = self.settings.interval.as_millis() as Millis + SAMPLE_GRACE_MS;
-        let is_fresh = |time: Option<Millis>| state.up && time.is_some_and(|time| now - time <= fresh_for);
+        let is_fresh =
+            |time: Option<Millis>| state.up && time.is_some_and(|time| (now - time).abs() <= fresh_for);
         // Running operations can be read while serverStatus waits for a lock.
         let running = Some(server.current_operations()).filter(|running| is_fresh(running.time));
         if !is_fresh(sampled) {
-            return Look { running, ..Look::new(state, Sample::gap()) };
+            return Look { running, health_age_ms, ..Look::new(state, Sample::gap()) };
         }
         // A router reports the sum of its shards' disks.
         let disk = server
@@ -143,6 +154,7 @@ impl Hub {
             .fullest_disk(now - DISK_FRESH_MS)
             .filter(|_| state.role != Some(Role::Router));
         Look {
+            health_age_ms,
             replication,
             member_settings,
             oplog,

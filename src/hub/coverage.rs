@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::WINDOW_MS;
 use super::tally::LogBatch;
 use crate::model::Millis;
-use crate::model::coverage::{Coverage, LogSettings, LogSource};
+use crate::model::coverage::{Coverage, LogProgress, LogSettings, LogSource};
 use crate::model::problem::Problem;
 use crate::model::server::ServerState;
 use crate::status::latency::SlowCount;
@@ -15,6 +15,7 @@ const FILTERS_NAMED: usize = 5;
 #[derive(Default)]
 pub(super) struct Sight {
     pub source: LogSource,
+    pub progress: LogProgress,
     pub settings: Option<LogSettings>,
     missed_lines: u64,
     unreadable_lines: u64,
@@ -43,7 +44,8 @@ impl Sight {
     pub(super) fn tick(&mut self, now: Millis, slow: Option<SlowCount>, threshold_ms: u64) {
         let lines = std::mem::take(&mut self.lines_since_tick);
         self.recovered.retain(|(time, _)| now - time <= WINDOW_MS);
-        let Some(slow) = slow else { return };
+        // The lines of this second are still in the file.
+        let Some(slow) = slow.filter(|_| self.progress == LogProgress::Current) else { return };
         // Where the server logs from our threshold, the log itself says which borderline operations were over it.
         let log_starts_higher =
             self.settings.as_ref().is_some_and(|settings| settings.slowms > threshold_ms as i64);
@@ -64,6 +66,7 @@ impl Sight {
     pub(super) fn coverage(&self, threshold_ms: u64, server: &ServerState) -> Coverage {
         Coverage {
             source: self.source.clone(),
+            progress: self.progress,
             effective_threshold_ms: self
                 .settings
                 .as_ref()
@@ -79,6 +82,10 @@ impl Sight {
     fn blind_spots(&self, threshold_ms: u64, server: &ServerState) -> Vec<Problem> {
         let mut spots =
             self.settings.as_ref().map(|settings| hidden_by(settings, threshold_ms)).unwrap_or_default();
+        if self.progress == LogProgress::WaitingForStore {
+            let reason = "History is not being saved, so the newest slow operations wait in the log file.";
+            spots.insert(0, Problem::new(reason));
+        }
         if self.unlogged.is_some_and(|count| count > 0) && spots.is_empty() && !server.is_older_than(8, 0) {
             spots.push(unlogged_waits(threshold_ms));
         }

@@ -139,8 +139,8 @@ impl Hub {
         if batch.is_empty() {
             return;
         }
+        self.observe_for_alerts(server, &batch.live);
         let now = now();
-        self.observe_for_alerts(server, &batch.live, now);
         let mut slow = self.slow.lock();
         for frame in
             slow.budget.frames(&server.name, batch.backfill.iter().chain(&batch.live), now, &self.frames)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::frames::Frame;
 use super::{Hub, LogBatch, Server, now};
 use crate::model::Millis;
-use crate::model::coverage::LogSource;
+use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::running::{CurrentOperations, StateCounts};
 use crate::running::{Ledger, Listing};
 
@@ -40,6 +40,9 @@ impl Hub {
         }
         let Some(listing) = listing else { return };
         running.ledger.observe(listing, server_now, threshold_ms, !state.is_older_than(8, 0));
+        if state.slow_log.progress != LogProgress::Current {
+            return;
+        }
         let delay = if state.slow_log.source == LogSource::GetLog { GETLOG_DELAY_MS } else { FILE_DELAY_MS };
         let live = running.ledger.take_unlogged(server_now.saturating_sub(delay));
         drop(running);

@@ -13,8 +13,9 @@ use super::indexes::Indexes;
 use super::running::Running;
 use super::tally::{LogBatch, Tally};
 use super::{SeriesColumns, Settings, now};
+use crate::clock::monotonic;
 use crate::model::Millis;
-use crate::model::coverage::{LogSettings, LogSource};
+use crate::model::coverage::{LogProgress, LogSettings, LogSource};
 use crate::model::problem::Problem;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
 use crate::model::server::{Feature, FeatureOff, Health, ServerName, ServerState, ServerView};
@@ -54,6 +55,8 @@ struct Live {
 #[derive(Clone, Default)]
 pub struct Status {
     pub state: ServerState,
+    /// When its health last changed, by the monotonic clock.
+    pub health_changed: Millis,
     pub sampled: Option<Millis>,
     pub fields: Option<FieldValues>,
     /// Every numeric field under its native name, when that was asked for.
@@ -78,6 +81,7 @@ impl Server {
     pub(super) fn new(name: ServerName, settings: Settings, frames: Frames, history: Arc<History>) -> Self {
         let mut live = Live::default();
         live.status.state = ServerState { name: name.clone(), since: now(), ..ServerState::default() };
+        live.status.health_changed = monotonic();
         Self {
             recorder: history.recorder(&name),
             history,
@@ -195,7 +199,7 @@ impl Server {
                     }
                     None => tracing::info!("{}: up", printable(&self.name)),
                 }
-                state.since = now();
+                (state.since, status.health_changed) = (now(), monotonic());
             }
             (state.health, state.problem) = (health, problem);
             state.up = matches!(health, Health::Up | Health::Locked);
@@ -242,7 +246,7 @@ impl Server {
             } else {
                 live.status.samples_missed += 1;
             }
-            live.sight.tick(time, slow, self.settings.threshold_ms());
+            live.sight.tick(monotonic(), slow, self.settings.threshold_ms());
             let Status { state, replication, .. } = &live.status;
             self.recorder.observe(time, sample.as_ref().map(|_| state), replication.as_ref());
             let values = sample.unwrap_or_else(Sample::gap);
@@ -261,12 +265,16 @@ impl Server {
     }
 
     pub fn set_log_source(&self, source: LogSource) {
-        self.change(|live| live.sight.source = source);
+        self.change(|live| (live.sight.source, live.sight.progress) = (source, LogProgress::Current));
+    }
+
+    pub fn set_log_progress(&self, source: LogSource, progress: LogProgress) {
+        self.change(|live| (live.sight.source, live.sight.progress) = (source, progress));
     }
 
     pub(super) fn count(&self, batch: &LogBatch) {
         self.tally.lock().add(batch);
-        self.live.lock().sight.add(batch, now());
+        self.live.lock().sight.add(batch, monotonic());
         let (mut indexes, now) = (self.indexes(), now());
         for operation in batch.backfill.iter().chain(&batch.live) {
             if indexes.notice(operation, now) {

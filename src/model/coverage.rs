@@ -18,6 +18,17 @@ pub enum LogSource {
     GetLog,
 }
 
+/// Whether the reader of a log is at its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum LogProgress {
+    #[default]
+    Current,
+    CatchingUp,
+    /// The store takes no more for now, so the rest waits in the file.
+    WaitingForStore,
+}
+
 /// What a server says about which operations it logs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogSettings {
@@ -30,6 +41,8 @@ pub struct LogSettings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 pub struct Coverage {
     pub source: LogSource,
+    /// Unless it is `current`, the newest slow operations have not been read yet.
+    pub progress: LogProgress,
     /// The threshold really in force: the higher of ours and slowms. Null where slowms is unknown.
     pub effective_threshold_ms: Option<u64>,
     /// About how many operations over our threshold the log lacks, in the last 15 minutes. Null without a latency histogram.

@@ -28,5 +28,19 @@ pub mod words;
 /// Unix milliseconds.
 pub type Millis = i64;
 
+/// One instant by both of our clocks. The wall clock can be set, so durations go by the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moment {
+    pub wall: Millis,
+    pub monotonic: Millis,
+}
+
+impl Moment {
+    /// On a wall clock that has never been set.
+    pub fn at(time: Millis) -> Self {
+        Self { wall: time, monotonic: time }
+    }
+}
+
 /// The name that leafwatch gives a server, by which it knows its own commands in the log.
 pub const APP_NAME: &str = "leafwatch";

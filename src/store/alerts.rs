@@ -7,6 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::history::retention_clock;
 use crate::alert::Memory;
 use crate::model::Millis;
 use crate::model::alert::{Alert, Notice, Silence};
@@ -48,15 +49,17 @@ fn parsed<T: DeserializeOwned>(row: &Row) -> Result<T> {
 
 pub fn save(db: &Connection, save: &Save, now: Millis) -> Result<()> {
     db.execute("REPLACE INTO alert_memory VALUES (1, ?)", [json(&save.memory)?])?;
-    db.execute("DELETE FROM silences", [])?;
+    let passed = retention_clock::read(db, now)?;
+    // One that has run out only by our own clock is kept for a run whose clock is right.
+    db.execute("DELETE FROM silences WHERE json ->> 'until' NOT BETWEEN ? AND ?", [passed + 1, now])?;
     for silence in &save.silences {
-        db.prepare_cached("INSERT INTO silences VALUES (?, ?)")?.execute([&silence.id, &json(silence)?])?;
+        db.prepare_cached("REPLACE INTO silences VALUES (?, ?)")?.execute([&silence.id, &json(silence)?])?;
     }
     for alert in &save.alerts {
         let row = params![alert.id, alert.started, alert.resolved, &*alert.server, json(alert)?];
         db.prepare_cached("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
     }
-    db.execute("DELETE FROM alerts WHERE resolved < ?", [now - KEEP_PAST_MS])?;
+    db.execute("DELETE FROM alerts WHERE resolved < ?", [passed - KEEP_PAST_MS])?;
     db.execute("DELETE FROM alerts WHERE rowid <= (SELECT max(rowid) FROM alerts) - ?", [MAX_PAST])?;
     for sink in &save.emptied {
         db.execute("DELETE FROM outbox WHERE sink = ?", [sink])?;
@@ -93,7 +96,7 @@ pub fn settle(db: &Connection, sink: &str, position: i64) -> Result<()> {
 
 pub fn drop_unclaimed(db: &Connection, sinks: &[String], now: Millis) -> Result<()> {
     let delete = "DELETE FROM outbox WHERE queued < ? AND sink NOT IN (SELECT value FROM json_each(?))";
-    db.execute(delete, params![now - KEEP_UNCLAIMED_MS, json(&sinks)?]).map(drop)
+    db.execute(delete, params![retention_clock::read(db, now)? - KEEP_UNCLAIMED_MS, json(&sinks)?]).map(drop)
 }
 
 /// The last time that an alert began, up to a moment.

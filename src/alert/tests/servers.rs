@@ -186,3 +186,32 @@ fn one_write_in_the_ticket_queue_is_not_plural() {
         "The storage engine admits no more: 12 reads and 1 write wait."
     );
 }
+
+#[test]
+fn setting_our_clock_neither_holds_back_nor_hurries_an_alert() {
+    for error in [-600_000, 45 * 86_400_000] {
+        let mut world = World::new();
+        world.take_down(0);
+        assert_eq!(world.pass(3), NOTHING);
+        world.clock_error = error;
+        assert_eq!(world.pass(7), NOTHING);
+        let alert = world.notices(1).remove(0).alert;
+        assert_eq!((&*alert.headline, alert.fired), ("db1:1: down for 11 s", Some(world.moment().wall)));
+
+        world.looks[0] = healthy("db1:1");
+        world.looks[0].state.clock_skew_seconds = Some(-error / 1000);
+        assert_eq!(world.pass(10), NOTHING);
+        assert_eq!(world.notices(1)[0].alert.lines, ["It lasted 11 s."]);
+        assert!(world.alerts.all().iter().all(|alert| alert.rule == "server_down"), "it never restarted");
+    }
+}
+
+#[test]
+fn a_log_that_is_behind_is_not_lost_and_one_that_waits_for_the_store_is_told_of() {
+    use crate::model::coverage::LogProgress;
+    let mut world = World::new();
+    world.looks[0].state.slow_log.progress = LogProgress::CatchingUp;
+    assert_eq!(world.pass(600), NOTHING);
+    world.looks[0].state.slow_log.progress = LogProgress::WaitingForStore;
+    assert_eq!(world.pass(600), ["WARNING log_delayed"]);
+}

@@ -24,7 +24,7 @@ fn scan(collection: &str, millis: u64) -> SlowOperation {
 
 impl World {
     fn run(&mut self, operation: &SlowOperation) {
-        self.alerts.observe(&Place::of(&self.looks[0].state), operation, 30, self.now);
+        self.alerts.observe(&Place::of(&self.looks[0].state), operation, 30, self.moment());
     }
 
     /// Runs it, and lets time pass, so many times.
@@ -158,7 +158,7 @@ fn a_routers_line_is_part_of_the_shards_alert_while_that_lasts() {
         crate::shape::build("shop.orders", "find", on_shard.shape.query.clone(), Tier::Router, false, false);
     let on_router = SlowOperation::new(START, 900, Arc::new(shape));
     let through_router = |world: &mut World, seconds| {
-        world.alerts.observe(&Place::of(&world.looks[1].state), &on_router, 30, world.now);
+        world.alerts.observe(&Place::of(&world.looks[1].state), &on_router, 30, world.moment());
         let notices = world.notices(seconds).into_iter();
         notices.map(|Notice { alert, .. }| format!("{} {}", alert.label(), alert.server)).collect::<Vec<_>>()
     };
@@ -243,7 +243,7 @@ fn an_index_is_said_to_exist_only_by_a_listing_newer_than_the_operation() {
         let mut world = World::new();
         world.run(&scan("products", 40));
         let mut round = |second: i64, listed: &Listed| {
-            world.alerts.round(&world.looks, listed, world.now + second * 1000).notices
+            world.alerts.round(&world.looks, listed, Moment::at(world.now + second * 1000)).notices
         };
         assert!((1..=3).all(|second| round(second, &Listed(START - 1, true)).is_empty()));
         (4..=5).flat_map(|second| round(second, &later)).next().unwrap().alert

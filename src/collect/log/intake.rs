@@ -46,12 +46,10 @@ impl Intake {
         Self { reader, destination, zone, is_past: true, foreign_lines: Some(0), delivered }
     }
 
-    /// Waits while the history is far behind, so only a thread of its own may call it.
     pub fn take_bytes(&mut self, bytes: &[u8], place: Place) {
         self.foreign_lines =
             self.foreign_lines.map(|lines| lines + memchr::memchr_iter(b'\n', bytes).count());
         self.deliver(0, Some(place), |reader, mut emit| reader.push_bytes(bytes, &mut emit));
-        self.destination.server.recorder.wait_for_room();
     }
 
     /// Reads again what was delivered last, so as to go on as if nothing had stopped.

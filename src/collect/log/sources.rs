@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -10,12 +11,15 @@ use tokio::time::Instant;
 use super::intake::{Destination, Intake};
 use crate::hub::Server;
 use crate::input::follow::{Followed, Follower, Piece};
-use crate::model::coverage::LogSource;
+use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::position::Place;
 use crate::model::problem::Problem;
 use crate::model::server::Feature;
 
 const PIPE_BUFFER_BYTES: usize = 64 << 10;
+/// A reader that has not reached the end of its file for this long is catching up.
+const BEHIND_AFTER: Duration = Duration::from_millis(500);
+const ROOM_POLL: Duration = Duration::from_millis(10);
 
 /// Follows until it is dropped.
 pub(super) struct FollowedFile {
@@ -74,7 +78,7 @@ pub(super) fn read(path: &Path, destination: &Destination) -> Option<FollowedFil
 fn follow(path: &Path, destination: &Destination) -> io::Result<FollowedFile> {
     let (mut intake, server) = (Intake::new(destination.clone()), destination.server.clone());
     let shown = path.display().to_string();
-    let mut reported = None;
+    let (mut reported, mut reading_since, mut progress) = (None, None, LogProgress::Current);
     let mark = match server.recorder.log_position().place {
         Place::File(mark) => Some(mark),
         _ => None,
@@ -85,12 +89,30 @@ fn follow(path: &Path, destination: &Destination) -> io::Result<FollowedFile> {
         Followed::Piece(Piece::Text(text, mark)) => {
             *noted.lock() = Activity::grown_now();
             intake.take_bytes(text, Place::File(mark));
+            let reading_since = *reading_since.get_or_insert_with(Instant::now);
+            loop {
+                let is_full = server.recorder.is_full();
+                let present = match is_full && !server.recorder.is_saving() {
+                    true => LogProgress::WaitingForStore,
+                    false if reading_since.elapsed() > BEHIND_AFTER => LogProgress::CatchingUp,
+                    false => progress,
+                };
+                if std::mem::replace(&mut progress, present) != present {
+                    reported = None;
+                    server.set_log_progress(LogSource::File { path: shown.clone() }, progress);
+                }
+                if !is_full {
+                    break;
+                }
+                std::thread::sleep(ROOM_POLL);
+            }
         }
         Followed::Piece(Piece::Replayed(text)) => intake.replay_bytes(text),
         Followed::Piece(Piece::Gap) => intake.note_gap(),
         Followed::Piece(Piece::Break) => intake.end_stream(),
         Followed::CaughtUp(outcome) => {
             noted.lock().note_look(outcome.is_err());
+            (reading_since, progress) = (None, LogProgress::Current);
             let trouble = match outcome {
                 Err(error) => Some(format!("{shown} cannot be read: {error}.")),
                 Ok(()) if noted.lock().is_deserted => Some(format!(
@@ -132,6 +154,11 @@ fn read_pipe(path: &Path, destination: &Destination) {
             match input.read(&mut buffer)? {
                 0 => return Ok(()),
                 length => intake.take_bytes(&buffer[..length], Place::Unknown),
+            }
+            // The writer may be the server itself, which a stalled disk of ours must not hold up.
+            let recorder = &destination.server.recorder;
+            while recorder.is_full() && recorder.is_saving() {
+                std::thread::sleep(ROOM_POLL);
             }
         }
     };

@@ -17,6 +17,7 @@ mod journal;
 mod operations;
 mod recorder;
 mod retention;
+pub(super) mod retention_clock;
 mod running;
 mod saver;
 mod scatter;
@@ -108,7 +109,7 @@ impl History {
 
     fn new(store: Option<Store>, retention: Retention, interval: Duration) -> Arc<Self> {
         Arc::new(Self {
-            backlog: Arc::new(Backlog::new(store.is_none())),
+            backlog: Arc::new(Backlog::new(store.is_some())),
             store,
             retention,
             interval: interval.as_millis() as Millis,

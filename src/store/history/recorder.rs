@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 use super::block::{self, Block};
 use super::events::{self, Run};
 use super::{WINDOW_MS, now, running};
+use crate::clock::monotonic;
 use crate::model::Millis;
 use crate::model::event::Event;
 use crate::model::operation::SlowOperation;
@@ -27,9 +28,9 @@ use crate::status::Sample;
 pub(super) const SETTLE_AFTER: Millis = 60_000;
 /// Of all servers' compressed operations, at about 25 bytes each. From here on servers settle early,
 pub(super) const SETTLE_BYTES: usize = 4 << 20;
-/// a file's reader waits,
+/// readers wait,
 const WAIT_BYTES: usize = 12 << 20;
-/// and the oldest are given up.
+/// and the oldest of those that came from no file are given up.
 const MAX_BYTES: usize = 32 << 20;
 /// A server that holds no more than this is not to blame.
 pub(super) const MODEST_BYTES: usize = 32 << 10;
@@ -38,7 +39,7 @@ const SHAPE_BYTES: usize = 256;
 /// The saver seals a slice each second. These are for when it is stuck, or there is none.
 const SLICE_SAMPLES: usize = 30;
 const SLICE_BYTES: usize = 1 << 20;
-/// Waiting for a disk that has taken nothing for this long would only stop the monitoring too.
+/// A disk that has taken nothing for this long has stalled.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) type TimedSample = (Millis, Box<[f32]>);
@@ -58,6 +59,7 @@ pub struct Memo {
 pub(super) struct Slice {
     /// Rises with each slice, also from one run to the next.
     pub number: u64,
+    /// By the monotonic clock.
     pub sealed: Millis,
     pub samples: Vec<TimedSample>,
     pub blocks: Vec<Block>,
@@ -70,6 +72,15 @@ pub(super) struct Slice {
     pub bytes: usize,
     #[serde(skip)]
     pub journaled: AtomicBool,
+    /// Its operations are never given up: their reader waits instead, and will not read them again.
+    #[serde(skip)]
+    pub is_from_file: bool,
+}
+
+impl Slice {
+    fn operations(&self) -> usize {
+        self.blocks.iter().map(|block| block.count).sum()
+    }
 }
 
 /// What all recorders share with the saver.
@@ -78,30 +89,36 @@ pub(super) struct Backlog {
     pub last_number: AtomicU64,
     /// Whether what the last run left has been read.
     pub recovered: AtomicBool,
+    has_store: bool,
     pub grown: Notify,
-    pub last_save: Mutex<Option<Instant>>,
+    /// The start counts as one.
+    pub last_save: Mutex<Instant>,
+    /// The latest time by any server's own clock, since retention last took it.
+    pub server_time: AtomicI64,
     pub saved: AtomicI64,
     pub dropped_samples: AtomicU64,
     pub dropped_operations: AtomicU64,
 }
 
 impl Backlog {
-    pub fn new(recovered: bool) -> Self {
+    pub fn new(has_store: bool) -> Self {
         Self {
             bytes: 0.into(),
             // Above the last run's numbers, even if the store cannot be read yet.
             last_number: (now() as u64 * 1000).into(),
-            recovered: recovered.into(),
+            recovered: (!has_store).into(),
+            has_store,
             grown: Notify::new(),
-            last_save: Mutex::default(),
+            last_save: Mutex::new(Instant::now()),
+            server_time: 0.into(),
             saved: 0.into(),
             dropped_samples: 0.into(),
             dropped_operations: 0.into(),
         }
     }
 
-    fn is_moving(&self) -> bool {
-        self.last_save.lock().is_some_and(|last| last.elapsed() < PATIENCE)
+    pub fn is_moving(&self) -> bool {
+        self.has_store && self.last_save.lock().elapsed() < PATIENCE
     }
 
     pub fn next_number(&self) -> u64 {
@@ -125,6 +142,8 @@ struct Held {
     loose: Vec<SlowOperation>,
     open: Slice,
     sealed: VecDeque<Arc<Slice>>,
+    /// How many of the oldest are down to operations that must be kept.
+    trimmed: usize,
     sealed_bytes: usize,
 }
 
@@ -165,6 +184,9 @@ impl Recorder {
     /// Notes a restart, an upgrade or a change of role. `state` is None for a poll that failed.
     pub fn observe(&self, time: Millis, state: Option<&ServerState>, set: Option<&ReplicaSet>) {
         let held = &mut *self.held.lock();
+        if let Some(state) = state.filter(|state| state.clock_skew_seconds.is_some()) {
+            self.backlog.server_time.fetch_max(time.saturating_add(state.skew_ms()), Relaxed);
+        }
         let was_in_touch = std::mem::replace(&mut held.in_touch, state.is_some());
         let Some(run) = state.map(Run::of).filter(|run| held.memo.run.as_ref() != Some(run)) else { return };
         if let Some(before) = &held.memo.run {
@@ -181,6 +203,7 @@ impl Recorder {
     ) {
         let held = &mut *self.held.lock();
         for operation in operations {
+            held.open.is_from_file |= self.backlog.has_store && matches!(place, Some(Place::File(_)));
             held.memo.log.pass(operation.time);
             held.memo_changed = true;
             held.open.events.extend(events::of_operation(&self.name, operation));
@@ -200,14 +223,13 @@ impl Recorder {
         }
     }
 
-    /// Blocks a reader that is far ahead of the disk: its file is the better buffer.
-    pub fn wait_for_room(&self) {
-        while self.backlog.bytes.load(Relaxed) > WAIT_BYTES
-            && self.bytes() > MODEST_BYTES
-            && self.backlog.is_moving()
-        {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+    /// Whether the disk is so far behind that a reader should wait.
+    pub fn is_full(&self) -> bool {
+        self.backlog.has_store && self.backlog.bytes.load(Relaxed) > WAIT_BYTES && self.bytes() > MODEST_BYTES
+    }
+
+    pub fn is_saving(&self) -> bool {
+        self.backlog.is_moving()
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -224,7 +246,9 @@ impl Recorder {
     pub(super) fn forget_up_to(&self, number: u64) {
         let mut held = self.held.lock();
         while held.sealed.front().is_some_and(|slice| slice.number <= number) {
-            self.pop(&mut held);
+            let bytes = held.sealed.pop_front().map_or(0, |slice| slice.bytes);
+            self.uncount(&mut held, bytes);
+            held.trimmed = held.trimmed.saturating_sub(1);
         }
     }
 
@@ -241,24 +265,54 @@ impl Recorder {
         for slice in slices.into_iter().rev() {
             self.count(held, slice.bytes);
             // However old it is, it gets its turn to settle before it can be given up.
-            let sealed = slice.sealed.max(now() - SETTLE_AFTER);
-            held.sealed.push_front(Arc::new(Slice { sealed, ..slice }));
+            let sealed = slice.sealed.clamp(monotonic() - SETTLE_AFTER, monotonic());
+            held.sealed.push_front(Arc::new(Slice { sealed, is_from_file: true, ..slice }));
+            held.trimmed = 0;
         }
     }
 
-    fn seal(&self, held: &mut Held) {
-        let now = now();
-        // While saves work, a slice looks old only because the clock jumped or the machine slept.
-        while let Some(oldest) = held.sealed.front()
+    /// Gives up what is too old or too much to hold while nothing is saved.
+    fn trim(&self, held: &mut Held, now: Millis) {
+        while let Some(oldest) = held.sealed.get(held.trimmed)
             && (oldest.sealed < now - WINDOW_MS && !self.backlog.is_moving()
-                || self.backlog.bytes.load(Relaxed) > MAX_BYTES && held.sealed_bytes > MODEST_BYTES)
+                || self.backlog.bytes.load(Relaxed) > MAX_BYTES
+                    && held.sealed_bytes > MODEST_BYTES
+                    && !oldest.is_from_file)
         {
-            let operations: usize = oldest.blocks.iter().map(|block| block.count).sum();
+            let Some(oldest) = held.sealed.remove(held.trimmed) else { return };
             self.backlog.dropped_samples.fetch_add(oldest.samples.len() as u64, Relaxed);
-            self.backlog.dropped_operations.fetch_add(operations as u64, Relaxed);
             held.memo_changed |= oldest.memo.is_some();
-            self.pop(held);
+            self.uncount(held, oldest.bytes);
+            if !oldest.is_from_file {
+                self.backlog.dropped_operations.fetch_add(oldest.operations() as u64, Relaxed);
+                continue;
+            }
+            let running: usize = oldest.running.iter().map(|(_, packed)| packed.len()).sum();
+            let rest = Slice {
+                samples: Vec::new(),
+                running: Vec::new(),
+                bytes: oldest.bytes - running,
+                blocks: oldest.blocks.clone(),
+                shapes: oldest.shapes.clone(),
+                events: oldest.events.clone(),
+                memo: oldest.memo.clone(),
+                journaled: oldest.journaled.load(Relaxed).into(),
+                ..*oldest
+            };
+            self.count(held, rest.bytes);
+            held.sealed.insert(held.trimmed, Arc::new(rest));
+            held.trimmed += 1;
         }
+    }
+
+    #[cfg(test)]
+    pub(super) fn trim_as_if_after(&self, span: Millis) {
+        self.trim(&mut self.held.lock(), monotonic() + span);
+    }
+
+    fn seal(&self, held: &mut Held) {
+        let now = monotonic();
+        self.trim(held, now);
         held.cut();
         held.loose = Vec::new();
         held.open.memo = std::mem::take(&mut held.memo_changed).then(|| Box::new(held.memo.clone()));
@@ -278,8 +332,7 @@ impl Recorder {
         }
     }
 
-    fn pop(&self, held: &mut Held) {
-        let bytes = held.sealed.pop_front().map_or(0, |slice| slice.bytes);
+    fn uncount(&self, held: &mut Held, bytes: usize) {
         held.sealed_bytes -= bytes;
         self.backlog.bytes.fetch_sub(bytes, Relaxed);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rusqlite::{Connection, Result};
@@ -11,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use super::chunk::EXACT;
 use super::sums::WIDTHS;
 use super::time::{DAY, HOUR, MINUTE, SECOND, ceil, floor};
-use super::{History, now};
+use super::{History, now, retention_clock};
 use crate::model::Millis;
 use crate::store::{Error, Store};
 
@@ -109,18 +110,35 @@ impl Kind {
 
 impl History {
     pub(super) async fn keep_tidy(&self) -> Infallible {
-        let mut next_expiry = Instant::now();
+        let (mut expired, mut has_server_time) = (None::<Instant>, false);
         loop {
             self.tidy_due.notified().await;
             let Some(store) = &self.store else { continue };
-            if next_expiry <= Instant::now() {
-                next_expiry = Instant::now() + EXPIRE_EVERY;
-                _ = self.expire(now()).await;
+            let server_time = self.backlog.server_time.swap(0, Relaxed);
+            let is_first_server_time = server_time > 0 && !std::mem::replace(&mut has_server_time, true);
+            if is_first_server_time || expired.is_none_or(|last| last.elapsed() >= EXPIRE_EVERY) {
+                let ran = expired.replace(Instant::now()).map_or(Duration::ZERO, |last| last.elapsed());
+                _ = self.expire_by_clocks(store, ran.as_millis() as Millis, server_time, now()).await;
             }
             if self.make_room(store).await != Ok(true) {
                 sleep(LOOK_AGAIN).await;
             }
         }
+    }
+
+    pub(super) async fn expire_by_clocks(
+        &self,
+        store: &Store,
+        ran_ms: Millis,
+        server_time: Millis,
+        now: Millis,
+    ) -> std::result::Result<(), Error> {
+        let kinds = Vec::from_iter(self.retention.keep.keys().copied());
+        let advance = move |db: &Connection| {
+            kinds.into_iter().try_for_each(|kind| pull_back_horizon(db, kind, now))?;
+            retention_clock::advance(db, ran_ms, server_time, now)
+        };
+        self.expire(store.write(advance).await?).await
     }
 
     /// Deletes what is past its retention at this time.
@@ -217,6 +235,14 @@ async fn delete(store: &Store, kind: Kind, before: Millis) -> std::result::Resul
     };
     while store.write(step).await? >= ROWS_AT_ONCE {}
     Ok(())
+}
+
+/// A horizon in the future was left by a clock that was ahead. All that is there now came after that deletion.
+fn pull_back_horizon(db: &Connection, kind: Kind, now: Millis) -> Result<()> {
+    let Rows { table, only, indexed, .. } = &kind.rows()[0];
+    let oldest = format!("(SELECT coalesce(min({indexed}), ?2) FROM {table} WHERE {only})");
+    let update = format!("UPDATE horizons SET time = min({oldest}, ?2) WHERE kind = ?1 AND time > ?2");
+    db.execute(&update, (kind.name(), now)).map(drop)
 }
 
 /// Shapes and servers that nothing refers to any more.

@@ -11,6 +11,7 @@ use super::codec::pack_named;
 use super::recorder::{MODEST_BYTES, Recorder, SETTLE_AFTER, SETTLE_BYTES, Slice};
 use super::space::Space;
 use super::{History, events, journal, now, operations, running, series};
+use crate::clock::monotonic;
 use crate::store::Error;
 
 /// With the time that a commit takes, this bounds what a kill can lose.
@@ -77,7 +78,7 @@ impl History {
         for (recorder, slices) in settled {
             slices.last().into_iter().for_each(|last| recorder.forget_up_to(last.number));
         }
-        *self.backlog.last_save.lock() = Some(Instant::now());
+        *self.backlog.last_save.lock() = Instant::now();
         self.backlog.saved.store(now(), Relaxed);
         Ok(())
     }
@@ -89,12 +90,11 @@ impl History {
         held.retain(|(_, slices)| !slices.is_empty());
         held.sort_by_key(|(_, slices)| slices[0].number);
 
-        let (mut turns, now) = (held.len().div_ceil(SETTLING_SHARE), now());
+        let (mut turns, now) = (held.len().div_ceil(SETTLING_SHARE), monotonic());
         let is_crowded = self.backlog.bytes.load(Relaxed) > SETTLE_BYTES;
         let (settling, waiting): (Vec<_>, Vec<_>) =
             held.into_iter().partition(|(recorder, slices)| match settle {
-                // Our clock may have been set back.
-                Settle::Due if turns > 0 && (now - slices[0].sealed).abs() >= SETTLE_AFTER => {
+                Settle::Due if turns > 0 && now - slices[0].sealed >= SETTLE_AFTER => {
                     turns -= 1;
                     true
                 }

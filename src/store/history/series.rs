@@ -99,13 +99,19 @@ impl History {
     fn grid(&self, view: &View<'_>, source: &Source<'_>, series: &[usize], points: usize) -> Result<Grid> {
         // The step follows what there is to show, which may be far less than the range.
         let extent = extent(source)?;
-        let range = view.range.start.max(extent.start)..view.range.end.min(extent.end);
+        // Samples from the future were stamped by a clock that was ahead, and would stretch an open range.
+        let present = Some(time::now() + MINUTE).filter(|present| view.range.start < *present);
+        let end = view.range.end.min(extent.end).min(present.unwrap_or(Millis::MAX));
+        let range = view.range.start.max(extent.start)..end;
         if range.is_empty() {
             return Ok(Grid::new(EXACT));
         }
         let span = range.end - range.start;
         let wanted = span / points as Millis;
-        let whole: Vec<_> = TIERS.iter().filter(|tier| view.horizon(tier.kind) <= range.start).collect();
+        let whole_from = |time: Millis| TIERS.iter().filter(move |tier| view.horizon(tier.kind) <= time);
+        // A finer tier serves as well if it has the range's end, and what it lacks would be one coarser point.
+        let one_point = whole_from(range.start).next().map_or(0, |tier| tier.step);
+        let whole: Vec<_> = whole_from((range.start + one_point).min(range.end - 1)).collect();
         let coarse_enough = whole.iter().rfind(|tier| tier.step <= wanted * ENOUGH_POINTS);
         let tier = *coarse_enough.or(whole.first()).unwrap_or(&&TIERS[TIERS.len() - 1]);
         let read = |step| {

@@ -26,6 +26,8 @@ pub enum HistoryState {
     DiskFull,
     Damaged,
     Failing,
+    /// A write has not come back for seconds.
+    Stalled,
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -92,7 +94,10 @@ impl History {
     pub fn status(&self) -> HistoryStatus {
         let space = *self.space.lock();
         let trouble = match self.store.as_ref().and_then(Store::problem) {
-            None => space.as_ref().and_then(waiting),
+            None => space.as_ref().and_then(waiting).or_else(|| {
+                let has_stalled = self.store.is_some() && !self.backlog.is_moving();
+                has_stalled.then(|| (HistoryState::Stalled, "The disk is slow to answer.".to_owned()))
+            }),
             Some(Error::Full) => Some((HistoryState::DiskFull, DISK_FULL.to_owned())),
             Some(Error::Damaged(reason)) => Some((
                 HistoryState::Damaged,
@@ -115,7 +120,7 @@ impl History {
         HistoryStatus {
             state: trouble.as_ref().map_or(HistoryState::Saving, |(state, _)| *state),
             problem: trouble.map(|(_, reason)| {
-                format!("History is not being saved, beyond the last 15 minutes in memory. {reason}")
+                format!("History is not being saved. The last 15 minutes are in memory. {reason}")
             }),
             saved: Some(self.backlog.saved.load(Relaxed)).filter(|time| *time > 0),
             bytes: space.map(|space| space.file),

@@ -239,3 +239,75 @@ async fn samples_are_found_by_name_after_the_catalog_has_changed() {
     let values = Fixture::open(folder.path(), Retention::default()).series(0, now, 10).values;
     assert_eq!([&values[SERIES[0].id][..], &values[SERIES[1].id]], [[None; 2], [Some(7.0); 2]]);
 }
+
+#[tokio::test]
+async fn while_the_disk_hangs_a_files_operations_are_kept_and_the_state_says_so() {
+    use crate::model::position::{FileMark, Place};
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(5));
+    let fixture = Fixture::open(folder.path(), Retention::default());
+    *fixture.history.backlog.last_save.lock() -= Duration::from_secs(12);
+    assert_eq!(fixture.history.status().state, HistoryState::Stalled);
+
+    let ring = fixture.history.recorder(&"getlog:1".into());
+    let file = Some(Place::File(FileMark { offset: 1, hash: 1, hashed: 1, modified: 1 }));
+    let mut bulky = || {
+        let mut new = operations(&mut random, 1, now() - MINUTE, MINUTE);
+        Arc::make_mut(&mut new[0].shape).text = "x".repeat(1 << 20);
+        new
+    };
+    let mut from_file = 0;
+    while !fixture.recorder.is_full() {
+        fixture.recorder.add_operations(&bulky(), file.clone());
+        from_file += 1;
+    }
+    (0..40).for_each(|_| ring.add_operations(&bulky(), None));
+    fixture.recorder.add_operations(&bulky(), file.clone());
+    assert!(fixture.history.status().dropped_operations > 0, "the other server's, which has no file");
+
+    fixture.sample(now(), 1.0);
+    fixture.recorder.add_operations(&bulky(), file.clone());
+    fixture.recorder.trim_as_if_after(2 * WINDOW_MS);
+    assert_eq!(fixture.history.status().dropped_samples, 1);
+
+    fixture.history.settle().await.unwrap();
+    assert_eq!(fixture.count(0, Millis::MAX), from_file + 2);
+    assert!(!fixture.recorder.is_full() && fixture.history.status().state == HistoryState::Saving);
+}
+
+#[tokio::test]
+async fn only_a_servers_clock_or_our_running_time_moves_retention_on() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now());
+    let fixture = Fixture::open(folder.path(), Retention::default());
+    let kept_after = async |ran_ms, server_time, our_time| {
+        fixture.history.expire_by_clocks(&fixture.store, ran_ms, server_time, our_time).await.unwrap();
+        fixture.history.operations(&Selection::default(), 100).unwrap().len()
+    };
+    let fill = async |time| {
+        fixture.sample(time, 1.0);
+        fixture.recorder.add_operations(&operations(&mut fastrand::Rng::with_seed(6), 9, time, 1), None);
+        fixture.history.settle().await.unwrap();
+    };
+    let ahead = start + 45 * DAY;
+    fill(start).await;
+    assert_eq!(kept_after(0, 0, ahead).await, 9);
+    assert_eq!(kept_after(5 * SECOND, start, ahead).await, 9);
+    assert_eq!(kept_after(0, ahead, start).await, 9);
+    assert_eq!(kept_after(29 * DAY, 0, ahead).await, 9);
+    assert_eq!(kept_after(2 * DAY, 0, ahead).await, 0);
+    fill(start + 2 * DAY).await;
+    assert_eq!(kept_after(0, ahead, ahead).await, 0);
+}
+
+#[tokio::test]
+async fn a_store_whose_horizons_lie_in_the_future_returns_to_full_resolution() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now());
+    let fixture = Fixture::open(folder.path(), Retention::default());
+    [start - HOUR, start - MINUTE, start + 45 * DAY].into_iter().for_each(|time| fixture.sample(time, 1.0));
+    fixture.history.settle().await.unwrap();
+    fixture.history.expire(start + 45 * DAY).await.unwrap();
+
+    fixture.history.expire_by_clocks(&fixture.store, 0, start, start).await.unwrap();
+    (1..=3).for_each(|second| fixture.sample(start + second * SECOND, 2.0));
+    let chart = fixture.series(start + 3 * SECOND - WINDOW_MS, Millis::MAX, DEFAULT_POINTS);
+    assert_eq!((chart.step_ms, chart.t.len()), (None, 3));
+}

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+pub use crate::clock::now;
 use crate::model::Millis;
 
 pub(super) const SECOND: Millis = 1000;
@@ -16,10 +17,6 @@ const ROUND_STEPS: [Millis; 19] = [
     SECOND, 2 * SECOND, 5 * SECOND, 10 * SECOND, 15 * SECOND, 30 * SECOND, MINUTE, 2 * MINUTE, 5 * MINUTE,
     10 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY,
 ];
-
-pub fn now() -> Millis {
-    jiff::Timestamp::now().as_millisecond()
-}
 
 pub(super) fn floor(time: Millis, width: Millis) -> Millis {
     time - time.rem_euclid(width)

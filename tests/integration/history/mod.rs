@@ -1,8 +1,10 @@
 //! The history, through the real binary: across restarts, kills, upgrades and bad disks.
 
+mod clocks;
 mod faults;
 mod formats;
 mod resuming;
+mod stalls;
 mod views;
 
 use std::path::{Path, PathBuf};

@@ -162,6 +162,10 @@ measured_collections: number, listed_collections: number | null, };
 
 export type Coverage = { source: LogSource,
 /**
+ * Unless it is `current`, the newest slow operations have not been read yet.
+ */
+progress: LogProgress,
+/**
  * The threshold really in force: the higher of ours and slowms. Null where slowms is unknown.
  */
 effective_threshold_ms: number | null,
@@ -295,7 +299,7 @@ export type Health = "connecting" | "up" | "locked" | "denied" | "down" | "unrea
  */
 export type HistoryServer = { name: string, version: string | null, role: Role | null, set: string | null, cluster: string | null, };
 
-export type HistoryState = "saving" | "low_space" | "at_cap" | "disk_full" | "damaged" | "failing";
+export type HistoryState = "saving" | "low_space" | "at_cap" | "disk_full" | "damaged" | "failing" | "stalled";
 
 export type HistoryStatus = { state: HistoryState,
 /**
@@ -361,6 +365,11 @@ export type IndexUse = { server: string, uses: number | null, since: number | nu
 export type LockMode = "read" | "write" | "shared" | "exclusive";
 
 export type LockScope = "server" | "database" | "collection" | "document";
+
+/**
+ * Whether the reader of a log is at its end.
+ */
+export type LogProgress = "current" | "catching_up" | "waiting_for_store";
 
 export type LogSource = { "kind": "none" } | { "kind": "file", path: string, } | { "kind": "stdin" } | { "kind": "getlog" };
 
