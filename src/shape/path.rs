@@ -17,6 +17,7 @@ const OWNERS: &[&str] = &[
 ];
 /// Even a long number is part of a name after one of these, as in `iso8601`.
 const STANDARDS: &[&str] = &["ed", "ieee", "iso", "rfc"];
+const INDEX_KINDS: &[&str] = &["2d", "2dsphere", "2dsphere_bucket", "geoHaystack", "hashed", "text", "true"];
 /// Of a plan. More than there is room to show.
 const MAX_STAGES: usize = 64;
 
@@ -155,7 +156,8 @@ fn mask_key(mut key: &str) -> String {
         let end = key[colon..].find(", ").map_or(key.len(), |comma| colon + comma);
         let (path, kind) = key[..end].rsplit_once(": ").unwrap_or_default();
         key = key.get(end + 2..).unwrap_or_default();
-        fields.push(format!("{}: {kind}", mask(path).name));
+        let is_kind = is_number(&kind.replace('.', "")) || INDEX_KINDS.contains(&kind.trim_matches('"'));
+        fields.push(format!("{}: {}", mask(path).name, if is_kind { kind } else { "?" }));
     }
     if fields.is_empty() { " {}".to_owned() } else { format!(" {{ {} }}", fields.join(", ")) }
 }

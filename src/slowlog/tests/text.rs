@@ -108,3 +108,50 @@ fn wrapped_commands_and_elided_levels_are_read() {
         ["insert shop.a 50"]
     );
 }
+
+#[test]
+fn a_string_cannot_pass_for_an_attribute() {
+    let attributes = [
+        "errName:CANARY errCode:7",
+        "ns:CANARY.a",
+        "remote:CANARY",
+        "type:CANARY",
+        r#"appName: "CANARY" n:1"#,
+        "planSummary: CANARY",
+        "planSummary: IXSCAN { a: CANARY }",
+        "docsExamined:424242 nMatched:424242",
+    ];
+    for (opening, closing) in [
+        ("", ""),
+        (r#"x" } } "#, ""),
+        (r#"x" } } "#, " n:1 "),
+        (r#"x" } } "#, " exception: "),
+        (r#"x" } } numYields:1 "#, " reslen:1 99ms\n"),
+        (r#"x" numYields:1 "#, " 99ms\n"),
+    ] {
+        // A whole forged ending cannot be told from a real one, but it can give only counters.
+        let is_whole_ending = closing.ends_with('\n') || closing.contains("exception");
+        for attribute in attributes {
+            let line = text_find(&format!(r#"{{ a: "{opening}{attribute}{closing}" }}"#));
+            let read = format!("{:?}", operations(&line));
+            assert!(
+                !read.contains("CANARY") && (is_whole_ending || !read.contains("424242")),
+                "{line}{read}"
+            );
+            if !is_whole_ending {
+                let operation = only(&line);
+                assert_eq!((operation.error, operation.plan.as_deref()), (None, Some("COLLSCAN")), "{line}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_real_error_keeps_its_name_or_its_code() {
+    for (name, expected) in
+        [("MaxTimeMSExpired", "MaxTimeMSExpired"), ("Location50", "Location50"), ("Novel", "50")]
+    {
+        let failure = format!(r#"ok:0 errMsg:"a errName:CANARY b" errName:{name} errCode:50 reslen"#);
+        assert_eq!(only(text_find("{}").replace("reslen", &failure)).error.as_deref(), Some(expected));
+    }
+}

@@ -3,6 +3,7 @@
 mod document;
 mod header;
 mod operation;
+mod words;
 
 use memchr::memmem;
 

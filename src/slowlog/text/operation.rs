@@ -6,6 +6,7 @@ use memchr::memmem::{self, Finder};
 use memchr::{memchr, memrchr};
 
 use super::document::{self, write_start_as_string, write_string};
+use super::words::{is_error_name, is_stage};
 use crate::slowlog::attributes::has_time;
 use crate::slowlog::buffer::Buffer;
 use crate::slowlog::json::leading_number;
@@ -77,11 +78,16 @@ impl<'a> Operation<'a> {
         let mut is_cut = false;
         let mut rest = &self.body[..gap.unwrap_or(self.body.len())];
         let is_whole = gap.is_none() && self.has_counters();
-        if write_fields(&mut rest, is_whole, out).is_none() || gap.is_some() {
+        let mut documents_end = None;
+        if write_fields(&mut rest, is_whole, &mut documents_end, out).is_none() || gap.is_some() {
+            // A string can look like its document's end, and what followed that was then more of the string.
+            if !(gap.is_some() && (rest.starts_with(b"errMsg:") || rest.starts_with(b"exception:"))) {
+                out.truncate(documents_end.unwrap_or(out.len()));
+            }
             let tail = gap.map_or(rest, |gap| &self.body[gap..]);
             // Without counters, the duration could be any text inside the document that failed.
             let mut counters = counters(&tail[memrchr(b'\n', tail).unwrap_or(0)..])?;
-            write_fields(&mut counters, true, out)?;
+            write_fields(&mut counters, true, &mut Some(out.len()), out)?;
             is_cut = true;
         }
         out.push(b'}');
@@ -102,7 +108,13 @@ fn write_key(key: &[u8], out: &mut Buffer) {
 }
 
 /// Rewrites each `name: value` of `text`. On a failure, `text` is left at the field that failed.
-fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Buffer) -> Option<()> {
+/// `documents_end` is where in `out` the last document ends, once there has been one.
+fn write_fields(
+    text: &mut &[u8],
+    is_whole: bool,
+    documents_end: &mut Option<usize>,
+    out: &mut Buffer,
+) -> Option<()> {
     loop {
         *text = text.trim_ascii_start();
         let length = until(text, *b": (\"\\");
@@ -116,9 +128,18 @@ fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Buffer) -> Option<()
                 out.put_start(value, value.len() - rest.len());
                 rest
             }
-            (key, [b':', value @ ..]) => {
-                write_field(key, value.strip_prefix(b" ").unwrap_or(value), is_whole, out)?
+            (
+                key @ (b"command" | b"query" | b"update" | b"originatingCommand" | b"collation"),
+                [b':', value @ ..],
+            ) => {
+                write_key(key, out);
+                let rest = write_document(value.strip_prefix(b" ").unwrap_or(value), is_whole, out);
+                *documents_end = Some(out.len());
+                rest?
             }
+            // The server writes it before any document.
+            (b"appName", _) if documents_end.is_some() => return None,
+            (key, [b':', value @ ..]) => write_field(key, value.strip_prefix(b" ").unwrap_or(value), out)?,
             (b"locks", after) => split_word(after).1,
             // What follows a misread document is the user's text, and must not be taken for fields.
             _ => return None,
@@ -126,15 +147,11 @@ fn write_fields(text: &mut &[u8], is_whole: bool, out: &mut Buffer) -> Option<()
     }
 }
 
-fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Buffer) -> Option<&'a [u8]> {
+fn write_field<'a>(key: &[u8], value: &'a [u8], out: &mut Buffer) -> Option<&'a [u8]> {
     let from_last = |markers: &[&[u8]]| {
         markers.iter().find_map(|marker| memmem::rfind(value, marker)).map(|at| &value[at..])
     };
     match key {
-        b"command" | b"query" | b"update" | b"originatingCommand" | b"collation" => {
-            write_key(key, out);
-            write_document(value, is_whole, out)
-        }
         b"appName" => {
             let name = value.strip_prefix(b"\"")?;
             let end = memchr::memchr_iter(b'"', name).find(|at| {
@@ -168,10 +185,11 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], is_whole: bool, out: &mut Buffer
         }
         _ => {
             let (word, rest) = split_word(value);
-            write_key(key, out);
             if !word.is_empty() && word.iter().all(u8::is_ascii_digit) {
+                write_key(key, out);
                 out.put(word);
-            } else {
+            } else if key == b"protocol" || (key == b"errName" && is_error_name(word)) {
+                write_key(key, out);
                 write_start_as_string(value, word.len(), out);
             }
             Some(rest)
@@ -198,7 +216,7 @@ fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Buffer) -> Opti
     rest
 }
 
-/// A plan is stage names in capitals, some with a key pattern.
+/// A plan is stage names, some with a key pattern.
 fn after_plan(mut text: &[u8]) -> &[u8] {
     loop {
         let length = match text {
@@ -211,11 +229,6 @@ fn after_plan(mut text: &[u8]) -> &[u8] {
             None => return text,
         }
     }
-}
-
-fn is_stage(word: &[u8]) -> bool {
-    word.first().is_some_and(u8::is_ascii_uppercase)
-        && word.iter().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_' | b','))
 }
 
 fn braces_length(text: &[u8]) -> Option<usize> {
