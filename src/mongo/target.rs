@@ -1,5 +1,7 @@
 //! A connection string: where to start, and how to get in.
 
+mod options;
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -11,25 +13,7 @@ use mongodb::options::{
 use super::Error;
 use crate::model::APP_NAME;
 use crate::model::server::ServerName;
-
-/// Options that say how to reach a server and log in, in lower case.
-#[rustfmt::skip]
-const NEEDED_OPTIONS: &[&str] = &[
-    "authmechanism", "authmechanismproperties", "authsource", "compressors", "directconnection", "loadbalanced",
-    "srvservicename", "ssl", "tls", "tlsallowinvalidcertificates", "tlscafile", "tlscertificatekeyfile",
-    "tlscertificatekeyfilepassword", "tlsinsecure",
-];
-/// Options that tune an application's own driver, and so come along in a copied URI. A monitor has no use for them.
-#[rustfmt::skip]
-const IGNORED_OPTIONS: &[&str] = &[
-    "appname", "autoreconnect", "connect", "connecttimeoutms", "fsync", "heartbeatfrequencyms", "j", "journal",
-    "localthresholdms", "maxconnecting", "maxidletimems", "maxlifetimems", "maxpoolsize", "maxstalenessseconds",
-    "minpoolsize", "poolsize", "readconcernlevel", "readpreference", "readpreferencetags", "replicaset", "retryreads",
-    "retrywrites", "safe", "servermonitoringmode", "serverselectiontimeoutms", "serverselectiontryonce", "slaveok",
-    "sockettimeoutms", "srvmaxhosts", "timeoutms", "tlsdisablecertificaterevocationcheck", "tlsdisableocspendpointcheck",
-    "usenewurlparser", "useunifiedtopology", "uuidrepresentation", "w", "waitqueuemultiple", "waitqueuetimeoutms",
-    "wtimeout", "wtimeoutms", "zlibcompressionlevel",
-];
+use options::Options;
 
 const ENCODE_HINT: &str = "its user name or password has a character that must be percent-encoded (@ as %40, / as %2F, \
     ? as %3F, # as %23, : as %3A, % as %25). Or leave the password out of the URI, and give it with --password-file \
@@ -130,24 +114,19 @@ impl Target {
         }
         let uri = if uri.contains("://") { uri.to_owned() } else { format!("mongodb://{uri}") };
         let (start, options) = uri.split_once('?').unwrap_or((&uri, ""));
-        let key = |option: &str| option.split('=').next().unwrap_or_default().to_lowercase();
-        // The driver rejects MONGODB-CR. Our own client picks it for the servers that need it.
-        let (challenge_response, kept): (Vec<&str>, Vec<&str>) = options
-            .split('&')
-            .filter(|option| !option.is_empty() && !IGNORED_OPTIONS.contains(&key(option).as_str()))
-            .partition(|option| option.eq_ignore_ascii_case("authMechanism=MONGODB-CR"));
-
-        let mut parsed = ConnectionString::parse(format!("{start}?{}", kept.join("&"))).map_err(|error| {
-            if has_raw_password(&uri) {
-                ENCODE_HINT.to_owned()
-            } else {
-                explain(&error, kept.iter().map(|option| key(option)))
-            }
-        })?;
+        let options = Options::split(options);
+        let mut parsed =
+            ConnectionString::parse(format!("{start}?{}", options.for_driver())).map_err(|error| {
+                // The driver's messages give positions, never the text.
+                let reason = || options.unknown().unwrap_or_else(|| error.kind.to_string());
+                if has_raw_password(&uri) { ENCODE_HINT.to_owned() } else { reason() }
+            })?;
+        options.check(start.rsplit('@').next().unwrap_or_default(), &parsed)?;
+        options.idle(&parsed).iter().for_each(|reason| tracing::warn!("{reason}"));
 
         let mut password_file = None;
         if let Some(credential) = &mut parsed.credential {
-            if !challenge_response.is_empty() {
+            if options.wants_challenge_response() {
                 credential.mechanism = Some(AuthMechanism::MongoDbCr);
             }
             let takes_password = !matches!(credential.mechanism, Some(AuthMechanism::MongoDbX509));
@@ -217,19 +196,6 @@ fn has_raw_password(uri: &str) -> bool {
     })
 }
 
-fn explain(error: &mongodb::error::Error, mut keys: impl Iterator<Item = String>) -> String {
-    match keys.find(|key| !NEEDED_OPTIONS.contains(&key.as_str())).as_deref() {
-        Some("tlsallowinvalidhostnames") => "tlsAllowInvalidHostnames is not supported. Use a name that the \
-            certificate lists, or tlsAllowInvalidCertificates=true"
-            .to_owned(),
-        Some(key) if key.chars().all(|letter| letter.is_ascii_alphabetic()) => {
-            format!("`{key}` is not an option that leafwatch knows")
-        }
-        // The driver's messages give positions, never the text.
-        _ => error.kind.to_string(),
-    }
-}
-
 /// Blanks what could be secret in any URI within a message that repeats what the user typed.
 pub fn hide_credentials(message: &str) -> String {
     let hide = |line: &str| match line.split_once("://") {
@@ -277,6 +243,41 @@ mod tests {
         let message =
             Target::parse("mongodb://h/?tlsCertificateKeyFilePassword=CANARY&tls=no", None).unwrap_err();
         assert!(!message.contains("CANARY"), "{message}");
+    }
+
+    #[tokio::test]
+    async fn a_semicolon_parts_options() {
+        for options in ["replicaSet=rs0;tls=true;authSource=x", "w=1;SSL=true&appName=a;b;AUTHSOURCE=x;"] {
+            let target = Target::parse(&format!("mongodb://u:p@h/?{options}"), None).unwrap();
+            let (_, access) = target.resolve().await.unwrap();
+            assert_eq!((access.tls.is_some(), access.user()), (true, Some(("u", "x"))), "{options}");
+        }
+    }
+
+    #[test]
+    fn no_option_about_security_is_dropped() {
+        for (rest, words) in [
+            ("h/?replicaSet=rs0?tls=true", "`tls` would be ignored"),
+            ("h/?replicaSet=rs0,ssl=true", "`ssl` would be ignored"),
+            ("h/?authSource=admin%26tls%3Dtrue", "`tls` would be ignored"),
+            ("h/shop;tls=true", "`tls` would be ignored"),
+            ("h/&authSource=x", "`authsource` would be ignored"),
+            ("h/?w=1;tls", "key=value"),
+            ("h/?w=1;tsl=true", "`tsl`"),
+            ("h/?w=1&amp;tls=true", "`amp`"),
+            ("h/?tls=true;TLS=false", "repeated"),
+            ("h/?ssl=true&tls=false", "cannot set"),
+            ("h/?authMechanism=SCRAM-SHA-256&authMechanism=MONGODB-CR", "twice"),
+            ("h/?tls=true&tlsDisableOCSPEndpointCheck=false", "no revocation"),
+            ("h/?tlsDisableCertificateRevocationCheck=true", "needs tls=true"),
+            #[cfg(unix)]
+            ("%2Ftmp%2Fm.sock/?tls=true", "socket file"),
+            ("h/?tlsCertificateKeyFilePassword=a&secret=b", "at offset"),
+        ] {
+            let message = Target::parse(&format!("mongodb://u:p@{rest}"), None).unwrap_err();
+            assert!(message.contains(words), "{rest}: {message}");
+        }
+        assert!(Target::parse("mongodb://h/?authMechanism=MONGODB-CR", None).is_err());
     }
 
     #[test]
