@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use super::error::ApiError;
 use super::extract::{Id, Parameters};
+use super::heavy::Lane;
 use super::request::{limit_within, time_range};
 use super::{App, State};
 use crate::chart::Format;
@@ -74,7 +75,7 @@ async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl I
     if past.is_empty() && range.server.as_deref().is_some_and(|name| app.hub.server(name).is_none()) {
         return Err(ApiError::unknown_server());
     }
-    app.build(move |hub| {
+    app.build(Lane::Live, move |hub| {
         let mut alerts = hub.alerts().all();
         alerts.retain(|alert| {
             alert.started <= to

@@ -9,6 +9,7 @@ use super::State;
 use super::api::Answer;
 use super::error::ApiError;
 use super::extract::Parameters;
+use super::heavy::Lane;
 use super::request::Request;
 use crate::chart::{Chart, Format, Line, MAX_LINES, Mark};
 use crate::hub::{Hub, Selection, now};
@@ -44,7 +45,7 @@ pub(super) async fn svg(app: State, request: Parameters<Request>, style: Paramet
 
 async fn picture(app: State, request: Request, style: Style, format: Format) -> Answer {
     let draw = move |hub: &Hub| chart(hub, &request, style)?.render(format).map_err(|_| ApiError::internal());
-    Ok(([(CONTENT_TYPE, format.media_type())], app.build(draw).await??).into_response())
+    Ok(([(CONTENT_TYPE, format.media_type())], app.build(Lane::History, draw).await??).into_response())
 }
 
 fn chart(hub: &Hub, request: &Request, style: Style) -> Result<Chart, ApiError> {

@@ -15,6 +15,7 @@ use super::State;
 use super::error::ApiError;
 use super::login::{self, Token};
 use super::public_url::PublicUrl;
+use super::session::{Ended, Pass};
 
 const SCRAPE_PATHS: [&str; 3] = ["/metrics", "/scrape", "/api/v1/targets"];
 /// From a request's head to the start of its answer, a body that trickles in included.
@@ -64,11 +65,11 @@ impl Gate {
             || self.public_url.as_ref().is_some_and(|public| public.has_origin(origin))
     }
 
-    /// The answer that a request gets in place of the one it asked for, if it may not pass.
-    fn refusal(&self, path: &str, headers: &HeaderMap) -> Option<Response> {
+    /// What lets a request in, or the answer that it gets in place of the one it asked for.
+    fn admit(&self, path: &str, headers: &HeaderMap, ended: &Ended) -> Result<Pass, Box<Response>> {
         let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
         let forbid =
-            |message: &str| Some(ApiError(StatusCode::FORBIDDEN, message.to_owned()).into_response());
+            |message: &str| Err(ApiError(StatusCode::FORBIDDEN, message.to_owned()).into_response().into());
         let host = text(header::HOST).unwrap_or_default();
         let scrape_token = self.scrape_token.as_ref().filter(|_| SCRAPE_PATHS.contains(&path));
         let has_bearer = self.token.iter().chain(scrape_token).any(|token| token.is_bearer_in(headers));
@@ -79,8 +80,12 @@ impl Gate {
         if text(header::ORIGIN).is_some_and(|origin| !self.allows_origin(origin, host)) {
             return forbid("requests from another site are not allowed");
         }
-        let token = self.token.as_ref().filter(|_| !has_bearer && !["/healthz", "/login"].contains(&path))?;
-        (!token.is_cookie_in(headers)).then(|| login::required(path == "/"))
+        let session = self.token.as_ref().and_then(|token| token.session_in(headers, ended));
+        if self.token.is_none() || has_bearer || session.is_some() || ["/healthz", "/login"].contains(&path) {
+            Ok(Pass { token: self.token.clone(), session })
+        } else {
+            Err(login::required(path == "/").into())
+        }
     }
 }
 
@@ -97,11 +102,15 @@ pub(super) async fn check(app: State, mut request: Request, next: Next) -> Respo
             _ => {}
         }
     }
-    let mut response = match gate.refusal(request.uri().path(), request.headers()) {
-        Some(refusal) => refusal,
-        None => tokio::time::timeout(ANSWER_WITHIN, next.run(request)).await.unwrap_or_else(|_| {
-            ApiError(StatusCode::REQUEST_TIMEOUT, "the request took over 30 s".to_owned()).into_response()
-        }),
+    let admitted = gate.admit(request.uri().path(), request.headers(), &app.ended.borrow());
+    let mut response = match admitted {
+        Err(refusal) => *refusal,
+        Ok(pass) => {
+            request.extensions_mut().insert(pass);
+            tokio::time::timeout(ANSWER_WITHIN, next.run(request)).await.unwrap_or_else(|_| {
+                ApiError(StatusCode::REQUEST_TIMEOUT, "the request took over 30 s".to_owned()).into_response()
+            })
+        }
     };
     for (name, value) in RESPONSE_HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));

@@ -7,6 +7,7 @@ use super::State;
 use super::api::{Answer, answer};
 use super::error::ApiError;
 use super::extract::{Id, Parameters};
+use super::heavy::Lane;
 use super::request::Request;
 use crate::hub::Selection;
 use crate::model::shape::ShapeId;
@@ -24,22 +25,25 @@ pub struct ShapeDetail {
 }
 
 pub(super) async fn status(app: State) -> Answer {
-    answer(app, |hub| Ok(hub.history.status())).await
+    answer(app, Lane::Live, |hub| Ok(hub.history.status())).await
 }
 
 pub(super) async fn events(app: State, Parameters(request): Parameters<Request>) -> Answer {
-    answer(app, move |hub| Ok(hub.history.events(&request.selection(hub)?, request.limit()?)?)).await
+    answer(app, Lane::History, move |hub| {
+        Ok(hub.history.events(&request.selection(hub)?, request.limit()?)?)
+    })
+    .await
 }
 
 pub(super) async fn scatter(app: State, Parameters(request): Parameters<Request>) -> Answer {
-    answer(app, move |hub| {
+    answer(app, Lane::History, move |hub| {
         Ok(hub.history.scatter(&request.selection(hub)?, request.points(DEFAULT_DOTS)?)?)
     })
     .await
 }
 
 pub(super) async fn shape(app: State, Id(id): Id, Parameters(request): Parameters<Request>) -> Answer {
-    answer(app, move |hub| {
+    answer(app, Lane::History, move |hub| {
         let id: ShapeId = id.parse().map_err(ApiError::bad_request)?;
         let selection = Selection { shape: Some(id), ..request.selection(hub)? };
         let trend = hub.history.trend(&selection, request.points(DEFAULT_TREND_STEPS)?)?;

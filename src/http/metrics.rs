@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::State;
 use super::error::ApiError;
 use super::extract::Parameters;
+use super::heavy::Lane;
 use crate::export;
 use crate::hub::now;
 
@@ -21,7 +22,7 @@ pub(super) struct Scrape {
 pub(super) async fn all(app: State) -> Result<impl IntoResponse, ApiError> {
     let options = *app.export.read();
     let text = app
-        .build(move |hub| {
+        .build(Lane::Scrape, move |hub| {
             export::render(&hub.servers(), true, options, now()) + &export::render_own(hub, now())
         })
         .await?;
@@ -34,7 +35,7 @@ pub(super) async fn one(
 ) -> Result<impl IntoResponse, ApiError> {
     let (server, options) =
         (app.hub.server(&scrape.target).ok_or_else(ApiError::unknown_server)?, *app.export.read());
-    let text = app.build(move |_| export::render(&[server], false, options, now())).await?;
+    let text = app.build(Lane::Scrape, move |_| export::render(&[server], false, options, now())).await?;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))
 }
 

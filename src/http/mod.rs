@@ -15,18 +15,21 @@ mod metrics;
 mod page;
 mod public_url;
 mod request;
+mod session;
 mod socket;
+#[cfg(test)]
+mod tests;
 #[cfg(test)]
 mod typescript;
 
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Router, middleware};
 use parking_lot::RwLock;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 pub use guard::Gate;
 pub use listener::tls_acceptor;
@@ -37,7 +40,8 @@ use crate::deliver::Courier;
 use crate::export;
 use crate::hub::Hub;
 use error::ApiError;
-use heavy::HeavyWork;
+use heavy::{HeavyWork, Lane};
+use session::Ended;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 
@@ -45,6 +49,8 @@ pub struct App {
     hub: Arc<Hub>,
     courier: Arc<Courier>,
     gate: RwLock<Arc<Gate>>,
+    /// Tells open websockets of each logout, and of each new gate.
+    ended: watch::Sender<Ended>,
     export: RwLock<export::Options>,
     heavy: HeavyWork,
     viewers: Arc<Semaphore>,
@@ -58,15 +64,17 @@ impl App {
             hub,
             courier,
             gate: RwLock::new(Arc::new(gate)),
+            ended: watch::Sender::default(),
             export: RwLock::new(export),
             heavy: HeavyWork::new(),
             viewers: Arc::new(Semaphore::new(socket::MAX_VIEWERS)),
         }
     }
 
-    /// Open websockets stay open.
+    /// Open websockets stay open, unless their token is replaced.
     pub fn reconfigure(&self, gate: Gate, export: export::Options) {
         *self.gate.write() = Arc::new(gate);
+        self.ended.send_modify(|_| {});
         *self.export.write() = export;
     }
 
@@ -77,10 +85,11 @@ impl App {
     /// Builds an answer off the threads that serve requests.
     async fn build<T: Send + 'static>(
         &self,
+        lane: Lane,
         work: impl FnOnce(&Hub) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
         let hub = self.hub.clone();
-        self.heavy.run(move || work(&hub)).await
+        self.heavy.run(lane, move || work(&hub)).await
     }
 }
 
@@ -89,6 +98,8 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .merge(page::routes())
         .route("/healthz", get("ok\n"))
         .route("/login", get(login::by_link).post(login::by_form))
+        .route("/logout", post(login::log_out))
+        .route("/api/v1/session", get(login::status))
         .route("/ws", get(socket::upgrade))
         .route("/metrics", get(metrics::all))
         .route("/scrape", get(metrics::one))

@@ -1,15 +1,15 @@
 //! `/ws`: a snapshot, then the hub's frames. A viewer that lags or stalls affects no other.
 
-use std::sync::Arc;
-
+use axum::Extension;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::http::StatusCode;
 use axum::response::Response;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::State;
 use super::error::ApiError;
+use super::session::Pass;
 use crate::hub::{FrameText, Hub};
 
 pub(super) const MAX_VIEWERS: usize = 20_000;
@@ -20,6 +20,7 @@ const MAX_OUTGOING_BYTES: usize = 32 << 20;
 
 pub(super) async fn upgrade(
     app: State,
+    Extension(pass): Extension<Pass>,
     request: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, ApiError> {
     let request = request.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
@@ -27,27 +28,33 @@ pub(super) async fn upgrade(
         ApiError(StatusCode::SERVICE_UNAVAILABLE, format!("the limit of {MAX_VIEWERS} viewers is reached"))
     };
     let seat = app.viewers.clone().try_acquire_owned().map_err(full)?;
-    let hub = app.hub.clone();
     Ok(request
         .read_buffer_size(MAX_INCOMING_BYTES)
         .max_message_size(MAX_INCOMING_BYTES)
         .max_frame_size(MAX_INCOMING_BYTES)
         .write_buffer_size(0)
         .max_write_buffer_size(MAX_OUTGOING_BYTES)
-        .on_upgrade(async move |socket| {
-            feed(socket, hub).await;
+        .on_upgrade(async move |mut socket| {
+            tokio::select! {
+                biased;
+                () = pass.lapsed(&app) => {
+                    let farewell = CloseFrame { code: close_code::POLICY, reason: "log in again".into() };
+                    _ = socket.send(Message::Close(Some(farewell))).await;
+                }
+                _ = feed(&mut socket, &app.hub) => {}
+            }
             drop(seat);
         }))
 }
 
-async fn feed(mut socket: WebSocket, hub: Arc<Hub>) -> Option<()> {
+async fn feed(socket: &mut WebSocket, hub: &Hub) -> Option<()> {
     loop {
         let (snapshot, mut frames) = hub.subscribe();
-        send(&mut socket, snapshot).await?;
+        send(socket, snapshot).await?;
         loop {
             tokio::select! {
                 frame = frames.recv() => match frame {
-                    Ok(frame) => send(&mut socket, frame).await?,
+                    Ok(frame) => send(socket, frame).await?,
                     Err(RecvError::Lagged(_)) => break,
                     Err(RecvError::Closed) => return None,
                 },

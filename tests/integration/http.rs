@@ -2,10 +2,12 @@
 
 use std::io::Write;
 
-use reqwest::header::{HOST, LOCATION, ORIGIN, SET_COOKIE};
+use futures_util::StreamExt;
+use reqwest::header::{AUTHORIZATION, COOKIE, HOST, HeaderName, LOCATION, ORIGIN, SET_COOKIE};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use crate::support::*;
 
@@ -39,6 +41,7 @@ async fn a_bad_request_gets_a_json_error() {
         assert_eq!(response.status(), expected, "{path}");
         assert!(response.json::<Value>().await.unwrap()["error"].is_string(), "{path}");
     }
+    assert_eq!(monitor.api("session").await, json!({ "logged_in": false }));
     assert_eq!(monitor.api("slow-operations?server=&from=&to=&limit=").await, json!([]));
 }
 
@@ -111,6 +114,56 @@ async fn off_loopback_a_token_is_needed_and_the_scrape_token_only_scrapes() {
     }
     assert_eq!(status(monitor.get(&format!("/login?token={}", scrape_token.trim()))).await, 401);
     assert!(!monitor.process.stderr().contains(scrape_token.trim()));
+}
+
+#[tokio::test]
+async fn a_logout_or_a_new_token_closes_the_websockets_that_it_should() {
+    let monitor = Leafwatch::start(&[&nobody(), "--listen", ":0"]).await;
+    let file = monitor.data_dir.join("token");
+    let token = std::fs::read_to_string(&file).unwrap().trim().to_owned();
+    let log_in = async || {
+        let answer = monitor.get(&format!("/login?token={token}")).send().await.unwrap();
+        answer.headers()[SET_COOKIE].to_str().unwrap().split(';').next().unwrap().to_owned()
+    };
+    let view = async |name: HeaderName, value: &str| {
+        let mut request = format!("ws://{}/ws", monitor.address).into_client_request().unwrap();
+        request.headers_mut().insert(name, value.parse().unwrap());
+        tokio_tungstenite::connect_async(request).await.unwrap().0
+    };
+    let (leaving, staying) = (log_in().await, log_in().await);
+    let mut viewers = [
+        view(COOKIE, &leaving).await,
+        view(COOKIE, &staying).await,
+        view(AUTHORIZATION, &format!("Bearer {token}")).await,
+    ];
+    // A viewer that is still let in gets its ping back.
+    let mut are_open = async || {
+        let mut open = Vec::new();
+        for viewer in &mut viewers {
+            _ = futures_util::SinkExt::send(viewer, tokio_tungstenite::tungstenite::Message::Ping("".into()))
+                .await;
+            let mut answers =
+                viewer.filter(|message| std::future::ready(!message.as_ref().is_ok_and(|it| it.is_text())));
+            open.push(answers.next().await.is_some_and(|answer| answer.is_ok_and(|it| it.is_pong())));
+        }
+        open
+    };
+    let session = |cookie: &str| monitor.get("/api/v1/session").header(COOKIE, cookie);
+    assert_eq!(session(&leaving).send().await.unwrap().json::<Value>().await.unwrap()["logged_in"], true);
+    assert_eq!(status(session(&leaving.replacen('=', "=9", 1))).await, 401);
+
+    let log_out = || monitor.http.post(format!("http://{}/logout", monitor.address)).header(COOKIE, &leaving);
+    assert_eq!(status(log_out().header(ORIGIN, "http://evil.example")).await, 403);
+    assert_eq!(status(log_out()).await, 204);
+    assert_eq!([status(session(&leaving)).await, status(session(&staying)).await], [401, 200]);
+    monitor.process.signal("HUP");
+    eventually("the reload", async || monitor.process.stderr(), |text| text.contains("reloaded")).await;
+    eventually("one to close", &mut are_open, |open| *open == [false, true, true]).await;
+
+    std::fs::write(&file, "a new token").unwrap();
+    monitor.process.signal("HUP");
+    eventually("all to close", &mut are_open, |open| *open == [false; 3]).await;
+    assert_eq!(status(session(&staying)).await, 401);
 }
 
 #[tokio::test]

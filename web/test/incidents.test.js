@@ -86,6 +86,18 @@ test("a bulk upsert with no index: the link leads through the login to the cause
   await buildIndex();
 });
 
+test("logging out shows the form in every tab", () =>
+  visit(browser, home, async (page) => {
+    await logIn(page);
+    await page.getByText("Connected", { exact: true }).waitFor();
+    const other = await page.context().newPage();
+    await other.goto(home);
+    await other.getByText("Connected", { exact: true }).waitFor();
+    await page.getByRole("button", { name: "Log out" }).click();
+    for (const tab of [page, other]) await tab.getByLabel("Token").waitFor();
+    assert.deepEqual(await page.context().cookies(), []);
+  }));
+
 test("blocked writes: the link shows who waits for whom, also after it is over", async () => {
   const unblock = await blockWrites(members[0]);
   const alert = await webhook.alert(

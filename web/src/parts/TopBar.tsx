@@ -1,6 +1,8 @@
 // The bar on top: which servers, which view, and whether the page is live.
 
 import { Fragment } from "preact";
+import { useState } from "preact/hooks";
+import { request, useApi } from "../api/http";
 import * as format from "../format";
 import { live, now } from "../state/live";
 import { isDark, prefer, preferences } from "../state/preferences";
@@ -65,8 +67,26 @@ export function TopBar({
           label={isDark() ? "Use the light theme" : "Use the dark theme"}
           onClick={() => prefer({ dark: !isDark() })}
         />
+        <LogOut />
       </div>
     </header>
+  );
+}
+
+function LogOut() {
+  const session = useApi<{ logged_in: boolean }>("session", {}).data;
+  const [failed, setFailed] = useState(false);
+  if (!session?.logged_in) return null;
+  const logOut = () =>
+    request("logout", { method: "POST" }).then(
+      () => location.reload(),
+      () => setFailed(true),
+    );
+  return (
+    <>
+      {failed && <span role="alert">Still logged in</span>}
+      <IconButton icon="logOut" label="Log out" onClick={logOut} />
+    </>
   );
 }
 

@@ -1,0 +1,76 @@
+//! One login, from its start to its expiry, its logout or the end of its token.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use super::App;
+use super::login::Token;
+
+pub(super) const LIFETIME_SECONDS: i64 = 30 * 24 * 3600;
+/// Past this many logouts, the one that expires first is forgotten.
+const MAX_ENDED: usize = 100_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Session {
+    /// In seconds since 1970.
+    expires: i64,
+    id: u64,
+}
+
+/// The sessions that have logged out since the start.
+#[derive(Default)]
+pub(super) struct Ended(BTreeSet<Session>);
+
+/// What let a request in.
+#[derive(Clone)]
+pub(super) struct Pass {
+    /// The one in force at the time.
+    pub token: Option<Token>,
+    pub session: Option<Session>,
+}
+
+impl Session {
+    pub fn new() -> Result<Self, getrandom::Error> {
+        Ok(Self { expires: jiff::Timestamp::now().as_second() + LIFETIME_SECONDS, id: getrandom::u64()? })
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (expires, id) = text.split_once('-')?;
+        Some(Self { expires: expires.parse().ok()?, id: id.parse().ok()? })
+    }
+
+    pub fn is_open(self, ended: &Ended) -> bool {
+        !self.time_left().is_zero() && !ended.0.contains(&self)
+    }
+
+    fn time_left(self) -> Duration {
+        Duration::from_secs((self.expires - jiff::Timestamp::now().as_second()).try_into().unwrap_or(0))
+    }
+}
+
+impl fmt::Display for Session {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{}", self.expires, self.id)
+    }
+}
+
+impl Ended {
+    pub fn add(&mut self, session: Session) {
+        self.0.insert(session);
+        if self.0.len() > MAX_ENDED {
+            self.0.pop_first();
+        }
+    }
+}
+
+impl Pass {
+    /// Returns once it would no longer let a request in.
+    pub async fn lapsed(&self, app: &App) {
+        let has_lapsed = |ended: &Ended| {
+            app.gate().token != self.token || self.session.is_some_and(|session| !session.is_open(ended))
+        };
+        let time_left = self.session.map_or(Duration::MAX, Session::time_left);
+        _ = tokio::time::timeout(time_left, app.ended.subscribe().wait_for(has_lapsed)).await;
+    }
+}
