@@ -1,24 +1,29 @@
 //! The command line: parses it, runs a command, and turns the outcome into an exit code.
 
 mod analyze;
+mod console;
 mod doctor;
 mod reload;
 mod running;
+mod secrets;
 mod stat;
 mod watch;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{Invalid, WatchFlags};
 use crate::model::text::printable;
-use crate::mongo::hide_credentials;
 
 const BAD_USAGE: u8 = 2;
+/// How long the exit waits for standard error: after a stop that was asked for, and to give the reason for a failure.
+const LAST_LINES_WITHIN: Duration = Duration::from_millis(300);
+const REASON_WITHIN: Duration = Duration::from_secs(5);
 const EXAMPLES: &str = "\
 Examples:
   leafwatch mongodb://db1:27017        watch it and its set, on http://127.0.0.1:9216
@@ -53,22 +58,29 @@ enum Command {
 }
 
 /// An empty variable counts as not set, as Compose and systemd leave one that has no value.
+/// The help leaves out each variable's value, which may be a secret.
 fn parse() -> Result<Cli, clap::Error> {
     let unless_empty = |flag: clap::Arg| {
         let is_empty = flag.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
-        if is_empty { flag.env(None) } else { flag }
+        if is_empty { flag.env(None) } else { flag.hide_env_values(true) }
     };
     let command = Cli::command().mut_args(unless_empty).mut_subcommands(|inner| inner.mut_args(unless_empty));
     Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
 pub fn main() -> ExitCode {
+    console::report_panics();
+    let outcome = std::panic::catch_unwind(run);
+    console::flush(if matches!(outcome, Ok(ExitCode::SUCCESS)) { LAST_LINES_WITHIN } else { REASON_WITHIN });
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn run() -> ExitCode {
     let cli = match parse() {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(mistake) => {
-            // It quotes the argument, which may be a URI in the wrong place.
-            _ = write!(std::io::stderr(), "{}", hide_credentials(&mistake.to_string()));
+            console::say(&mistake.to_string());
             return ExitCode::from(BAD_USAGE);
         }
     };
@@ -92,7 +104,7 @@ pub fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
+        console::say(&format!("error: {}", printable(&format!("{error:#}"))));
         if error.is::<Invalid>() { ExitCode::from(BAD_USAGE) } else { ExitCode::FAILURE }
     })
 }

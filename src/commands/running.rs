@@ -6,9 +6,6 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::collect::{self, Wanted};
 use crate::config::Fleet;
@@ -20,12 +17,6 @@ use crate::store::history::{History, Retention};
 const MAX_THREADS: usize = 4;
 /// A disk that hangs must not hold up the exit. What was committed is safe either way.
 const CLOSE_STORE_WITHIN: Duration = Duration::from_millis(900);
-
-/// Our own diagnostics only: a library's could quote a URI or a reply.
-pub(super) fn log_to_stderr(level: Level) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("leafwatch", level)).init();
-}
 
 /// Collects into a hub until `work` ends or the user stops us, then waits for the collectors to undo their changes.
 pub(super) fn with_fleet(

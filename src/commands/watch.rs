@@ -7,8 +7,9 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::broadcast::{self, error::RecvError};
 
+use super::console;
 use super::reload::{Fixed, Reload};
-use super::running::{log_to_stderr, with_fleet};
+use super::running::with_fleet;
 use crate::config::{self, TokenSource, Tokens, WatchFlags};
 use crate::deliver::Courier;
 use crate::http::{self, App};
@@ -20,6 +21,7 @@ use crate::store::Store;
 const ACCEPT_QUEUE: i32 = 4096;
 
 pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
+    console::log("leafwatch", tracing::Level::INFO);
     let config = config::Watch::resolve(flags.clone())?;
     if flags.check {
         return Ok(ExitCode::SUCCESS);
@@ -29,13 +31,12 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     listener.set_nonblocking(true)?;
     // The standard library's queue of 128 overflows when every viewer reconnects at once.
     socket2::SockRef::from(&listener).listen(ACCEPT_QUEUE)?;
-    log_to_stderr(tracing::Level::INFO);
     let store = Store::open(&config.data_dir)?;
     let tokens = config::tokens(&config)?;
     let gate = config::gate(&config, tokens.as_ref());
     let local = config::local_address(listener.local_addr()?, gate.tls.is_some());
     let address = gate.public_url.as_ref().map_or(local.as_str(), |url| url.as_str()).to_owned();
-    _ = greet(&local, &address, tokens.as_ref());
+    greet(&local, &address, tokens.as_ref());
 
     let fixed = Fixed::of(&config);
     with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub, wanted| {
@@ -54,10 +55,9 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn greet(local: &str, address: &str, tokens: Option<&Tokens>) -> std::io::Result<()> {
-    let mut out = std::io::stderr().lock();
-    writeln!(out, "leafwatch is at {local}")?;
-    let Some(Tokens { full, scrape }) = tokens else { return Ok(()) };
+fn greet(local: &str, address: &str, tokens: Option<&Tokens>) {
+    console::say(&format!("leafwatch is at {local}"));
+    let Some(Tokens { full, scrape }) = tokens else { return };
     let how = match &full.source {
         // Only once: after that the token would be in the service's log at every start.
         TokenSource::NewFile(path) => {
@@ -66,11 +66,11 @@ fn greet(local: &str, address: &str, tokens: Option<&Tokens>) -> std::io::Result
         TokenSource::File(path) => format!(" with the token in {}", path.display()),
         TokenSource::Variable => " with LEAFWATCH_TOKEN".to_owned(),
     };
-    writeln!(out, "Log in at {address}login{how}")?;
+    console::say_with_secret(&format!("Log in at {address}login{how}"));
     if let TokenSource::NewFile(path) | TokenSource::File(path) = &scrape.source {
-        writeln!(out, "Prometheus can use the token in {}, which is good for scraping only", path.display())?;
+        let path = path.display();
+        console::say(&format!("Prometheus can use the token in {path}, which is good for scraping only"));
     }
-    Ok(())
 }
 
 /// On its own thread, since standard output can block.

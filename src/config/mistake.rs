@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::Invalid;
-use crate::mongo::hide_credentials;
 
 /// A place in the file, and what is wrong there.
 pub(super) type Mistake = (usize, String);
@@ -22,7 +21,7 @@ impl Origin {
 
     pub fn invalid(&self, (place, reason): Mistake) -> Invalid {
         let line = self.text[..place].matches('\n').count() + 1;
-        Invalid(format!("{}, line {line}: {}", self.path.display(), hide_credentials(&reason)))
+        Invalid(format!("{}, line {line}: {reason}", self.path.display()))
     }
 }
 

@@ -36,6 +36,71 @@ async fn bad_usage_exits_with_2_and_repeats_no_secret() {
 }
 
 #[tokio::test]
+async fn a_secret_in_the_wrong_place_is_not_repeated() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = folder.path().join("config");
+    for secret in
+        ["mongodb://mon:CANARY@127.0.0.1:1/", "mon:CANARY@127.0.0.1:1", "https://127.0.0.1:1/CANARY"]
+    {
+        std::fs::write(&config, format!("tls_certificate = \"{secret}\"")).unwrap();
+        let unknown = format!("--uri={secret}");
+        for arguments in [
+            &["analyze", secret][..],
+            &["analyze", "-", "--baseline", secret],
+            &["analyze", "-", "--from", secret],
+            &["analyze", &unknown],
+            &["completions", secret],
+            &["--check"],
+            &["--help"],
+            &["--check", "--config", secret],
+            &["--check", "--config", config.to_str().unwrap()],
+            &["--check", "--listen", secret],
+            &["stat", "--config", secret],
+        ] {
+            let mut command = leafwatch(arguments);
+            command.current_dir(&folder).env("LEAFWATCH_CONFIG", secret);
+            let (_, stdout, stderr) = Process::finish(&mut command).await;
+            let output = stdout + &stderr;
+            assert!(!output.is_empty() && !output.contains("CANARY"), "{arguments:?}: {output}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_option_without_effect_is_remarked_on() {
+    let (code, _, stderr) =
+        Process::finish(&mut leafwatch(&["--check", "127.0.0.1:1/?w=1;authSource=x"])).await;
+    assert!(code == 0 && stderr.contains("authSource has no effect"), "{stderr}");
+}
+
+/// A stream that takes nothing more, and its other end.
+fn full_stream() -> (std::os::fd::OwnedFd, std::os::unix::net::UnixStream) {
+    let (mut full, unread) = std::os::unix::net::UnixStream::pair().unwrap();
+    full.set_nonblocking(true).unwrap();
+    while std::io::Write::write(&mut full, b"\n").is_ok() {}
+    full.set_nonblocking(false).unwrap();
+    (full.into(), unread)
+}
+
+#[tokio::test]
+async fn output_that_nobody_reads_stops_nothing() {
+    let (folder, server) = (tempfile::tempdir().unwrap(), Replay::start("3.0").await);
+    let (listen, (full, _unread)) = (format!("127.0.0.1:{}", free_port()), full_stream());
+    let start = |arguments: &[&str]| {
+        let mut command = leafwatch(arguments);
+        command.env("LEAFWATCH_DATA_DIR", folder.path());
+        Process::spawn_writing_to(&mut command, &full)
+    };
+    let mut stat = start(&["stat", &server.uri(), "--interval", "100ms"]);
+    let mut monitor = start(&[&format!("127.0.0.1:{}", free_port()), "--listen", &listen]);
+    let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
+    let alerts =
+        async || client.get(format!("http://{listen}/api/v1/alerts")).send().await.ok()?.text().await.ok();
+    eventually("an alert", alerts, |text| text.as_ref().is_some_and(|text| text.contains("firing"))).await;
+    assert!(monitor.terminate().await.success() && stat.terminate().await.success());
+}
+
+#[tokio::test]
 async fn a_port_in_use_exits_with_1() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, folder) = (taken.local_addr().unwrap().to_string(), tempfile::tempdir().unwrap());

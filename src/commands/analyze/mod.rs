@@ -7,6 +7,7 @@ mod progress;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
@@ -14,6 +15,7 @@ use jiff::{Timestamp, civil};
 
 pub use args::Args;
 
+use super::console;
 use crate::config::Invalid;
 use crate::report::{self, Analysis, Report, Selection, View};
 use crate::slowlog::Settings;
@@ -57,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let regressions = report.comparison.map_or(0, |comparison| comparison.regressions);
     if args.fail_on_regression && regressions > 0 {
-        _ = writeln!(io::stderr(), "error: shapes that are new or worse since the baseline: {regressions}");
+        console::say(&format!("error: shapes that are new or worse since the baseline: {regressions}"));
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
@@ -114,7 +116,9 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
         ));
     }
     for warning in &analysis.warnings {
-        _ = writeln!(io::stderr(), "warning: {warning}");
+        console::say(&format!("warning: {warning}"));
+        // A report has all the time it needs, and must lose no warning.
+        console::flush(Duration::MAX);
     }
     Ok(Report { shapes: analysis.table.summaries(), analysis, comparison, zone })
 }

@@ -2,13 +2,13 @@
 
 mod examine;
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::console;
 use super::running::with_fleet;
 use crate::config::{self, CommonFlags, Invalid, SinkFlags};
 use crate::deliver::Sink;
@@ -41,6 +41,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // The report says all the rest.
+    console::log("leafwatch::mongo::target", tracing::Level::WARN);
     let (mut fleet, sinks, address) = config::for_doctor(args.common, args.sinks)?;
     if args.test_alert && sinks.is_empty() {
         let reason = "--test-alert needs a sink: give --webhook, --slack, --alertmanager or --config";
@@ -55,7 +57,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
             reports.push(test_sinks(&hub, &sinks, &address).await);
         }
         let text = if args.json { serde_json::to_string_pretty(&reports)? } else { render(&reports) };
-        writeln!(std::io::stdout(), "{text}")?;
+        console::print(text + "\n").await?;
         let all_reached = !reports.is_empty() && reports.iter().all(|report| report.up);
         Ok(if all_reached { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     })

@@ -2,7 +2,6 @@
 
 mod columns;
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -10,7 +9,8 @@ use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use super::running::{log_to_stderr, with_fleet};
+use super::console;
+use super::running::with_fleet;
 use crate::config::{CommonFlags, Fleet};
 use crate::hub::{Hub, OperationView, now};
 use crate::model::text::printable;
@@ -31,16 +31,15 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    console::log("leafwatch", tracing::Level::WARN);
     let mut fleet = Fleet::resolve(args.common)?;
     fleet.options.skip_collections = true;
-    log_to_stderr(tracing::Level::WARN);
     with_fleet(fleet, None, async |hub, _| {
         print(&hub, args.json, args.count).await.map(|()| ExitCode::SUCCESS)
     })
 }
 
 async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Result<()> {
-    let mut out = std::io::stdout();
     let mut operations = hub.live_operations();
     // A server that answers has its second sample within one and a half intervals.
     _ = timeout(hub.settings.interval.mul_f64(1.7), all_have_rates(hub)).await;
@@ -52,12 +51,12 @@ async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Res
             _ = rounds.tick() => {
                 let rows: Vec<_> = hub.servers().iter().map(|server| Row { status: server.status(), sample: server.latest() }).collect();
                 tell_blind_spots(&rows, &mut told);
-                out.write_all(if as_json { json_lines(&rows) } else { table.render(&rows, now()) }.as_bytes())?;
+                console::print(if as_json { json_lines(&rows) } else { table.render(&rows, now()) }).await?;
                 printed += 1;
             }
             operation = operations.recv() => match operation {
                 Ok(operation) if operation.internal => {}
-                Ok(operation) => writeln!(out, "{}", operation_line(&operation, as_json))?,
+                Ok(operation) => console::print(operation_line(&operation, as_json) + "\n").await?,
                 Err(RecvError::Lagged(count)) => tracing::warn!("{count} slow operations came too fast to print"),
                 Err(RecvError::Closed) => break,
             },

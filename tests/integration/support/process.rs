@@ -37,6 +37,12 @@ impl Process {
         }
     }
 
+    /// With both standard output and standard error going to `stream`.
+    pub fn spawn_writing_to(command: &mut Command, stream: &std::os::fd::OwnedFd) -> Self {
+        let child = command.stdout(stream.try_clone().unwrap()).stderr(stream.try_clone().unwrap()).spawn();
+        Self { child: child.unwrap(), output: [(); 2].map(|()| NamedTempFile::new().unwrap()) }
+    }
+
     /// Runs a command to its end. Gives the exit code, standard output and standard error.
     pub async fn finish(command: &mut Command) -> (i32, String, String) {
         let mut process = Self::spawn(command);
