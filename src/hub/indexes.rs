@@ -190,3 +190,31 @@ impl Indexes {
             .retain(|namespace, _| existing.contains(namespace) || self.tried.contains_key(namespace));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::query::{Clause, Path, Query, Test};
+    use crate::model::shape::Tier;
+
+    #[test]
+    fn a_heavy_shape_becomes_a_suspect_after_one_offs_have_taken_every_place() {
+        let scan = |namespace: &str| {
+            let filter = vec![Clause::Field(Path { name: "sku".into(), masked: false }, vec![Test::Equals])];
+            let query = Query { filter: Some(filter), ..Query::default() };
+            let shape = crate::shape::build(namespace, "find", query, Tier::Server, false, false);
+            let (plan, docs_examined) = (Some("COLLSCAN".into()), Some(150_000));
+            SlowOperation {
+                plan,
+                docs_examined,
+                returned: Some(1),
+                ..SlowOperation::new(0, 50, shape.into())
+            }
+        };
+        let mut indexes = Indexes::default();
+        let noticed = (0..900).filter(|number| indexes.notice(&scan(&format!("shop.c{number}")), 0));
+        assert_eq!(noticed.count(), MAX_SUSPECTS);
+        assert_eq!([(); 4].map(|()| indexes.notice(&scan("shop.orders"), 0)), [false, false, true, false]);
+        assert_eq!(indexes.suspects.len(), MAX_SUSPECTS);
+    }
+}

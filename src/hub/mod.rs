@@ -133,6 +133,7 @@ impl Hub {
     /// Takes in what a log reader found. Viewers get it now, not on the next tick.
     pub fn record(&self, server: &Server, mut batch: LogBatch) {
         server.reconcile(&mut batch);
+        server.fold(&mut batch);
         server.count(&batch);
         // Before any frame, so that whatever a viewer has been sent is in the API's answers.
         server.recorder.add_operations(batch.backfill.iter().chain(&batch.live), batch.place.take());

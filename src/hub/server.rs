@@ -20,6 +20,7 @@ use crate::model::problem::Problem;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
 use crate::model::server::{Feature, FeatureOff, Health, ServerName, ServerState, ServerView};
 use crate::model::text::printable;
+use crate::shape::Folder;
 use crate::status::latency::SlowCount;
 use crate::status::{FieldValues, Sample};
 use crate::store::Error;
@@ -38,6 +39,7 @@ pub struct Server {
     frames: Frames,
     state_changed: Notify,
     live: Mutex<Live>,
+    folder: Mutex<Folder>,
     tally: Mutex<Tally>,
     collections: Mutex<Collections>,
     indexes: Mutex<Indexes>,
@@ -91,6 +93,7 @@ impl Server {
             state_changed: Notify::new(),
             live: Mutex::new(live),
             new_suspect: Notify::new(),
+            folder: Mutex::default(),
             tally: Mutex::default(),
             collections: Mutex::default(),
             indexes: Mutex::default(),
@@ -270,6 +273,10 @@ impl Server {
 
     pub fn set_log_progress(&self, source: LogSource, progress: LogProgress) {
         self.change(|live| (live.sight.source, live.sight.progress) = (source, progress));
+    }
+
+    pub(super) fn fold(&self, batch: &mut LogBatch) {
+        self.folder.lock().fold_operations(batch.backfill.iter_mut().chain(&mut batch.live));
     }
 
     pub(super) fn count(&self, batch: &LogBatch) {

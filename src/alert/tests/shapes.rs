@@ -101,6 +101,24 @@ fn a_storm_is_a_few_messages_and_a_later_shape_has_its_own() {
 }
 
 #[test]
+fn a_heavy_shape_wins_an_alert_from_one_offs_and_keeps_it() {
+    let (mut world, heavy) = (World::new(), scan("orders", 40));
+    (0..2500).for_each(|index| world.run(&scan(&format!("c{index}"), 100)));
+    assert_eq!(world.pass(2), ["CRITICAL slow_query_digest"]);
+    for index in 2500..2600 {
+        world.run(&heavy);
+        world.run(&scan(&format!("c{index}"), 100));
+    }
+    let sent = world.notices(70);
+    assert!(sent.iter().all(|notice| notice.alert.resolved.is_none()));
+    let digest = &sent.last().unwrap().alert;
+    assert!(digest.fix.as_ref().unwrap().contains(r#""orders""#), "{digest:?}");
+    let own = world.alerts.open().find(|alert| alert.shape_id == Some(heavy.shape.id.to_string())).unwrap();
+    assert!(own.fired.is_some() && own.fix == digest.fix);
+    assert_eq!(world.alerts.open().count(), 2002);
+}
+
+#[test]
 fn shapes_that_a_silence_held_back_come_as_one_digest() {
     let mut world = World::new();
     world.silence_server(30);

@@ -90,3 +90,25 @@ async fn a_config_too_large_too_deep_or_without_end_is_refused() {
         assert!(check.stderr().contains(words), "{}", check.stderr());
     }
 }
+
+#[tokio::test]
+async fn names_that_are_data_fold_live_and_leave_a_heavy_shape_its_alert() {
+    let (server, mut log) = (Replay::start("3.0").await, tempfile::NamedTempFile::new().unwrap());
+    let monitor = Leafwatch::start(&[&server.uri(), "--log-file", log.path().to_str().unwrap()]).await;
+    monitor.following(&server.name).await;
+    let follower = |number: u32| {
+        let name: String = number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'g')).collect();
+        slow_line("shop.users", 50).replace("email", &format!("followers.{name}"))
+    };
+    let lines = (0..2500).map(follower).collect::<String>() + &slow_line("shop.orders", 50).repeat(3);
+    log.write_all(lines.as_bytes()).unwrap();
+
+    let count = |rows: &serde_json::Value| -> u64 {
+        rows.as_array().unwrap().iter().map(|row| row["count"].as_u64().unwrap()).sum()
+    };
+    let rows = monitor.api_until("shapes", |rows| count(rows) == 2503).await;
+    assert_eq!([&rows[0]["shape"], &rows[1]["namespace"]], ["{ followers.?: ? }", "shop.orders"]);
+    assert!(rows[0]["count"].as_u64() > Some(2300));
+    let id = rows[1]["id"].as_str().unwrap();
+    monitor.api_until("alerts", |alerts| alerts.to_string().contains(id)).await;
+}
