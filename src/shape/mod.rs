@@ -21,7 +21,7 @@ pub use fold::Folder;
 pub use heaviest::{Challengers, Heaviest};
 pub use outline::Outline;
 pub use path::mask_plan;
-pub use table::{DEFAULT_MAX_SHAPES, ShapeTable, summary};
+pub use table::{DEFAULT_MAX_SHAPES, ShapeTable, is_other, other_shape, other_shapes, summary};
 
 use crate::model::query::Query;
 use crate::model::shape::{Shape, ShapeId, Tier};

@@ -32,6 +32,12 @@ pub fn other_shape(tier: Tier, internal: bool) -> &'static Arc<Shape> {
     &SHAPES[tier as usize][usize::from(internal)]
 }
 
+pub fn other_shapes() -> impl Iterator<Item = &'static Arc<Shape>> {
+    [Tier::Server, Tier::Router]
+        .into_iter()
+        .flat_map(|tier| [false, true].map(|internal| other_shape(tier, internal)))
+}
+
 pub fn is_other(shape: &Shape) -> bool {
     shape.id == other_shape(shape.tier, shape.internal).id
 }

@@ -4,6 +4,7 @@
 
 pub mod alerts;
 pub mod history;
+mod log;
 mod open;
 pub mod whole_file;
 mod writer;

@@ -150,9 +150,7 @@ fn prepare(connection: &mut Connection, found: u32) -> rusqlite::Result<()> {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
     // NORMAL loses no commit when the process is killed, and keeps the file whole through a power cut.
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608",
-    )?;
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
     if found < FORMAT {
         let migration = connection.transaction()?;
         for file in MIGRATIONS[found as usize..].iter().copied().flatten() {

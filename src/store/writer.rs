@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Error, OpenError, Shared, open};
+use super::{Error, OpenError, Shared, log, open};
 
 /// So that the first of a long queue is not kept waiting for the last.
 const MAX_GROUP: usize = 64;
@@ -94,6 +94,12 @@ impl Writer {
                 Ok(false) => {}
                 outcome => self.shared.set_problem(outcome.clone().err()),
             }
+            if let Some(connection) = self.connection.as_ref().filter(|_| committed.is_ok())
+                && log::bytes(&self.shared.path) > log::KEPT_BYTES
+            {
+                // If it fails, the next write tries again.
+                _ = log::empty(connection);
+            }
             for (job, own) in jobs {
                 job.finish(committed.clone().and(own));
             }
@@ -101,7 +107,7 @@ impl Writer {
         self.shared.idle_readers.lock().clear();
         if let Some(connection) = self.connection.as_ref().filter(|_| self.shared.problem.lock().is_none()) {
             // So that the one file holds everything. If it fails, the log still does.
-            _ = connection.execute_batch("PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE)");
+            _ = log::empty(connection);
         }
         drop(self);
         closers.into_iter().for_each(|done| _ = done.send(()));

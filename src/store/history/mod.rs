@@ -14,6 +14,7 @@ mod chunk;
 mod codec;
 mod events;
 mod journal;
+mod one_offs;
 mod operations;
 mod recorder;
 mod retention;
@@ -26,6 +27,7 @@ mod shapes;
 mod space;
 mod status;
 mod sums;
+mod surplus;
 mod time;
 mod view;
 
@@ -135,5 +137,7 @@ impl History {
     }
 }
 
+#[cfg(test)]
+mod flood_tests;
 #[cfg(test)]
 mod tests;

@@ -9,6 +9,7 @@ use rusqlite::{Connection, Result, params};
 
 use super::block::{self, Block, read_operations, shape_ids};
 use super::codec::blob;
+use super::one_offs::{refused, renamed};
 use super::recorder::Slice;
 use super::sums::Sums;
 use super::time::{HOUR, ceil};
@@ -148,14 +149,23 @@ impl History {
 }
 
 /// Joins the slices' small blocks into large ones, and adds their operations to the statistics.
-pub(super) fn settle(db: &Connection, server: i64, slices: &[Arc<Slice>]) -> Result<()> {
-    let (shapes, blocks) = (shapes_of(slices.iter()), || slices.iter().flat_map(|slice| &slice.blocks));
+/// `room` says how many new shapes may be stored.
+pub(super) fn settle(
+    db: &Connection,
+    server: i64,
+    slices: &[Arc<Slice>],
+    room: impl FnOnce() -> Result<usize>,
+) -> Result<()> {
+    let (mut shapes, blocks) = (shapes_of(slices.iter()), || slices.iter().flat_map(|slice| &slice.blocks));
     let Some(mut sums) = Sums::for_blocks(blocks()) else { return Ok(()) };
+    let nameless = refused(db, &shapes, blocks(), room)?;
+    shapes.extend(nameless.iter().map(|(id, other)| (*id, Arc::clone(other))));
     let summed = sums.narrowest;
     let mut insert = db.prepare_cached("INSERT INTO operations VALUES (?, ?, ?, ?, ?, ?, ?)")?;
     let mut store = |block: &Block| {
+        let ids = renamed(&block.shapes, &nameless);
         insert
-            .execute((server, block.first, block.last, summed, &block.shapes, &block.points, &block.details))
+            .execute((server, block.first, block.last, summed, ids, &block.points, &block.details))
             .map(drop)
     };
     let mut loose = Vec::new();

@@ -34,8 +34,8 @@ const WAIT_BYTES: usize = 12 << 20;
 const MAX_BYTES: usize = 32 << 20;
 /// A server that holds no more than this is not to blame.
 pub(super) const MODEST_BYTES: usize = 32 << 10;
-/// Roughly what a shape takes in memory beside its text.
-const SHAPE_BYTES: usize = 256;
+/// Roughly what a shape takes in memory beside its text, which its query repeats.
+const SHAPE_BYTES: usize = 768;
 /// The saver seals a slice each second. These are for when it is stuck, or there is none.
 const SLICE_SAMPLES: usize = 30;
 const SLICE_BYTES: usize = 1 << 20;
@@ -208,7 +208,7 @@ impl Recorder {
             held.memo_changed = true;
             held.open.events.extend(events::of_operation(&self.name, operation));
             if keep_fuller(&mut held.open.shapes, &operation.shape) {
-                held.open.bytes += SHAPE_BYTES + operation.shape.text.len();
+                held.open.bytes += SHAPE_BYTES + 4 * operation.shape.text.len();
             }
             held.loose.push(operation.clone());
             if held.loose.len() == block::MAX_OPERATIONS {

@@ -10,6 +10,7 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use super::chunk::EXACT;
+use super::space::{ROW_BYTES, Space};
 use super::sums::WIDTHS;
 use super::time::{DAY, HOUR, MINUTE, SECOND, ceil, floor};
 use super::{History, now, retention_clock};
@@ -22,8 +23,9 @@ const LOOK_AGAIN: Duration = Duration::from_secs(30);
 /// For one transaction, so that no other write waits for long.
 const ROWS_AT_ONCE: usize = 1000;
 const PAGES_AT_ONCE: usize = 512;
-/// Roughly what a row takes beside its blobs, with its index entries.
-const ROW_BYTES: u64 = 60;
+/// The store holds this many shapes, and one more for each so many bytes of its cap.
+const LEAST_SHAPES: usize = 1000;
+const BYTES_PER_SHAPE: u64 = 64_000;
 
 /// The kinds of history, each with a retention of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
@@ -59,6 +61,12 @@ impl Default for Retention {
             (Kind::Events, 366 * DAY),
         ];
         Self { keep: keep.into(), max_bytes: 2_000_000_000, min_free_bytes: None }
+    }
+}
+
+impl Retention {
+    pub(super) fn max_shapes(&self) -> usize {
+        LEAST_SHAPES + (self.max_bytes / BYTES_PER_SHAPE) as usize
     }
 }
 
@@ -147,17 +155,20 @@ impl History {
         for (kind, keep) in &self.retention.keep {
             delete(store, *kind, now.saturating_sub(*keep)).await?;
         }
-        store.write(delete_unused).await
+        store.write(delete_unused).await?;
+        self.limit_shapes(store).await
     }
 
     /// False if there is too much, and none of it can go.
     pub(super) async fn make_room(&self, store: &Store) -> std::result::Result<bool, Error> {
-        let Some(space) = self.space.lock().filter(|space| space.excess() > 0 || space.file > space.cap)
-        else {
+        if self.space.lock().is_none_or(|space| space.excess() == 0 && space.file <= space.cap) {
             return Ok(true);
-        };
+        }
+        // Room may have been made since the last save measured it.
+        let (retention, path) = (self.retention.clone(), store.path().to_owned());
+        let space = store.read(move |db| Space::measure(db, &path, &retention)).await?;
         let (excess, kinds) = (space.excess(), Vec::from_iter(self.retention.keep.keys().copied()));
-        if excess > 0 {
+        if excess > 0 && !self.drop_surplus(store, &space).await? {
             let Some((kind, before)) = store.read(move |db| choose(db, &kinds, excess)).await? else {
                 return Ok(false);
             };
@@ -169,7 +180,7 @@ impl History {
             let (retention, path) = (self.retention.clone(), store.path().to_owned());
             let (space, shrunk) = store
                 .write(move |db| {
-                    let space = super::Space::measure(db, &path, &retention)?;
+                    let space = Space::measure(db, &path, &retention)?;
                     let shrinks = space.file > space.cap.max(space.used);
                     if shrinks {
                         db.pragma(None, "incremental_vacuum", PAGES_AT_ONCE as i64, |_| Ok(()))?;
@@ -188,12 +199,16 @@ impl History {
 /// The largest kind, and the time before which it must go to free `excess`, or to be no longer the largest.
 fn choose(db: &Connection, kinds: &[Kind], excess: u64) -> Result<Option<(Kind, Millis)>> {
     let (now, mut sizes) = (now(), Vec::new());
+    // Operations are stamped by their server's clock, which may be ahead of ours.
+    let newest = "SELECT max(last) + 1 FROM operations";
+    let newest = db.query_row(newest, [], |row| row.get::<_, Option<Millis>>(0))?.unwrap_or(now);
     for kind in kinds {
+        let until = if *kind == Kind::Operations { now.max(newest) } else { now };
         let mut by_end = BTreeMap::<Millis, u64>::new();
         for Rows { table, only, end, bytes, .. } in kind.rows() {
             let mut query =
                 db.prepare(&format!("SELECT {end}, {bytes} FROM {table} WHERE {only} AND {end} <= ?"))?;
-            for row in query.query_map([now], |row| <(Millis, u32)>::try_from(row))? {
+            for row in query.query_map([until], |row| <(Millis, u32)>::try_from(row))? {
                 let (end, bytes) = row?;
                 let end = ceil(end, if now - end > HOUR { MINUTE } else { SECOND });
                 *by_end.entry(end).or_default() += u64::from(bytes) + ROW_BYTES;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use rusqlite::{Connection, Result};
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::codec::pack_named;
 use super::recorder::{MODEST_BYTES, Recorder, SETTLE_AFTER, SETTLE_BYTES, Slice};
-use super::space::Space;
-use super::{History, events, journal, now, operations, running, series};
+use super::space::{SHAPE_ROWS_BYTES, Space};
+use super::{History, events, journal, now, one_offs, operations, running, series};
 use crate::clock::monotonic;
 use crate::store::Error;
 
@@ -71,7 +72,7 @@ impl History {
             }
             let space = Space::measure(db, &path, &history.retention)?;
             history.note_space(space);
-            if space.has_room() { history.write(db, settle).map(Some) } else { Ok(None) }
+            if space.has_room() { history.write(db, settle, &space).map(Some) } else { Ok(None) }
         });
         let Some((journaled, settled)) = saving.await? else { return Ok(()) };
         journaled.iter().for_each(|slice| slice.journaled.store(true, Relaxed));
@@ -84,7 +85,7 @@ impl History {
     }
 
     /// Gives the slices that it put in the journal, and the servers that it settled.
-    fn write(&self, db: &Connection, settle: Settle) -> Result<(Vec<Arc<Slice>>, Vec<Held>)> {
+    fn write(&self, db: &Connection, settle: Settle, space: &Space) -> Result<(Vec<Arc<Slice>>, Vec<Held>)> {
         let recorders = self.recorders().into_iter();
         let mut held: Vec<Held> = recorders.map(|recorder| (recorder.clone(), recorder.slices())).collect();
         held.retain(|(_, slices)| !slices.is_empty());
@@ -92,7 +93,7 @@ impl History {
 
         let (mut turns, now) = (held.len().div_ceil(SETTLING_SHARE), monotonic());
         let is_crowded = self.backlog.bytes.load(Relaxed) > SETTLE_BYTES;
-        let (settling, waiting): (Vec<_>, Vec<_>) =
+        let (mut settling, mut waiting): (Vec<_>, Vec<_>) =
             held.into_iter().partition(|(recorder, slices)| match settle {
                 Settle::Due if turns > 0 && now - slices[0].sealed >= SETTLE_AFTER => {
                     turns -= 1;
@@ -101,23 +102,75 @@ impl History {
                 Settle::Due => is_crowded && recorder.bytes() > MODEST_BYTES,
                 other => other == Settle::All,
             });
+        // The other two must take everything.
+        let mut budget = Budget::new(if settle == Settle::Due { space.room_to_save() } else { u64::MAX });
+        for (recorder, slices) in &mut settling {
+            let rest = slices.split_off(budget.take(slices.iter(), SHAPE_ROWS_BYTES));
+            waiting.extend((!rest.is_empty()).then(|| (recorder.clone(), rest)));
+        }
+        settling.retain(|(_, slices)| !slices.is_empty());
         for (recorder, slices) in &settling {
-            settle_server(db, &recorder.name, slices)?;
+            let room_for_shapes = || {
+                let places = self.retention.max_shapes().saturating_sub(one_offs::count(db)?);
+                Ok(places.min((space.room() / SHAPE_ROWS_BYTES) as usize))
+            };
+            settle_server(db, &recorder.name, slices, room_for_shapes)?;
         }
 
-        let all = waiting
-            .iter()
-            .flat_map(|(recorder, slices)| slices.iter().map(move |slice| (&recorder.name, slice)));
-        let new = all.filter(|(_, slice)| !slice.journaled.load(Relaxed));
-        let new: Vec<_> = new.map(|(name, slice)| (name.clone(), slice.clone())).collect();
+        let mut new = Vec::new();
+        for (recorder, slices) in &waiting {
+            let unsaved = slices.iter().filter(|slice| !slice.journaled.load(Relaxed));
+            let taken = unsaved.clone().take(budget.take(unsaved, 0));
+            new.extend(taken.map(|slice| (recorder.name.clone(), slice.clone())));
+        }
+        if budget.has_refused {
+            self.backlog.grown.notify_one();
+        }
         let number = self.backlog.next_number();
         journal::append(db, number, &new)?;
-        journal::forget_before(db, waiting.first().map_or(number, |(_, slices)| slices[0].number))?;
+        journal::forget_before(
+            db,
+            waiting.iter().map(|(_, slices)| slices[0].number).min().unwrap_or(number),
+        )?;
         Ok((new.into_iter().map(|(_, slice)| slice).collect(), settling))
     }
 }
 
-fn settle_server(db: &Connection, name: &str, slices: &[Arc<Slice>]) -> Result<()> {
+/// What one save may still write. The rest waits for the next, so that room can be made in between.
+struct Budget {
+    whole: u64,
+    spent: u64,
+    has_refused: bool,
+}
+
+impl Budget {
+    fn new(whole: u64) -> Self {
+        Self { whole, spent: 0, has_refused: false }
+    }
+
+    /// How many of a server's slices fit, from the first. One always does, and so does a server that holds little.
+    fn take<'a>(&mut self, slices: impl Iterator<Item = &'a Arc<Slice>>, for_each_shape: u64) -> usize {
+        let (mut shapes, mut own, mut taken) = (HashSet::default(), 0, 0);
+        for slice in slices {
+            let new_shapes = slice.shapes.keys().filter(|id| shapes.insert(**id)).count();
+            let cost = slice.bytes as u64 + new_shapes as u64 * for_each_shape;
+            own += cost;
+            if self.spent > 0 && self.spent + cost > self.whole && own > MODEST_BYTES as u64 {
+                self.has_refused = true;
+                break;
+            }
+            (self.spent, taken) = (self.spent + cost, taken + 1);
+        }
+        taken
+    }
+}
+
+fn settle_server(
+    db: &Connection,
+    name: &str,
+    slices: &[Arc<Slice>],
+    room_for_shapes: impl FnOnce() -> Result<usize>,
+) -> Result<()> {
     let memo = slices.iter().rev().find_map(|slice| slice.memo.as_ref()).map(pack_named);
     let server = db
         .prepare_cached(
@@ -126,7 +179,7 @@ fn settle_server(db: &Connection, name: &str, slices: &[Arc<Slice>]) -> Result<(
         )?
         .query_row((name, slices[slices.len() - 1].number as i64, memo), |row| row.get(0))?;
     series::settle(db, server, slices.iter().flat_map(|slice| &slice.samples).collect())?;
-    operations::settle(db, server, slices)?;
+    operations::settle(db, server, slices, room_for_shapes)?;
     running::settle(db, server, slices)?;
     events::settle(db, server, slices.iter().flat_map(|slice| &slice.events))
 }

@@ -5,10 +5,15 @@ use std::path::Path;
 use rusqlite::{Connection, Result};
 
 use super::Retention;
+use crate::store::log::{self, KEPT_BYTES};
 
 const MIB: u64 = 1 << 20;
-/// The part of the cap that is left for SQLite's write-ahead log.
-const LOG_BYTES: u64 = 8 * MIB;
+/// One part in this many of the cap is left for SQLite's write-ahead log, and at least twice what it keeps.
+const LOG_SHARE: u64 = 32;
+/// Roughly what a row takes beside its blobs, with its index entries,
+pub(super) const ROW_BYTES: u64 = 60;
+/// and what a shape's rows take, or change, when a server settles.
+pub(super) const SHAPE_ROWS_BYTES: u64 = 4096;
 /// By default a tenth of the disk is left free, but no more than this.
 const DEFAULT_MIN_FREE: u64 = 1_000_000_000;
 /// A smaller store is not to blame for a full disk, so it waits and deletes nothing.
@@ -20,6 +25,9 @@ pub(super) struct Space {
     pub file: u64,
     pub used: u64,
     pub cap: u64,
+    /// The size of the write-ahead log, and its part of the cap.
+    pub log: u64,
+    pub log_cap: u64,
     /// Of the disk. None where the system does not say.
     pub free: Option<u64>,
     pub min_free: u64,
@@ -31,17 +39,20 @@ impl Space {
         let (page, pages) = (pragma("PRAGMA page_size")?, pragma("PRAGMA page_count")?);
         let disk = fs4::statvfs(path).ok().filter(|disk| disk.total_space() > 0);
         let default_min_free = disk.as_ref().map_or(0, |disk| DEFAULT_MIN_FREE.min(disk.total_space() / 10));
+        let log_cap = (retention.max_bytes / LOG_SHARE).max(2 * KEPT_BYTES).min(retention.max_bytes / 2);
         Ok(Self {
             file: page * pages,
             used: page * (pages - pragma("PRAGMA freelist_count")?),
-            cap: retention.max_bytes - LOG_BYTES.min(retention.max_bytes / 2),
+            cap: retention.max_bytes - log_cap,
+            log: log::bytes(path),
+            log_cap,
             free: disk.map(|disk| disk.available_space()),
             min_free: retention.min_free_bytes.unwrap_or(default_min_free),
         })
     }
 
     /// On a disk that is low, the file keeps the size that it has.
-    fn limit(&self) -> u64 {
+    pub fn limit(&self) -> u64 {
         self.free.map_or(self.cap, |free| {
             self.cap.min(self.file.saturating_add(free.saturating_sub(self.min_free)))
         })
@@ -52,7 +63,19 @@ impl Space {
     }
 
     pub fn has_room(&self) -> bool {
-        self.used + MIB <= self.limit()
+        // A long question keeps the log from being emptied.
+        let log_has_room =
+            self.log <= KEPT_BYTES || self.file + self.log + self.log_cap / 2 <= self.cap + self.log_cap;
+        self.room() >= MIB && log_has_room
+    }
+
+    pub fn room(&self) -> u64 {
+        self.limit().saturating_sub(self.used)
+    }
+
+    /// How much one save may write. It must fit in the file, and first in the log.
+    pub fn room_to_save(&self) -> u64 {
+        self.room().min(self.log_cap / 2)
     }
 
     /// How much of the oldest history should go now, so that there is always room for the newest.
@@ -74,6 +97,8 @@ mod tests {
                 file: file * MIB,
                 used: used * MIB,
                 cap: 2000 * MIB,
+                log: 0,
+                log_cap: 60 * MIB,
                 free: Some(free * MIB),
                 min_free: 1000 * MIB,
             };

@@ -54,12 +54,6 @@ impl Sums {
     }
 
     pub fn store(&mut self, db: &Connection, server: i64) -> Result<()> {
-        let mut read = db.prepare_cached(
-            "SELECT data FROM shape_stats WHERE server = ? AND width = ? AND start = ? AND shape = ?",
-        )?;
-        let mut write = db.prepare_cached(
-            "INSERT INTO shape_stats VALUES (?, ?, ?, ?, ?5) ON CONFLICT DO UPDATE SET data = ?5",
-        )?;
         let mut windows: Vec<_> = self.windows.drain().map(|(_, stats)| stats).collect();
         for width in WIDTHS.into_iter().filter(|width| *width >= self.narrowest) {
             // In the order of the index, so that rows that are read together are stored together.
@@ -67,20 +61,33 @@ impl Sums {
             windows.sort_by_cached_key(key);
             windows.dedup_by(|next, kept| (key(next) == key(kept)).then(|| kept.merge(next)).is_some());
             for new in &windows {
-                let (start, shape) = key(new);
-                let data = match read.query([server, width, start, shape])?.next()? {
-                    Some(row) => {
-                        let mut sum = read_stats(blob(row, 0)?, new.shape.clone())?;
-                        sum.merge(new);
-                        pack(&sum)
-                    }
-                    None => pack(new),
-                };
-                write.execute((server, width, start, shape, data))?;
+                add_to_window(db, [server, width, key(new).0], new)?;
             }
         }
         windows.iter().try_for_each(|stats| store_shape(db, &stats.shape, ceil(stats.last_seen + 1, HOUR)))
     }
+}
+
+pub(super) fn add_to_window(
+    db: &Connection,
+    [server, width, start]: [i64; 3],
+    new: &ShapeStats,
+) -> Result<()> {
+    let shape = new.shape.id.0 as i64;
+    let mut read = db.prepare_cached(
+        "SELECT data FROM shape_stats WHERE server = ? AND width = ? AND start = ? AND shape = ?",
+    )?;
+    let data = match read.query([server, width, start, shape])?.next()? {
+        Some(row) => {
+            let mut sum = read_stats(blob(row, 0)?, new.shape.clone())?;
+            sum.merge(new);
+            pack(&sum)
+        }
+        None => pack(new),
+    };
+    db.prepare_cached("INSERT INTO shape_stats VALUES (?, ?, ?, ?, ?5) ON CONFLICT DO UPDATE SET data = ?5")?
+        .execute((server, width, start, shape, data))
+        .map(drop)
 }
 
 fn store_shape(db: &Connection, shape: &Shape, needed_until: Millis) -> Result<()> {

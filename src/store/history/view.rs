@@ -14,6 +14,7 @@ use super::{History, Kind, Selection, time};
 use crate::model::Millis;
 use crate::model::server::ServerName;
 use crate::model::shape::{Shape, ShapeId};
+use crate::shape::other_shapes;
 use crate::store::Error;
 
 /// Stored shapes that one question keeps at hand.
@@ -135,6 +136,9 @@ pub(super) fn shapes_of<'a>(slices: impl Iterator<Item = &'a Arc<Slice>>) -> Sha
 }
 
 pub(super) fn stored_shape(db: &Connection, id: ShapeId) -> Result<Option<Arc<Shape>>> {
+    if let Some(other) = other_shapes().find(|other| other.id == id) {
+        return Ok(Some(other.clone()));
+    }
     db.prepare_cached("SELECT data FROM shapes WHERE id = ?")?
         .query_row([id.0 as i64], |row| unpack(blob(row, 0)?))
         .optional()

@@ -1,0 +1,126 @@
+//! The store under floods of shapes that are seen once.
+
+use std::path::Path;
+
+use super::saver::Settle;
+use super::time::{HOUR, MINUTE};
+use super::*;
+use crate::model::operation::SlowOperation;
+use crate::model::query::Query;
+use crate::model::shape::Tier;
+use crate::status::catalog::SERIES;
+
+const CAP: u64 = 16_000_000;
+
+fn open(folder: &Path, max_bytes: u64) -> (Store, Arc<History>, Arc<Recorder>) {
+    let store = Store::open(folder).unwrap();
+    let retention = Retention { max_bytes, min_free_bytes: Some(0), ..Retention::default() };
+    let history = History::open(store.clone(), retention, Duration::from_secs(1));
+    let recorder = history.recorder(&"db1:27017".into());
+    (store, history, recorder)
+}
+
+fn operation(collection: &str, tier: Tier, internal: bool, time: Millis) -> SlowOperation {
+    let shape =
+        crate::shape::build(&format!("shop.{collection}"), "find", Query::default(), tier, internal, false);
+    SlowOperation::new(time, 50, Arc::new(shape))
+}
+
+/// An old sample, then one-offs of which a tenth are a router's and a tenth internal, then a heavy shape.
+fn flood(recorder: &Recorder, start: Millis, count: usize) {
+    recorder.add_sample(start - HOUR, &vec![1.0; SERIES.len()].into_boxed_slice().into());
+    for number in 0..count {
+        let tier = if number % 10 == 0 { Tier::Router } else { Tier::Server };
+        let one_off = operation(&format!("c{number}"), tier, number % 10 == 1, start + number as Millis);
+        recorder.add_operations([&one_off], None);
+    }
+    let heavy = operation("orders", Tier::Server, false, start + count as Millis);
+    recorder.add_operations(std::iter::repeat_n(&heavy, 20), None);
+}
+
+fn check_flood(history: &History, start: Millis, count: u64) {
+    assert_eq!(history.status().state, HistoryState::Saving);
+    assert_eq!(history.series(&"db1:27017".into(), &[0], 0, Millis::MAX, 10).unwrap().t.len(), 1);
+    // From the widest windows, and from the operations themselves.
+    for (from, to) in [(0, Millis::MAX), (start, start + count as Millis)] {
+        let selection = Selection { from, to, with_internal: false, ..Selection::default() };
+        let table = history.shapes(&selection).unwrap().pop_first().unwrap().1;
+        let of = |tier| table.stats().filter(|row| row.shape.tier == tier).map(|row| row.count).sum::<u64>();
+        assert_eq!([Tier::Server, Tier::Router].map(of), [count / 10 * 8 + 20, count / 10]);
+        let heaviest = table.named().max_by_key(|row| row.total_ms).unwrap();
+        assert_eq!((&*heaviest.shape.namespace, heaviest.count), ("shop.orders", 20));
+    }
+    assert_eq!(history.scatter(&Selection::default(), 10).unwrap().operations, count + 20);
+}
+
+fn file_bytes(folder: &Path) -> u64 {
+    folder.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum()
+}
+
+#[tokio::test]
+async fn a_flood_stays_under_the_cap_and_costs_no_sample_and_no_total() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now() - MINUTE);
+    let (store, history, recorder) = open(folder.path(), CAP);
+    flood(&recorder, start, 15_000);
+    let backlog = recorder.bytes();
+    history.save(Settle::Due).await.unwrap();
+    assert!((backlog / 2..backlog).contains(&recorder.bytes()), "one save takes only what fits");
+    for settle in [Settle::Due; 12].into_iter().chain([Settle::All]) {
+        assert!(file_bytes(folder.path()) <= CAP);
+        assert_eq!(history.make_room(&store).await, Ok(true));
+        history.save(settle).await.unwrap();
+    }
+    assert_eq!(recorder.bytes(), 0);
+    check_flood(&history, start, 15_000);
+}
+
+#[tokio::test]
+async fn what_a_save_leaves_for_the_next_is_there_after_a_stop() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now() - MINUTE);
+    let (store, history, recorder) = open(folder.path(), CAP);
+    flood(&recorder, start, 7000);
+    for settle in [Settle::None, Settle::Due] {
+        history.save(settle).await.unwrap();
+    }
+    assert!(recorder.bytes() > 0);
+    store.close().await;
+    check_flood(&open(folder.path(), CAP).1, start, 7000);
+}
+
+#[tokio::test]
+async fn a_store_that_one_offs_have_filled_gives_them_up_and_saves_again() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now() - MINUTE);
+    let (store, history, recorder) = open(folder.path(), Retention::default().max_bytes);
+    flood(&recorder, start, 10_000);
+    history.settle().await.unwrap();
+    let past_alerts =
+        "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 4000)
+        INSERT INTO alerts SELECT n, n, n, 'db1:27017', hex(zeroblob(1000)) FROM numbers";
+    store.write(|db| db.execute_batch(past_alerts)).await.unwrap();
+    store.close().await;
+
+    let (store, history, _) = open(folder.path(), CAP);
+    history.settle().await.unwrap();
+    assert_eq!(history.status().state, HistoryState::AtCap);
+    for _ in 0..3 {
+        assert_eq!(history.make_room(&store).await, Ok(true));
+    }
+    assert!(file_bytes(folder.path()) <= CAP);
+    check_flood(&history, start, 10_000);
+    let newest =
+        store.read_blocking(|db| db.query_row("SELECT max(resolved) FROM alerts", [], |row| row.get(0)));
+    assert_eq!(newest, Ok(4000));
+}
+
+#[tokio::test]
+async fn past_the_number_of_shapes_the_lightest_go_although_there_is_space() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now() - MINUTE);
+    let (store, history, recorder) = open(folder.path(), Retention::default().max_bytes);
+    flood(&recorder, start, 3000);
+    history.settle().await.unwrap();
+    store.close().await;
+    let (store, history, _) = open(folder.path(), 64_000_000);
+    history.expire(now()).await.unwrap();
+    assert_eq!(store.read_blocking(one_offs::count), Ok(1500));
+    check_flood(&history, start, 3000);
+}

@@ -1,0 +1,167 @@
+//! Keeps one-off shapes from filling the store. The lightest shapes lose their names: their operations and
+//! statistics move to the shape `other`, so every total stays as it was.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rusqlite::{Connection, Result};
+
+use super::block::{Block, Points, shape_ids};
+use super::codec::blob;
+use super::recorder::Shapes;
+use super::space::ROW_BYTES;
+use super::sums::{WIDTHS, add_to_window, read_stats};
+use super::time::DAY;
+use super::view::stored_shape;
+use crate::model::Millis;
+use crate::model::shape::{Shape, ShapeId};
+use crate::model::stats::ShapeStats;
+use crate::shape::{is_other, other_shape};
+use crate::store::{Error, Store};
+
+/// So many new shapes get in each time a server settles, however full the store is.
+const ALWAYS_ADMITTED: usize = 32;
+/// So many of the heaviest are never given up.
+const ALWAYS_KEPT: usize = 100;
+/// For one transaction, so that the write-ahead log stays small.
+const AT_ONCE: usize = 100;
+
+/// Shapes that lose their names, each with the `other` of its tier.
+pub(super) type Nameless = HashMap<ShapeId, &'static Arc<Shape>>;
+
+fn other_of(shape: &Shape) -> &'static Arc<Shape> {
+    other_shape(shape.tier, shape.internal)
+}
+
+/// A block's list of shapes, with `other` for the nameless.
+pub(super) fn renamed(ids: &[u8], nameless: &Nameless) -> Vec<u8> {
+    shape_ids(ids).flat_map(|id| nameless.get(&id).map_or(id, |other| other.id).0.to_be_bytes()).collect()
+}
+
+pub(super) fn count(db: &Connection) -> Result<usize> {
+    db.query_row("SELECT count(*) FROM shapes", [], |row| row.get::<_, u32>(0)).map(|count| count as usize)
+}
+
+/// What shapes take that deleting the past does not free: themselves, and their windows that are still open.
+pub(super) fn standing_bytes(db: &Connection, now: Millis) -> Result<u64> {
+    let sum = format!("SELECT total(length(data) + {ROW_BYTES}) FROM");
+    let mut bytes: f64 = db.query_row(&format!("{sum} shapes"), [], |row| row.get(0))?;
+    let mut open = db.prepare(&format!(
+        "{sum} shape_stats WHERE server IN (SELECT id FROM servers) AND width = ? AND start > ?"
+    ))?;
+    for width in WIDTHS {
+        bytes += open.query_row([width, now - width], |row| row.get::<_, f64>(0))?;
+    }
+    Ok(bytes as u64)
+}
+
+/// The new shapes of these blocks that are too light to get in. `room` is asked only if there are many.
+pub(super) fn refused<'a>(
+    db: &Connection,
+    shapes: &Shapes,
+    blocks: impl Iterator<Item = &'a Block>,
+    room: impl FnOnce() -> Result<usize>,
+) -> Result<Nameless> {
+    let (mut is_stored, mut new) =
+        (db.prepare_cached("SELECT 1 FROM shapes WHERE id = ?")?, HashMap::default());
+    for id in shapes.keys() {
+        if !is_stored.exists([id.0 as i64])? {
+            new.insert(*id, 0_u64);
+        }
+    }
+    if new.len() <= ALWAYS_ADMITTED {
+        return Ok(Nameless::default());
+    }
+    for block in blocks {
+        let ids: Vec<_> = shape_ids(&block.shapes).collect();
+        for (_, duration_ms, position) in Points::read(&block.points)?.iter() {
+            if let Some(total_ms) = ids.get(position).and_then(|id| new.get_mut(id)) {
+                *total_ms = total_ms.saturating_add(duration_ms);
+            }
+        }
+    }
+    let light = lightest(new, room()?.max(ALWAYS_ADMITTED));
+    Ok(light.map(|id| (id, other_of(&shapes[&id]))).collect())
+}
+
+fn lightest(weights: HashMap<ShapeId, u64>, kept: usize) -> impl Iterator<Item = ShapeId> {
+    let mut weights = Vec::from_iter(weights);
+    weights.sort_unstable_by_key(|(id, weight)| (Reverse(*weight), *id));
+    weights.into_iter().skip(kept).map(|(id, _)| id)
+}
+
+/// A shape weighs its time, divided by the days since, so that old one-offs do not keep new shapes out.
+fn choose(db: &Connection, kept: usize, now: Millis) -> Result<Nameless> {
+    let mut ids = db.prepare("SELECT id FROM shapes")?;
+    let ids = ids.query_map([], |row| Ok((ShapeId(row.get::<_, i64>(0)? as u64), 0_u64)))?;
+    let mut weights = ids.collect::<Result<HashMap<_, _>>>()?;
+    let mut widest = db.prepare(
+        "SELECT shape, data FROM shape_stats WHERE server IN (SELECT id FROM servers) AND width = ?",
+    )?;
+    let (mut rows, unnamed) = (widest.query([WIDTHS[WIDTHS.len() - 1]])?, Arc::<Shape>::default());
+    while let Some(row) = rows.next()? {
+        if let Some(weight) = weights.get_mut(&ShapeId(row.get::<_, i64>(0)? as u64)) {
+            let ShapeStats { total_ms, last_seen, .. } = read_stats(blob(row, 1)?, unnamed.clone())?;
+            *weight = weight.saturating_add(total_ms / (1 + (now - last_seen).max(0) / DAY) as u64);
+        }
+    }
+    let mut nameless = Nameless::default();
+    for id in lightest(weights, kept) {
+        let shape = stored_shape(db, id)?.filter(|shape| !is_other(shape));
+        nameless.extend(shape.map(|shape| (id, other_of(&shape))));
+    }
+    Ok(nameless)
+}
+
+/// Gives up all but about the `kept` heaviest shapes. False if there were no more than that.
+pub(super) async fn give_up(store: &Store, kept: usize, now: Millis) -> std::result::Result<bool, Error> {
+    let nameless = Arc::new(store.read(move |db| choose(db, kept.max(ALWAYS_KEPT), now)).await?);
+    // In the order of the indexes, so that a transaction changes few pages.
+    let mut ids: Vec<_> = nameless.keys().copied().collect();
+    ids.sort_unstable_by_key(|id| id.0 as i64);
+    let (mut last_block, mut left) = (0, &ids[..]);
+    while !left.is_empty() {
+        let (batch, nameless) = (left[..left.len().min(AT_ONCE)].to_vec(), nameless.clone());
+        let step = move |db: &Connection| {
+            // No block may name a shape that has gone, not even one that settled since the last step.
+            let (last, is_last) = rename_blocks(db, last_block, &nameless)?;
+            if is_last {
+                remove(db, &batch, &nameless)?;
+            }
+            Ok((last, if is_last { batch.len() } else { 0 }))
+        };
+        let (last, removed) = store.write(step).await?;
+        (last_block, left) = (last, &left[removed..]);
+    }
+    Ok(!ids.is_empty())
+}
+
+/// Does the next blocks after a row. Gives the last row that it did, and whether there are no more.
+fn rename_blocks(db: &Connection, after: i64, nameless: &Nameless) -> Result<(i64, bool)> {
+    let mut next =
+        db.prepare_cached("SELECT rowid, shapes FROM operations WHERE rowid > ? ORDER BY rowid LIMIT ?")?;
+    let blocks = next.query_map([after, AT_ONCE as i64], |row| row.try_into())?;
+    let blocks: Vec<(i64, Vec<u8>)> = blocks.collect::<Result<_>>()?;
+    for (row, ids) in blocks.iter().filter(|(_, ids)| shape_ids(ids).any(|id| nameless.contains_key(&id))) {
+        db.prepare_cached("UPDATE operations SET shapes = ? WHERE rowid = ?")?
+            .execute((renamed(ids, nameless), row))?;
+    }
+    Ok((blocks.last().map_or(after, |(row, _)| *row), blocks.len() < AT_ONCE))
+}
+
+fn remove(db: &Connection, ids: &[ShapeId], nameless: &Nameless) -> Result<()> {
+    let mut take =
+        db.prepare_cached("DELETE FROM shape_stats WHERE shape = ? RETURNING server, width, start, data")?;
+    let mut sums = HashMap::default();
+    for id in ids {
+        let (other, mut rows) = (nameless[id], take.query([id.0 as i64])?);
+        while let Some(row) = rows.next()? {
+            let window = [row.get(0)?, row.get(1)?, row.get(2)?];
+            let sum = sums.entry((window, other.id)).or_insert_with(|| ShapeStats::new(other.clone()));
+            sum.merge(&read_stats(blob(row, 3)?, other.clone())?);
+        }
+        db.prepare_cached("DELETE FROM shapes WHERE id = ?")?.execute([id.0 as i64])?;
+    }
+    sums.iter().try_for_each(|((window, _), stats)| add_to_window(db, *window, stats))
+}
