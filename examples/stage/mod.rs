@@ -122,8 +122,8 @@ fn print_blockages(sample: &Value) {
     for blockage in each(&sample["blockages"]) {
         println!("{}: {}", text(&sample["server"]), text(&blockage["headline"]));
         each(&blockage["explanation"]).for_each(|line| println!("  {}", text(line)));
-        if let Some(command) = blockage["root"]["operation"]["kill_command"].as_str() {
-            println!("  To end it: {command}");
+        if let Some(command) = blockage["remedy"]["command"].as_str() {
+            println!("  To end {}: {command}", blockage["remedy"]["waiter"].as_str().unwrap_or("it"));
         }
     }
 }

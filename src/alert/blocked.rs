@@ -26,20 +26,21 @@ pub(super) fn check(look: &Look, tuning: &Tuning, stall: Option<&String>) -> Ver
     let Some(&(blockage, severity)) = long.first() else {
         return Verdict::Clear("operations are no longer blocked".to_owned());
     };
-    let root = blockage.root.as_ref();
-    let fix = root.and_then(|root| root.operation.kill_command.clone());
-    let next = fix.as_ref().map(|_| match root.is_some_and(|root| root.likely) {
-        _ if blockage.kind == BlockageKind::Ticket => {
+    let remedy = blockage.remedy.as_ref();
+    let next = remedy.map(|remedy| match &remedy.waiter {
+        Some(waiter) => format!(
+            "The command ends {waiter}, behind which the others queue. It can be started again later."
+        ),
+        None if blockage.kind == BlockageKind::Ticket => {
             "The command ends the oldest holder of a ticket. The page lists them all.".to_owned()
         }
-        true => "If that is the one, and its work may be lost, the command ends it.".to_owned(),
-        false => "If it may be cut short, the command ends it.".to_owned(),
+        None => "If it may be cut short, the command ends it.".to_owned(),
     });
     let finding = Finding::new(severity, blockage.headline.trim_end_matches('.'))
         .line(sentence(&blockage.explanation))
         .lines(long.get(1).map(|(other, _)| format!("Also: {}", other.headline)))
         .lines(next)
-        .fix(fix)
+        .fix(remedy.map(|remedy| remedy.command.clone()))
         .chart(&["operations_running", "operations_waiting_for_lock", "operations_waiting_for_ticket"])
         .folded_into(stall.filter(|_| is_for_replication(blockage)).cloned());
     Finding {

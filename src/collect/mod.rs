@@ -1,5 +1,6 @@
 //! Finds the servers, polls them and reads their logs, and puts what it learns in the hub.
 
+mod caution;
 mod collections;
 mod fleet;
 mod log;
@@ -40,8 +41,10 @@ pub struct Seed {
 pub struct Options {
     /// Use getLog even where the server's file could be followed.
     pub getlog_only: bool,
-    /// Lower slowms while running, and remember the old values in this folder.
-    pub set_slowms: Option<PathBuf>,
+    /// Lower slowms while running.
+    pub set_slowms: bool,
+    /// Where the old values of slowms are kept. None for the commands that change nothing.
+    pub data_dir: Option<PathBuf>,
     pub all_fields: bool,
     pub skip_collections: bool,
     pub split: Option<Split>,

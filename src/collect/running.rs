@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bson::{RawDocument, RawDocumentBuf};
+use bson::{RawDocument, RawDocumentBuf, rawdoc};
 use tokio::time::Instant;
 
 use super::pace::Pace;
@@ -10,9 +10,11 @@ use super::session::{ClientsAtWork, Session};
 use crate::model::problem::Problem;
 use crate::model::server::Feature;
 use crate::model::shape::Tier;
-use crate::mongo::wire_version::{V3_0, V3_2, V4_0, V4_2, V5_0, V6_0, V8_0};
+use crate::mongo::wire_version::{V3_0, V3_2, V3_4, V4_0, V4_2, V5_0, V6_0, V8_0};
 use crate::mongo::{Error, first_batch};
-use crate::running::{Dialect, Reader, Tickets, aggregate_command, current_op_command, plain_command};
+use crate::running::{
+    Dialect, Listing, LockTable, Reader, Tickets, aggregate_command, current_op_command, plain_command,
+};
 
 /// After a reply this large, or one that the server could not build, it is asked to shorten commands for a while.
 const LARGE_REPLY_BYTES: usize = 1 << 20;
@@ -23,6 +25,8 @@ const REST: u32 = 9;
 const LIST_IDLE_EVERY: Duration = Duration::from_secs(10);
 /// With more at work, it pays to have the server sort, cut and count the list.
 const FEW_AT_WORK: u64 = 16;
+/// After `lockInfo` has failed.
+const LOCK_TABLE_PAUSE: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(session: &Session<'_>) {
     if session.is_router() && !session.is_at_least(V4_0) {
@@ -34,6 +38,7 @@ pub(super) async fn run(session: &Session<'_>) {
     let mut reader = Reader::new(dialect(session));
     let mut pace = Pace::new(Feature::RunningOperations);
     let (mut shorten_until, mut empty_until, mut at_work) = (Instant::now(), Instant::now(), None);
+    let mut lock_table_due = Instant::now();
     loop {
         let started = Instant::now();
         let is_idle = at_work == Some(0) && started < empty_until;
@@ -42,8 +47,13 @@ pub(super) async fn run(session: &Session<'_>) {
         } else {
             pace.note(session, fetch(session, at_work, &mut shorten_until).await)
         };
-        let took = started.elapsed();
-        let listing = reply.map(|reply| reader.read(list_of(&reply), server.clock()));
+        let mut took = started.elapsed();
+        let mut listing = reply.map(|reply| reader.read(list_of(&reply), server.clock()));
+        if let Some(listing) = listing.as_mut().filter(|listing| listing.is_blocked_by_lock()) {
+            let asked = Instant::now();
+            find_holders(session, listing, &mut lock_table_due).await;
+            took += asked.elapsed();
+        }
         if !is_idle {
             let is_empty = listing.as_ref().is_some_and(|listing| listing.seen.is_empty());
             empty_until = if is_empty { started + LIST_IDLE_EVERY } else { started };
@@ -93,8 +103,19 @@ async fn fetch(
     session.fast(aggregate_command(true)).await
 }
 
+/// Without the server's lock table, the holders stay those that were concluded, and are marked as likely.
+async fn find_holders(session: &Session<'_>, listing: &mut Listing, due: &mut Instant) {
+    if session.is_router() || !session.is_at_least(V3_4) || Instant::now() < *due {
+        return;
+    }
+    match session.fast(rawdoc! { "lockInfo": 1 }).await {
+        Ok(reply) => listing.consult(&LockTable::read(&reply)),
+        Err(_) => *due = Instant::now() + LOCK_TABLE_PAUSE,
+    }
+}
+
 /// An aggregation's one document has the form of the old commands' reply.
-fn list_of(reply: &RawDocument) -> &RawDocument {
+pub(super) fn list_of(reply: &RawDocument) -> &RawDocument {
     first_batch(reply).next().unwrap_or(reply)
 }
 
@@ -111,5 +132,6 @@ fn dialect(session: &Session<'_>) -> Dialect {
         finds_are_commands: session.is_at_least(V3_2),
         hides_write_concern: session.membership.set.is_some() && !session.is_at_least(V6_0),
         majority_by_default: session.is_at_least(V5_0),
+        waiters_ignore_kill: !session.is_at_least(V4_0),
     }
 }

@@ -6,6 +6,7 @@ use bson::{RawDocumentBuf, rawdoc};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use super::caution;
 use super::fleet::News;
 use super::roster::Sighting;
 use super::watcher::Job;
@@ -75,7 +76,7 @@ impl<'a> Session<'a> {
     pub async fn slow(&self, database: &str, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
         let collection = command.fields().next().and_then(|(_, value)| value.as_str());
         let namespace = collection.map(|collection| format!("{database}.{collection}"));
-        let outcome = self.connection.run(Lane::Slow, database, command).await;
+        let outcome = caution::run(self.connection, Lane::Slow, database, command).await;
         if let Some(namespace) = namespace {
             *self.own_commands.lock().entry(namespace).or_default() += 1.0;
         }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use bson::{RawDocument, rawdoc};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout};
 
+use super::caution;
 use super::pace::{Pace, grant};
 use super::profilers::Profilers;
 use super::session::Session;
@@ -22,11 +23,14 @@ use crate::status::Process;
 use crate::store::whole_file;
 
 const READ_INTERVAL: Duration = Duration::from_secs(5);
-/// Before 3.2 even reading it takes a write lock.
-const OLD_READ_INTERVAL: Duration = Duration::from_secs(60);
 /// How often every database's profiler is looked at again.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(60);
 const PUT_BACK_TIMEOUT: Duration = Duration::from_secs(1);
+/// On the way out, how soon to look again whether a lock is still in the way.
+const PUT_BACK_RETRY: Duration = Duration::from_millis(50);
+const DEFAULT_SLOWMS: i64 = 100;
+const DEFERRED: &str =
+    "It waits until no lock is in the way: on this version, others would queue behind its commands.";
 
 /// Written before the change, so that a later run can undo it if this one is killed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +43,16 @@ struct Change {
     started: Option<Millis>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Lowering {
+    Off,
+    /// Wanted, but the value in force has not been read yet.
+    Unread,
+    On,
+}
+
 pub(super) struct Slowms {
-    /// None without `--set-slowms`.
+    /// None for the commands that change nothing.
     file: Option<PathBuf>,
     change: Option<Change>,
 }
@@ -69,135 +81,205 @@ impl Slowms {
         {
             self.forget();
         }
-        let usual = if session.is_at_least(wire_version::V3_2) { READ_INTERVAL } else { OLD_READ_INTERVAL };
-        let mut pace = Pace::new(Feature::Slowms);
-        let (mut review_at, mut may_lower) = (Instant::now(), self.file.is_some());
-        let mut filtered_databases = Vec::new();
+        if session.is_router() && !session.is_at_least(wire_version::V4_0) {
+            let reason = "Before 4.0 a router has no slowms.";
+            return session.server.set_feature(Feature::Slowms, Some(Problem::new(reason)));
+        }
+        let (mut pace, mut restore_at) = (Pace::new(Feature::Slowms), Instant::now());
+        let (mut review_at, mut lowering) = (Instant::now(), Lowering::Off);
+        if session.job.options.set_slowms {
+            lowering = Lowering::Unread;
+        }
+        let mut last: Option<LogSettings> = None;
         loop {
-            let reply = pace
-                .note(session, session.slow("admin", rawdoc! { "profile": -1 }).await)
-                .unwrap_or_default();
-            let Some(mut slowms) = reply.integer("slowms") else {
+            let outcome = match &last {
+                Some(settings) if settings.is_likely => Ok(settings.clone()),
+                _ => read_settings(session).await,
+            };
+            let Some(mut settings) = pace.note(session, outcome) else {
                 if pace.is_refused() {
                     session.server.set_log_settings(None);
                 }
-                pace.wait_for_poll(session, usual).await;
+                pace.wait_for_poll(session, READ_INTERVAL).await;
                 continue;
             };
-            if self
-                .change
-                .as_ref()
-                .is_some_and(|change| ![change.lowered_to, change.original].contains(&slowms))
+            settings.filtered_databases =
+                last.as_ref().map(|last| last.filtered_databases.clone()).unwrap_or_default();
+            if let Some(change) = self.change.clone()
+                && !session.job.options.set_slowms
+                && restore_at <= Instant::now()
             {
-                self.forget();
-                may_lower = false;
-                let reason = "Someone else has set slowms since, so it is left as they set it.";
-                session.server.set_feature(Feature::SetSlowms, Some(Problem::new(reason)));
+                match self.restore(session, &change).await {
+                    Ok(slowms) => settings.slowms = slowms,
+                    Err(error) if error.is_passing() => {}
+                    Err(_) => restore_at = Instant::now() + REVIEW_INTERVAL,
+                }
+            }
+            if !settings.is_likely && lowering != Lowering::Off {
+                lowering = self.compare(session, settings.slowms);
             }
             // Filters exist from 4.4.
-            if review_at <= Instant::now() && (may_lower || session.is_at_least(wire_version::V4_4)) {
+            if review_at <= Instant::now()
+                && (lowering != Lowering::Off || session.is_at_least(wire_version::V4_4))
+            {
                 let started = Instant::now();
                 let profilers = Profilers::read(session).await;
                 review_at = Instant::now() + REVIEW_INTERVAL.max(started.elapsed() * 100);
                 if let Ok(profilers) = &profilers {
-                    filtered_databases.clone_from(&profilers.filtered);
+                    settings.filtered_databases.clone_from(&profilers.filtered);
                 }
-                if may_lower {
-                    let outcome = self.review(session, &mut slowms, profilers).await;
-                    if matches!(outcome, Err(None)) {
-                        review_at = Instant::now();
+                if lowering != Lowering::Off {
+                    match self.review(session, &mut settings.slowms, &mut lowering, profilers).await {
+                        Ok(_) if lowering == Lowering::Off => {}
+                        Ok(problem) => session.server.set_feature(Feature::SetSlowms, problem),
+                        Err(error) if error.is_passing() => {
+                            review_at = Instant::now() + REVIEW_INTERVAL.min(started.elapsed() * 20);
+                            if error == Error::Deferred && self.change.is_none() {
+                                session.server.set_feature(Feature::SetSlowms, Some(Problem::new(DEFERRED)));
+                            }
+                        }
+                        Err(error) => {
+                            session.server.set_feature(Feature::SetSlowms, Some(refusal(session, &error)))
+                        }
                     }
-                    session.server.set_feature(Feature::SetSlowms, outcome.err().flatten());
                 }
             }
-            let sample_rate = reply.number("sampleRate").unwrap_or(1.0);
-            session.server.set_log_settings(Some(LogSettings {
-                slowms,
-                sample_rate,
-                filtered_databases: filtered_databases.clone(),
-            }));
-            pace.wait_for_poll(session, usual).await;
+            // The log may have corrected a presumed value since.
+            if !settings.is_likely || last.as_ref() != Some(&settings) {
+                session.server.set_log_settings(Some(settings.clone()));
+            }
+            last = Some(settings);
+            pace.wait_for_poll(session, READ_INTERVAL).await;
         }
     }
 
+    /// Undoes the change of a run that was killed, now that this one has no `--set-slowms`.
+    async fn restore(&mut self, session: &Session<'_>, change: &Change) -> Result<i64, Error> {
+        let outcome = self.undo(change, session.connection, Lane::Slow, &session.server.name).await;
+        let left = format!("An earlier run with --set-slowms left slowms at {}", change.lowered_to);
+        let problem = match &outcome {
+            Ok(slowms) => {
+                tracing::info!("{}: {left}. It is {slowms} now.", printable(&session.server.name));
+                None
+            }
+            Err(error) => Some(Problem {
+                reason: format!("{left}, and it is not back at {} yet: {error}.", change.original),
+                fix: (!error.is_passing()).then(|| set_command(change)),
+            }),
+        };
+        session.server.set_feature(Feature::SetSlowms, problem);
+        outcome
+    }
+
+    /// Gives up if the value in force is neither ours nor the one that we found.
+    fn compare(&mut self, session: &Session<'_>, slowms: i64) -> Lowering {
+        if self.change.as_ref().is_none_or(|change| [change.lowered_to, change.original].contains(&slowms)) {
+            return Lowering::On;
+        }
+        self.forget();
+        let reason = "Someone else has set slowms since, so it is left as they set it.";
+        session.server.set_feature(Feature::SetSlowms, Some(Problem::new(reason)));
+        Lowering::Off
+    }
+
     /// Lowers slowms if that is needed and harmless, and raises it again if it is harmless no more.
-    /// The error is None where the server was only busy.
+    /// Gives the reason if it is left too high.
     async fn review(
         &mut self,
         session: &Session<'_>,
         slowms: &mut i64,
+        lowering: &mut Lowering,
         profilers: Result<Profilers, Error>,
-    ) -> Result<(), Option<Problem>> {
+    ) -> Result<Option<Problem>, Error> {
         let process = session.process.get();
         let threshold = session.job.hub.settings.threshold_ms() as i64;
-        if *slowms <= threshold && self.change.is_none() {
-            return Ok(());
+        if *slowms <= threshold && self.change.is_none() && *lowering == Lowering::On {
+            return Ok(None);
         }
-        let refused = |error: Error| (!error.is_passing()).then(|| refusal(session, &error));
-        if let Some(database) = profilers.map_err(refused)?.recording_by_slowms {
-            *slowms = self.put_back(Some(session.connection), &session.server.name).await.unwrap_or(*slowms);
-            let reason = format!(
-                "The profiler of {database} is at level 1, and a lower slowms would make it record more."
-            );
-            return Err(Some(Problem::new(reason)));
+        if let Some(profiler) = profilers?.recording_by_slowms {
+            if let Some(change) = self.change.clone() {
+                *slowms = self.undo(&change, session.connection, Lane::Slow, &session.server.name).await?;
+            }
+            let reason = format!("{profiler}, and a lower slowms would make it record more.");
+            return Ok((*slowms > threshold).then(|| Problem::new(reason)));
         }
-        if *slowms <= threshold {
-            return Ok(());
+        if *lowering == Lowering::Unread {
+            *slowms = slowms_in(&session.slow("admin", rawdoc! { "profile": -1 }).await?)?;
+            *lowering = self.compare(session, *slowms);
         }
+        if *slowms <= threshold || *lowering == Lowering::Off {
+            return Ok(None);
+        }
+        let earlier = self.change.clone();
         let change = Change {
-            original: self.change.as_ref().map_or(*slowms, |earlier| earlier.original),
+            original: earlier.as_ref().map_or(*slowms, |earlier| earlier.original),
             lowered_to: threshold,
             database: permitted_database(session).await,
             pid: process.and_then(|process| process.pid),
             started: process.and_then(|process| process.started),
         };
-        self.remember(&change)
-            .map_err(|error| Problem::new(format!("The old value cannot be saved first: {error}.")))?;
+        if let Err(error) = self.remember(&change) {
+            return Ok(Some(Problem::new(format!("The old value cannot be saved first: {error}."))));
+        }
         if let Err(error) =
             session.slow(&change.database, rawdoc! { "profile": -1, "slowms": threshold }).await
         {
-            if !error.is_passing() {
-                self.forget();
+            // With no answer, it may have been set all the same.
+            if !matches!(error, Error::Network(_) | Error::Timeout(_)) {
+                match earlier {
+                    Some(earlier) => _ = self.remember(&earlier),
+                    None => self.forget(),
+                }
             }
-            return Err(refused(error));
+            return Err(error);
         }
         tracing::info!("{}: slowms lowered from {slowms} to {threshold}", printable(&session.server.name));
         *slowms = threshold;
-        Ok(())
+        Ok(None)
+    }
+
+    /// On the way out.
+    pub async fn put_back(&mut self, connection: Option<&Connection>, server: &str) {
+        let Some(change) = self.change.clone() else { return };
+        if let Some(connection) = connection {
+            let keep_trying = async {
+                while self
+                    .undo(&change, connection, Lane::Fast, server)
+                    .await
+                    .is_err_and(|error| error.is_passing())
+                {
+                    sleep(PUT_BACK_RETRY).await;
+                }
+            };
+            _ = timeout(PUT_BACK_TIMEOUT, keep_trying).await;
+        }
+        if self.change.is_some() {
+            tracing::warn!(
+                "{}: could not put slowms back. The next run will, as will a restart of the server, or {}",
+                printable(server),
+                set_command(&change)
+            );
+        }
     }
 
     /// Undoes our change, unless someone has set another value since. Gives the value then in force.
-    pub async fn put_back(&mut self, connection: Option<&Connection>, server: &str) -> Option<i64> {
-        let Change { original, lowered_to, database, .. } = self.change.clone()?;
-        let undo = async {
-            let connection = connection?;
-            let current = connection
-                .run(Lane::Fast, &database, rawdoc! { "profile": -1 })
-                .await
-                .ok()?
-                .integer("slowms")?;
-            if current != lowered_to {
-                return Some(current);
-            }
-            connection
-                .run(Lane::Fast, &database, rawdoc! { "profile": -1, "slowms": original })
-                .await
-                .ok()?;
-            Some(original)
-        };
-        let in_force = tokio::time::timeout(PUT_BACK_TIMEOUT, undo).await.ok().flatten();
-        let server = printable(server);
-        match in_force {
-            Some(slowms) => {
-                tracing::info!("{server}: slowms is {slowms} again");
-                self.forget();
-            }
-            None => tracing::warn!(
-                "{server}: could not put slowms back. The next run with --set-slowms will, as will a restart of the \
-                 server, or db.adminCommand({{ profile: -1, slowms: {original} }})"
-            ),
+    async fn undo(
+        &mut self,
+        change: &Change,
+        connection: &Connection,
+        lane: Lane,
+        server: &str,
+    ) -> Result<i64, Error> {
+        let Change { original, lowered_to, ref database, .. } = *change;
+        let mut slowms =
+            slowms_in(&caution::run(connection, lane, database, rawdoc! { "profile": -1 }).await?)?;
+        if slowms == lowered_to {
+            caution::run(connection, lane, database, rawdoc! { "profile": -1, "slowms": original }).await?;
+            slowms = original;
+            tracing::info!("{}: slowms is {slowms} again", printable(server));
         }
-        in_force
+        self.forget();
+        Ok(slowms)
     }
 
     fn remember(&mut self, change: &Change) -> std::io::Result<()> {
@@ -212,6 +294,33 @@ impl Slowms {
         self.change = None;
         _ = self.file.as_ref().map(std::fs::remove_file);
     }
+}
+
+/// Before 3.2 even reading slowms takes an exclusive lock, so there this is what the server started with.
+async fn read_settings(session: &Session<'_>) -> Result<LogSettings, Error> {
+    let is_likely = !session.is_at_least(wire_version::V3_2);
+    let (slowms, sample_rate) = if is_likely {
+        let options = session.fast(rawdoc! { "getCmdLineOpts": 1 }).await?;
+        let given = ["parsed/operationProfiling/slowOpThresholdMs", "parsed/slowms"];
+        (given.into_iter().find_map(|path| options.integer(path)).unwrap_or(DEFAULT_SLOWMS), None)
+    } else {
+        let reply = session.slow("admin", rawdoc! { "profile": -1 }).await?;
+        (slowms_in(&reply)?, reply.number("sampleRate"))
+    };
+    Ok(LogSettings {
+        slowms,
+        is_likely,
+        sample_rate: sample_rate.unwrap_or(1.0),
+        filtered_databases: Vec::new(),
+    })
+}
+
+fn slowms_in(reply: &RawDocument) -> Result<i64, Error> {
+    reply.integer("slowms").ok_or_else(|| Error::Network("its reply had no slowms".to_owned()))
+}
+
+fn set_command(change: &Change) -> String {
+    format!("db.adminCommand({{ profile: -1, slowms: {} }})", change.original)
 }
 
 /// slowms belongs to the whole process, but the right to set it is granted on some database.

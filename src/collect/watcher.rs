@@ -42,7 +42,7 @@ pub(super) async fn watch(job: Job, stop: CancellationToken) {
     let server = &listed.server;
     let mut watcher = Watcher {
         log: LogWatch::new(&job, server),
-        slowms: Slowms::new(job.options.set_slowms.as_deref(), &server.name),
+        slowms: Slowms::new(job.options.data_dir.as_deref(), &server.name),
         connection: None,
         process: None,
         job: &job,

@@ -115,8 +115,8 @@ impl Watch {
         let data_dir = flags.data_dir.or(file.data_dir).or_else(platform_dir);
         let data_dir =
             data_dir.ok_or_else(|| Invalid("this platform names no data folder: give --data-dir".into()))?;
-        fleet.options.set_slowms =
-            (flags.set_slowms.or(file.set_slowms) == Some(true)).then(|| data_dir.clone());
+        fleet.options.set_slowms = flags.set_slowms.or(file.set_slowms) == Some(true);
+        fleet.options.data_dir = Some(data_dir.clone());
         let tls = match (flags.tls_certificate.or(file.tls_certificate), flags.tls_key.or(file.tls_key)) {
             (None, None) => None,
             (None, Some(_)) => return Err(Invalid("--tls-key needs --tls-certificate".into())),

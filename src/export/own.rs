@@ -38,7 +38,7 @@ pub(super) fn add(sheet: &mut Sheet, status: &Status, tally: &Tally, now: Millis
     let gauges = [
         ("leafwatch_sample_age_seconds", "The age of the last sample.", status.sampled.map(|time| (now - time) as f64 / 1000.0)),
         ("leafwatch_log_in_sight", "1 while the server's log is being read.", Some((log.source != LogSource::None).into())),
-        ("leafwatch_effective_threshold_seconds", "The higher of our threshold and the server's slowms.", log.effective_threshold_ms.map(seconds)),
+        ("leafwatch_effective_threshold_seconds", "The higher of our threshold and the server's slowms.", log.effective_threshold_ms.filter(|_| !log.threshold_is_likely).map(seconds)),
         ("leafwatch_unlogged_operations", "About how many slow operations of the last 15 minutes were not logged.", log.unlogged_operations.map(|count| count as f64)),
         ("leafwatch_clock_skew_seconds", "How far the server's clock is ahead of ours.", status.state.clock_skew_seconds.map(|skew| skew as f64)),
     ];

@@ -36,6 +36,12 @@ impl Sight {
         if batch.from_samples {
             return self.recovered.push_back((now, batch.live.len() as u64));
         }
+        // A line for an operation under a presumed slowms shows that it has been lowered. Errors are logged at any length.
+        if let Some(settings) = self.settings.as_mut().filter(|settings| settings.is_likely) {
+            let durations = batch.live.iter().filter(|operation| operation.error.is_none());
+            settings.slowms =
+                durations.fold(settings.slowms, |least, operation| least.min(operation.duration_ms as i64));
+        }
         self.missed_lines += batch.missed_lines;
         self.unreadable_lines += batch.unreadable_lines;
         self.lines_since_tick += (batch.live.len() as u64 + batch.unreadable_lines + batch.own_lines) as f64;
@@ -71,6 +77,7 @@ impl Sight {
                 .settings
                 .as_ref()
                 .map(|settings| threshold_ms.max(settings.slowms.max(0) as u64)),
+            threshold_is_likely: self.settings.as_ref().is_some_and(|settings| settings.is_likely),
             unlogged_operations: self.unlogged,
             recovered_operations: self.recovered.iter().map(|(_, count)| count).sum(),
             missed_lines: self.missed_lines,
@@ -100,13 +107,20 @@ impl Sight {
 }
 
 fn hidden_by(settings: &LogSettings, threshold_ms: u64) -> Vec<Problem> {
-    let LogSettings { slowms, sample_rate, filtered_databases } = settings;
+    let LogSettings { slowms, is_likely, sample_rate, filtered_databases } = settings;
     let mut spots = Vec::new();
     if *slowms > threshold_ms as i64 {
+        let (logs, caution) = match is_likely {
+            true => (
+                "likely logs",
+                " The command takes a write lock: do not run it during a backup or a long operation.",
+            ),
+            false => ("logs", ""),
+        };
         spots.push(Problem {
             reason: format!(
-                "The server logs only operations of {slowms} ms or more, so those from {threshold_ms} ms are missing. \
-                 Lower its slowms, or start leafwatch with --set-slowms."
+                "The server {logs} only operations of {slowms} ms or more, so those from {threshold_ms} ms are missing. \
+                 Lower its slowms, or start leafwatch with --set-slowms.{caution}"
             ),
             fix: Some(format!("db.adminCommand({{ profile: -1, slowms: {threshold_ms} }})")),
         });
@@ -181,6 +195,20 @@ mod tests {
         }
         let coverage = sight.coverage(30, &ServerState::default());
         assert_eq!((coverage.unlogged_operations, coverage.recovered_operations), (Some(7), 4));
+    }
+
+    #[test]
+    fn a_shorter_line_lowers_only_a_presumed_slowms() {
+        let shape =
+            crate::shape::build("shop.orders", "find", Default::default(), Default::default(), false, false);
+        let logged = crate::model::operation::SlowOperation::new(0, 45, shape.into());
+        for (is_likely, expected) in [(true, 45), (false, 100)] {
+            let settings =
+                LogSettings { slowms: 100, is_likely, sample_rate: 1.0, filtered_databases: Vec::new() };
+            let mut sight = Sight { settings: Some(settings), ..Sight::default() };
+            sight.add(&LogBatch { live: vec![logged.clone()], ..LogBatch::default() }, 0);
+            assert_eq!(sight.coverage(30, &ServerState::default()).effective_threshold_ms, Some(expected));
+        }
     }
 
     #[test]

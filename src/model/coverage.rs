@@ -33,6 +33,8 @@ pub enum LogProgress {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogSettings {
     pub slowms: i64,
+    /// It is what the server started with or was last given, and may have been changed since.
+    pub is_likely: bool,
     pub sample_rate: f64,
     /// Databases where a profile filter replaces slowms and the sample rate, and may hide slow operations.
     pub filtered_databases: Vec<String>,
@@ -45,6 +47,8 @@ pub struct Coverage {
     pub progress: LogProgress,
     /// The threshold really in force: the higher of ours and slowms. Null where slowms is unknown.
     pub effective_threshold_ms: Option<u64>,
+    /// Before 3.2 slowms is not read, so it and the threshold are only what the start options and the log suggest.
+    pub threshold_is_likely: bool,
     /// About how many operations over our threshold the log lacks, in the last 15 minutes. Null without a latency histogram.
     pub unlogged_operations: Option<u64>,
     /// How many of those were seen waiting, and are listed as slow operations all the same.

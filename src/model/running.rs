@@ -196,7 +196,19 @@ pub struct BlockageRoot {
     /// Such as `a transaction from billing-batch, open 13 s, idle 13 s`.
     pub text: String,
     pub likely: bool,
+    /// The likely holder of a lock has no `kill_command` here.
     pub operation: RunningOperation,
+    /// The others that hold the lock too or, if `likely`, that could hold it instead. A long list ends with `3 more`.
+    #[serde(default)]
+    pub rivals: Vec<String>,
+}
+
+/// A command that ends only what is known to be in the way. leafwatch never runs it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+pub struct Remedy {
+    pub command: String,
+    /// Null where it ends the root. Else the waiter that it ends, behind which the others queue.
+    pub waiter: Option<String>,
 }
 
 /// All that waits for one thing.
@@ -217,6 +229,8 @@ pub struct Blockage {
     pub root: Option<BlockageRoot>,
     /// Those that wait for the root itself: the largest group first, and those of the root's own shape last.
     pub victims: Vec<Waiters>,
+    #[serde(default)]
+    pub remedy: Option<Remedy>,
 }
 
 /// One sample of one server.

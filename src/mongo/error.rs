@@ -19,6 +19,9 @@ pub enum Error {
     Login(String),
     #[error("not authorized")]
     Unauthorized,
+    /// It was not sent.
+    #[error("a lock is held, and others would queue behind the command")]
+    Deferred,
     /// The server understood, and said no.
     #[error("{message}")]
     Refused { code: Option<i64>, message: String },
@@ -51,7 +54,7 @@ impl Error {
         // MaxTimeMSExpired, LockTimeout, ShutdownInProgress, PrimarySteppedDown, the two InterruptedDueTo… codes,
         // NotPrimaryOrSecondary and NotYetInitialized.
         const PASSING: [i64; 8] = [50, 24, 91, 189, 11600, 11602, 13436, 94];
-        matches!(self, Self::Network(_) | Self::Timeout(_))
+        matches!(self, Self::Network(_) | Self::Timeout(_) | Self::Deferred)
             || self.code().is_some_and(|code| PASSING.contains(&code))
     }
 }

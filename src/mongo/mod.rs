@@ -114,7 +114,8 @@ impl Connection {
         database: &str,
         mut command: RawDocumentBuf,
     ) -> Result<RawDocumentBuf, Error> {
-        if lane == Lane::Slow && self.wire_version >= wire_version::V2_6 {
+        if lane == Lane::Slow && self.wire_version >= wire_version::V2_6 && command.at("maxTimeMS").is_none()
+        {
             command.append(cstr!("maxTimeMS"), SLOW_LANE_MAX_TIME_MS);
         }
         // These servers log no application name, so this is how our own commands are known in their log.

@@ -5,20 +5,24 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::blockers::{Claim, lock_candidates, ticket_holders, wants_write_ticket};
+use super::blockers::{ticket_holders, wants_write_ticket};
 use super::{Listing, Seen, sentences};
-use crate::model::running::{Blockage, BlockageKind, BlockageRoot, OperationState, RunningKind, Waiters};
+use crate::model::running::{
+    Blockage, BlockageKind, BlockageRoot, OperationState, Remedy, RunningKind, Waiters,
+};
 
 /// Shorter waits are part of a busy server's normal work.
-const MIN_BLOCKED_MS: u64 = 1000;
+pub(super) const MIN_BLOCKED_MS: u64 = 1000;
 const MAX_BLOCKAGES: usize = 10;
 /// Further groups that wait for the same thing are counted, and not shown.
 const MAX_GROUPS: usize = 8;
 const MAX_DEPTH: usize = 8;
+/// Further ones are counted, and not named.
+const MAX_RIVALS: usize = 4;
 
 /// A server's blockages, longest first: each wait of a second or more with all that shares its root, and any fsync lock.
 pub fn blockages(listing: &Listing) -> Vec<Blockage> {
-    let forest = Forest::new(&listing.seen);
+    let forest = Forest::new(listing);
     // Waiters whose blocker is not in sight belong together by what they wait for.
     let mut rootless: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     let mut found = Vec::new();
@@ -59,10 +63,12 @@ struct Forest<'a> {
     seen: &'a [Seen],
     /// For each entry, those that wait for it.
     waiters: Vec<Vec<usize>>,
+    waiters_ignore_kill: bool,
 }
 
 impl<'a> Forest<'a> {
-    fn new(seen: &'a [Seen]) -> Self {
+    fn new(listing: &'a Listing) -> Self {
+        let seen = &listing.seen;
         let positions: HashMap<_, _> =
             seen.iter().enumerate().map(|(at, seen)| (&seen.view.id, at)).collect();
         let mut waiters = vec![Vec::new(); seen.len()];
@@ -71,7 +77,7 @@ impl<'a> Forest<'a> {
                 waiters[*blocker].push(index);
             }
         }
-        Self { seen, waiters }
+        Self { seen, waiters, waiters_ignore_kill: listing.waiters_ignore_kill }
     }
 
     /// These entries, and all that wait for them in turn.
@@ -100,6 +106,7 @@ impl<'a> Forest<'a> {
         let mut groups = self.groups(tops, 0);
         // More of the root's own kind are part of the cause. The others are the ones to name.
         groups.sort_by_key(|group| root.is_some_and(|root| root.view.shape_id == group.longest.shape_id));
+        let root = root.map(|root| self.root(root, first));
         Some(Blockage {
             kind,
             namespace: namespace.filter(|_| is_shared).cloned(),
@@ -107,26 +114,45 @@ impl<'a> Forest<'a> {
             blocked_ms,
             headline: String::new(),
             explanation: Vec::new(),
-            root: root.map(|root| self.root(root, first)),
+            remedy: self.remedy(kind, root.as_ref(), tops),
+            root,
             victims: groups,
         })
     }
 
     fn root(&self, root: &Seen, waiter: Option<&Seen>) -> BlockageRoot {
-        let text = match waiter.map(|waiter| (waiter, waiter.view.wanted_lock)) {
-            Some((waiter, None)) => sentences::ticket_root(
+        let likely = waiter.is_some_and(|waiter| waiter.view.waits_for_is_likely);
+        let mut operation = root.view.clone();
+        let text = match waiter.filter(|waiter| waiter.view.wanted_lock.is_none()) {
+            Some(waiter) => sentences::ticket_root(
                 &root.view,
                 ticket_holders(self.seen, wants_write_ticket(waiter)).len(),
             ),
-            Some((waiter, Some(wanted))) if root.view.transaction.is_some() => {
-                let others =
-                    lock_candidates(self.seen, waiter, wanted).filter(|(claim, ..)| *claim == Claim::MayHold);
-                sentences::lock_root(&root.view, others.count().saturating_sub(1))
+            None => {
+                operation.kill_command.take_if(|_| likely);
+                sentences::lock_root(&root.view)
             }
-            _ => sentences::lock_root(&root.view, 0),
         };
-        let likely = waiter.is_some_and(|waiter| waiter.view.waits_for_is_likely);
-        BlockageRoot { text, likely, operation: root.view.clone() }
+        let others = waiter.map_or(&[][..], |waiter| &waiter.rivals);
+        let named = others.iter().take(MAX_RIVALS).map(|at| sentences::lock_root(&self.seen[*at].view));
+        let rest = (others.len() > MAX_RIVALS).then(|| format!("{} more", others.len() - MAX_RIVALS));
+        BlockageRoot { text, likely, operation, rivals: named.chain(rest).collect() }
+    }
+
+    /// Ends the root if that alone is known to be in the way, and else the waiter that the others queue behind.
+    fn remedy(&self, kind: BlockageKind, root: Option<&BlockageRoot>, tops: &[usize]) -> Option<Remedy> {
+        if let Some(root) = root.filter(|root| root.rivals.is_empty() || kind == BlockageKind::FsyncLock)
+            && let Some(command) = root.operation.kill_command.clone()
+        {
+            return Some(Remedy { command, waiter: None });
+        }
+        let queued_behind = |top: usize| {
+            self.waiters[top].iter().filter(|behind| !self.seen[**behind].view.waits_for_is_likely).count()
+        };
+        let top =
+            tops.iter().copied().filter(|top| queued_behind(*top) > 0).max_by_key(|top| queued_behind(*top));
+        let view = &self.seen[top.filter(|_| !self.waiters_ignore_kill)?].view;
+        Some(Remedy { command: view.kill_command.clone()?, waiter: Some(sentences::operations(view, 1)) })
     }
 
     fn groups(&self, members: &[usize], depth: usize) -> Vec<Waiters> {

@@ -1,8 +1,11 @@
-//! Finds what each waiting operation waits for. A server lists who has which kind of lock, never who blocks whom.
+//! Finds what each waiting operation waits for: from the server's lock table, or else from the kinds of lock that each has.
+
+use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
 use super::Seen;
+use super::lock_table::LockTable;
 use super::locks::conflict;
 use super::state::is_write;
 use crate::model::running::{LockMode, LockScope, OperationState, RunningKind, WantedLock};
@@ -10,40 +13,83 @@ use crate::model::running::{LockMode, LockScope, OperationState, RunningKind, Wa
 /// The entries of one reply are not read at one instant.
 const SKEW_MS: u64 = 50;
 
+/// What stands in one waiter's way.
+#[derive(Default)]
+struct Blockers {
+    /// The one to name first.
+    positions: Vec<usize>,
+    /// They are only candidates.
+    likely: bool,
+}
+
 /// Sets `waits_for`. The links never form a circle.
-pub(super) fn link(seen: &mut [Seen]) {
+pub(super) fn link(seen: &mut [Seen], table: Option<&LockTable>) {
     let holders = [false, true].map(|writes| ticket_holders(seen, writes).first().copied());
     let mut links: Vec<Option<usize>> = vec![None; seen.len()];
     for index in 0..seen.len() {
         let waiter = &seen[index];
-        let found = match (waiter.view.state, waiter.view.wanted_lock) {
-            (OperationState::Lock, Some(wanted)) => lock_blocker(seen, index, wanted),
-            (OperationState::Ticket, _) => {
-                holders[usize::from(wants_write_ticket(waiter))].map(|holder| (holder, true))
-            }
-            _ => None,
+        let Blockers { mut positions, likely } = match (waiter.view.state, waiter.view.wanted_lock) {
+            (OperationState::Lock, Some(wanted)) => table
+                .and_then(|table| by_table(seen, waiter, wanted, table))
+                .unwrap_or_else(|| by_kinds(seen, waiter, wanted)),
+            (OperationState::Ticket, _) => Blockers {
+                positions: Vec::from_iter(holders[usize::from(wants_write_ticket(waiter))]),
+                likely: true,
+            },
+            _ => Blockers::default(),
         };
         let leads_back =
             |blocker| std::iter::successors(Some(blocker), |at| links[*at]).any(|at| at == index);
-        if let Some((blocker, likely)) = found.filter(|(blocker, _)| !leads_back(*blocker)) {
-            links[index] = Some(blocker);
-            seen[index].view.waits_for = Some(seen[blocker].view.id.clone());
-            seen[index].view.waits_for_is_likely = likely;
-        }
+        positions.retain(|blocker| !leads_back(*blocker));
+        links[index] = (!positions.is_empty()).then(|| positions.remove(0));
+        seen[index].view.waits_for = links[index].map(|blocker| seen[blocker].view.id.clone());
+        seen[index].view.waits_for_is_likely = likely && links[index].is_some();
+        seen[index].rivals = positions;
     }
 }
 
-fn lock_blocker(seen: &[Seen], waiter: usize, wanted: WantedLock) -> Option<(usize, bool)> {
-    let candidates = lock_candidates(seen, &seen[waiter], wanted);
-    let (claim, _, blocker) = candidates.min_by_key(|(claim, age, _)| (*claim, std::cmp::Reverse(*age)))?;
+/// None where the table, which is read a moment after the list, does not settle it.
+fn by_table(seen: &[Seen], waiter: &Seen, wanted: WantedLock, table: &LockTable) -> Option<Blockers> {
+    if wanted.scope == LockScope::Document {
+        // No lock stands for a document, but only a transaction that has its collection can have written it.
+        let writers = table.writers_of(waiter.view.namespace.as_deref()?);
+        let mut positions = by_kinds(seen, waiter, wanted).positions;
+        // A transaction that began or ended a statement between the two replies has another id in each.
+        if positions.iter().any(|at| !table.has(&seen[*at].view.id)) {
+            return None;
+        }
+        positions.retain(|at| writers.contains(&seen[*at].view.id.as_str()));
+        return Some(Blockers { likely: positions.len() > 1, positions });
+    }
+    let owners = table.in_the_way_of(&waiter.view.id).filter(|owners| !owners.is_empty())?;
+    let position = |id: &String| seen.iter().position(|other| other.view.id == *id);
+    let mut positions: Vec<_> =
+        owners.into_iter().map(|owner| position(owner.as_ref()?)).collect::<Option<_>>()?;
+    // Oldest first. A holder that is waiting itself has a cause of its own.
+    positions.sort_unstable();
+    positions.dedup();
+    if positions.iter().any(|at| !seen[*at].view.state.is_wait()) {
+        positions.retain(|at| !seen[*at].view.state.is_wait());
+    }
+    Some(Blockers { positions, likely: false })
+}
+
+fn by_kinds(seen: &[Seen], waiter: &Seen, wanted: WantedLock) -> Blockers {
+    let mut candidates: Vec<_> = lock_candidates(seen, waiter, wanted).collect();
+    candidates.sort_by_key(|(claim, age, _)| (*claim, Reverse(*age)));
+    let Some(&(claim, _, first)) = candidates.first() else { return Blockers::default() };
     let is_certain = match claim {
         Claim::Holds => {
-            seen[blocker].locks.at(wanted.scope) == Some(LockMode::Exclusive) || is_fsync(&seen[blocker])
+            seen[first].locks.at(wanted.scope) == Some(LockMode::Exclusive) || is_fsync(&seen[first])
         }
         Claim::QueuedAhead => true,
         Claim::MayHold | Claim::Uses => false,
     };
-    Some((blocker, !is_certain))
+    if is_certain {
+        return Blockers { positions: vec![first], likely: false };
+    }
+    let holders = candidates.into_iter().filter(|(claim, ..)| *claim != Claim::QueuedAhead);
+    Blockers { positions: holders.map(|(.., at)| at).collect(), likely: true }
 }
 
 fn is_fsync(seen: &Seen) -> bool {
@@ -52,7 +98,7 @@ fn is_fsync(seen: &Seen) -> bool {
 
 /// Why an entry could be in a waiter's way, the best reason first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Claim {
+enum Claim {
     /// It has the lock in a mode that keeps others out.
     Holds,
     /// A transaction keeps its locks until it ends, and they could be on any collection.
@@ -63,7 +109,7 @@ pub(super) enum Claim {
 }
 
 /// Each entry that could be in the way: its claim, its age and its position.
-pub(super) fn lock_candidates(
+fn lock_candidates(
     seen: &[Seen],
     waiter: &Seen,
     wanted: WantedLock,
@@ -118,5 +164,5 @@ pub(super) fn ticket_holders(seen: &[Seen], writes: bool) -> Vec<usize> {
             groups.entry((&view.shape_id, &view.application)).or_default().push(index);
         }
     }
-    groups.into_values().max_by_key(|group| (group.len(), std::cmp::Reverse(group[0]))).unwrap_or_default()
+    groups.into_values().max_by_key(|group| (group.len(), Reverse(group[0]))).unwrap_or_default()
 }

@@ -3,8 +3,10 @@
 
 mod blockage;
 mod blockers;
+mod clearance;
 mod conflicts;
 mod ledger;
+mod lock_table;
 mod locks;
 mod read;
 mod request;
@@ -13,7 +15,9 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+pub use clearance::StrongLock;
 pub use ledger::Ledger;
+pub use lock_table::LockTable;
 pub use read::{Listing, Reader};
 pub use request::{MAX_LISTED, aggregate_command, current_op_command, plain_command};
 pub use state::{Dialect, Tickets};
@@ -23,7 +27,7 @@ use crate::model::index::is_collection_scan;
 use crate::model::operation::SlowOperation;
 use crate::model::running::{CurrentOperations, LockScope, RunningKind, RunningOperation};
 use crate::model::server::ServerName;
-use blockage::blockages;
+use blockage::{MIN_BLOCKED_MS, blockages};
 use locks::Locks;
 
 /// Applications leave transactions idle between statements all the time. Only one this old is news by itself.
@@ -44,6 +48,8 @@ pub struct Seen {
     write_conflicts: u64,
     /// One statement of an update or a delete.
     is_statement: bool,
+    /// The positions of the others that are, or could be, in its way beside the one that it `waits_for`.
+    rivals: Vec<usize>,
 }
 
 impl Seen {
@@ -65,6 +71,18 @@ impl Seen {
 }
 
 impl Listing {
+    /// Whether a wait for a lock has lasted long enough to be a blockage.
+    pub fn is_blocked_by_lock(&self) -> bool {
+        let is_blocked =
+            |seen: &Seen| seen.view.wanted_lock.is_some() && seen.view.waiting_ms >= Some(MIN_BLOCKED_MS);
+        self.seen.iter().any(is_blocked)
+    }
+
+    /// Replaces what was concluded about who waits for whom with what the server says.
+    pub fn consult(&mut self, table: &LockTable) {
+        blockers::link(&mut self.seen, Some(table));
+    }
+
     /// The sample as it is shown.
     pub fn view(&self, server: ServerName, time: Millis) -> CurrentOperations {
         let is_waited_for =

@@ -25,6 +25,8 @@ const LOCK_STATISTICS_LAG_MS: u64 = 600;
 /// Across a longer gap between samples, the server's clock may have jumped.
 const LONGEST_GAP_MS: u64 = 300_000;
 const MAX_NAME_BYTES: usize = 256;
+pub(super) const FSYNC_THREAD: &str = "fsyncLockWorker";
+pub(super) const FSYNC_ID: &str = "fsync";
 
 /// One reply, read.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +36,7 @@ pub struct Listing {
     pub counts: StateCounts,
     /// Operations that are counted, and not in `seen`.
     pub omitted: u64,
+    pub(super) waiters_ignore_kill: bool,
 }
 
 pub struct Reader {
@@ -73,7 +76,7 @@ impl Reader {
         self.carry_over(&mut seen);
         self.conflicts.mark_stuck(&mut seen);
         seen.sort_by_key(|seen| Reverse(seen.view.running_ms));
-        blockers::link(&mut seen);
+        blockers::link(&mut seen, None);
 
         let ticket = (self.dialect.tickets != Tickets::Hidden).then_some(0);
         let mut counts = StateCounts { ticket, ..StateCounts::default() };
@@ -90,7 +93,7 @@ impl Reader {
             unlisted.iter().for_each(|entry| counts.add(state_of(entry), 1));
         }
         let omitted = counts.total().saturating_sub(applications().count() as u64);
-        Listing { seen, counts, omitted }
+        Listing { seen, counts, omitted, waiters_ignore_kill: self.dialect.waiters_ignore_kill }
     }
 
     fn entry(&mut self, entry: &RawDocument, server_now: Millis) -> Option<Seen> {
@@ -153,6 +156,7 @@ impl Reader {
             write_conflicts: entry.integer("writeConflicts").unwrap_or(0) as u64,
             // Write commands came with 2.6, as this field did.
             is_statement: role == Role::Statement && entry.at("microsecs_running").is_some(),
+            rivals: Vec::new(),
         })
     }
 
@@ -185,7 +189,7 @@ impl Reader {
 
 fn kind(entry: &RawDocument) -> RunningKind {
     match entry.text("desc") {
-        Some("fsyncLockWorker") => RunningKind::FsyncLock,
+        Some(FSYNC_THREAD) => RunningKind::FsyncLock,
         Some("inactive transaction") => RunningKind::IdleTransaction,
         Some(thread) if !thread.starts_with("conn") => RunningKind::Background,
         _ => RunningKind::Operation,
@@ -194,7 +198,7 @@ fn kind(entry: &RawDocument) -> RunningKind {
 
 fn fsync_lock(at: Millis) -> Seen {
     let view = RunningOperation {
-        id: "fsync".to_owned(),
+        id: FSYNC_ID.to_owned(),
         kind: RunningKind::FsyncLock,
         state: OperationState::Idle,
         kill_command: Some("db.fsyncUnlock()".to_owned()),
@@ -219,7 +223,7 @@ fn millis(entry: &RawDocument, micros: &str) -> Option<u64> {
     entry.number(micros).map(|micros| micros as u64 / 1000)
 }
 
-fn own_ms(entry: &RawDocument) -> Option<u64> {
+pub(super) fn own_ms(entry: &RawDocument) -> Option<u64> {
     millis(entry, "microsecs_running")
         .or(entry.number("secs_running").map(|seconds| (seconds * 1000.0) as u64))
 }
@@ -276,6 +280,10 @@ fn opid(entry: &RawDocument) -> Option<(String, String)> {
     Some((opid.as_str().map_or_else(|| opid.to_string(), str::to_owned), format!("db.killOp({opid})")))
 }
 
+pub(super) fn session_id(session: bson::Uuid) -> String {
+    format!("session {session}")
+}
+
 /// An idle transaction's id, and the command that aborts it. A prepared one can be ended only by its coordinator.
 fn session(entry: &RawDocument) -> Option<(String, Option<String>)> {
     let binary = |path| entry.at(path).and_then(RawBsonRef::as_binary).map(|binary| binary.bytes);
@@ -285,5 +293,5 @@ fn session(entry: &RawDocument) -> Option<(String, Option<String>)> {
         binary("lsid/uid").filter(|digest| digest.len() == 32).map(|digest| BASE64_STANDARD.encode(digest));
     let owner = owner.map(|owner| format!(r#", uid: BinData(0, "{owner}")"#)).unwrap_or_default();
     let command = format!(r#"db.adminCommand({{ killSessions: [{{ id: UUID("{id}"){owner} }}] }})"#);
-    Some((format!("session {id}"), entry.at("transaction/timePreparedMicros").is_none().then_some(command)))
+    Some((session_id(id), entry.at("transaction/timePreparedMicros").is_none().then_some(command)))
 }

@@ -3,7 +3,8 @@
 use super::state::{is_read, is_write};
 use crate::model::index::is_collection_scan;
 use crate::model::running::{
-    Blockage, BlockageKind, LockMode, LockScope, OperationState, RunningKind, RunningOperation, Waiters,
+    Blockage, BlockageKind, BlockageRoot, LockMode, LockScope, OperationState, RunningKind, RunningOperation,
+    Waiters,
 };
 use crate::model::shape::FILTER_NOT_LOGGED;
 use crate::model::text::shortened;
@@ -36,9 +37,7 @@ pub(super) fn explain(blockage: &mut Blockage) {
         Some(root) if path.is_empty() => {
             lines.push(format!("{} keeps out every write, replicated ones too", root.text))
         }
-        Some(root) => {
-            lines.push(format!("{}held up by {}", if root.likely { "likely " } else { "" }, root.text))
-        }
+        Some(root) => lines.push(held_up_by(root)),
         None => lines.extend(outside_cause(blockage.kind).map(str::to_owned)),
     }
     let named = path.iter().filter(|group| !group.longest.internal).map(|group| group.count).sum();
@@ -48,6 +47,18 @@ pub(super) fn explain(blockage: &mut Blockage) {
         more => lines.push(format!("{more} more operations wait too")),
     }
     (blockage.headline, blockage.explanation) = (headline(blockage), lines);
+}
+
+fn held_up_by(BlockageRoot { text, likely, rivals, .. }: &BlockageRoot) -> String {
+    match (likely, rivals.is_empty()) {
+        (false, true) => format!("held up by {text}"),
+        (true, true) => format!("likely held up by {text}"),
+        (false, false) => format!("held up by each of these: {text}; {}", rivals.join("; ")),
+        (true, false) => format!(
+            "held up by one of these, and the server does not say which: {text}; {}",
+            rivals.join("; ")
+        ),
+    }
 }
 
 fn headline(blockage: &Blockage) -> String {
@@ -154,9 +165,8 @@ fn origin(view: &RunningOperation) -> String {
     view.application.as_deref().or(host).map(|name| format!(" from {name}")).unwrap_or_default()
 }
 
-/// `rivals` are other transactions that could hold the lock just as well.
-pub(super) fn lock_root(view: &RunningOperation, rivals: usize) -> String {
-    let text = match (view.kind, view.transaction) {
+pub(super) fn lock_root(view: &RunningOperation) -> String {
+    match (view.kind, view.transaction) {
         (RunningKind::FsyncLock, _) => "an fsync lock".to_owned(),
         (RunningKind::IdleTransaction, Some(transaction)) => {
             let idle = transaction
@@ -169,10 +179,6 @@ pub(super) fn lock_root(view: &RunningOperation, rivals: usize) -> String {
             format!("{}, in a transaction open {}", operations(view, 1), duration_so_far(transaction.open_ms))
         }
         _ => format!("{}{}", operations(view, 1), work(view, "running")),
-    };
-    match rivals {
-        0 => text,
-        _ => format!("{text} (the oldest of {} transactions that could hold it)", rivals + 1),
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Dialect {
     pub hides_write_concern: bool,
     /// From 5.0 a write that names no write concern waits for a majority.
     pub majority_by_default: bool,
+    /// Before 4.0 a killed operation keeps its place in a lock's queue.
+    pub waiters_ignore_kill: bool,
 }
 
 pub(super) fn is_write(operation: &str) -> bool {

@@ -11,6 +11,7 @@ mod history;
 mod http;
 mod leaks;
 mod live;
+mod locks;
 mod logins;
 mod old_servers;
 mod prometheus;

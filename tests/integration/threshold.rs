@@ -94,3 +94,52 @@ async fn set_slowms_needs_enable_profiler_on_any_one_database() {
     let databases = root.admin(rawdoc! { "listDatabases": 1 }).await;
     assert!(databases.documents("databases").all(|database| database.text("name") != Some("nowhere")));
 }
+
+#[tokio::test]
+async fn after_a_kill_a_run_without_the_flag_puts_the_old_value_back() {
+    let server = Mongod::start("8.0", &["--slowms", "120"]).await;
+    let (client, data_dir) = (server.client().await, tempfile::tempdir().unwrap());
+    for (set_meanwhile, expected) in [(None, 120), (Some(55), 55)] {
+        let mut killed =
+            Leafwatch::run(&mut leafwatch(&[&server.uri(), "--set-slowms"]), Some(data_dir.path())).await;
+        killed.server_until(&server.name(), |state| state["slowms"] == 30).await;
+        killed.process.kill();
+        if let Some(slowms) = set_meanwhile {
+            client.admin(rawdoc! { "profile": -1, "slowms": slowms }).await;
+        }
+        let monitor = Leafwatch::run(&mut leafwatch(&[&server.uri()]), Some(data_dir.path())).await;
+        let notice = format!("An earlier run with --set-slowms left slowms at 30. It is {expected} now.");
+        eventually("the notice", async || monitor.process.stderr(), |text| text.contains(&notice)).await;
+        assert_eq!(client.slowms().await, expected);
+    }
+}
+
+/// The replies have the fields that Percona Server's `profile_common.cpp` gives them.
+#[tokio::test]
+async fn set_slowms_spares_a_percona_profiler_with_a_rate_limit() {
+    for (level, mode, rate_limit, is_spared) in
+        [(2, "off", 20, true), (0, "all", 20, true), (2, "all", 1, false), (0, "off", 20, false)]
+    {
+        let server = Replay::start("3.0").await;
+        server.always("isMaster", rawdoc! { "ismaster": true, "maxWireVersion": 8, "ok": 1.0 });
+        server.always("aggregate", rawdoc! { "cursor": { "firstBatch": [] }, "ok": 1.0 });
+        server.always("listDatabases", rawdoc! { "databases": [{ "name": "shop" }], "ok": 1.0 });
+        server.always(
+            "getCmdLineOpts",
+            rawdoc! { "parsed": { "operationProfiling": { "mode": mode } }, "ok": 1.0 },
+        );
+        server.on("profile", move |request| {
+            assert!(!is_spared || request.at("slowms").is_none());
+            Some(rawdoc! { "was": level, "slowms": 100, "ratelimit": rate_limit, "sampleRate": 1.0, "ok": 1.0 })
+        });
+        let monitor = Leafwatch::start(&[&server.uri(), "--set-slowms"]).await;
+        let state = monitor.server_until(&server.name, |state| state["slowms"].is_number()).await;
+        let reason = set_slowms_problem(&state).and_then(|problem| problem["reason"].as_str());
+        assert_eq!(
+            reason.is_some_and(|reason| reason.contains("level 2 with a rateLimit")),
+            is_spared,
+            "{state}"
+        );
+        assert_eq!(state["slowms"], if is_spared { 100 } else { 30 });
+    }
+}

@@ -125,6 +125,7 @@ fn a_blockage_lasts_from_its_start_and_not_from_its_alert() {
         headline: String::new(),
         explanation: Vec::new(),
         root: None,
+        remedy: None,
         victims: Vec::new(),
     };
     let mut sent = Vec::new();

@@ -60,11 +60,12 @@ pub fn examine(server: &Server, threshold_ms: u64) -> Report {
     let sees_all = log.effective_threshold_ms == Some(threshold_ms)
         && log.blind_spots.iter().all(|spot| *spot == waits)
         && source.is_some();
+    let logs = if log.threshold_is_likely { "likely logs" } else { "logs" };
     let working = [
         ("connection", Some(identity(state))),
         (Feature::Samples.title(), status.sampled.map(|_| "serverStatus answers.".to_owned())),
         (Feature::SlowLog.title(), source),
-        ("threshold", sees_all.then(|| format!("The server logs operations from {threshold_ms} ms."))),
+        ("threshold", sees_all.then(|| format!("The server {logs} operations from {threshold_ms} ms."))),
         (Feature::RunningOperations.title(), running(&server.current_operations())),
         (
             Feature::Replication.title(),

@@ -2,8 +2,8 @@ use bson::{Binary, Document, Uuid, doc};
 use proptest::prelude::*;
 
 use super::{blocked, read, reply, update};
-use crate::model::running::BlockageKind;
-use crate::running::{Dialect, Reader, blockages};
+use crate::model::running::{Blockage, BlockageKind, Remedy};
+use crate::running::{Dialect, LockTable, Reader, blockages};
 
 fn transaction(application: &str, open_ms: i64) -> Document {
     doc! {
@@ -37,8 +37,51 @@ fn a_transaction_that_began_after_the_wait_is_not_blamed_and_rivals_are_named() 
     let found = blockages(&read([drop_orders(1, 5000), transaction("b", 6000), transaction("a", 9000)]));
     assert_eq!(
         found[0].explanation[1],
-        "likely held up by a transaction from a, open 9 s, idle 9 s (the oldest of 2 transactions that could hold it)"
+        "held up by one of these, and the server does not say which: a transaction from a, open 9 s, idle 9 s; \
+         a transaction from b, open 6 s, idle 6 s"
     );
+    assert_eq!(found[0].remedy, None, "nothing queues behind the drop");
+}
+
+#[test]
+fn with_an_unsure_holder_only_the_waiter_in_the_way_is_offered() {
+    let entries = reply([transaction("billing", 9000), drop_orders(1, 5000), blocked(2, 4000, doc! {})]);
+    let found = |waiters_ignore_kill| {
+        blockages(&Reader::new(Dialect { waiters_ignore_kill, ..Dialect::default() }).read(&entries, 0))
+            .remove(0)
+    };
+    let waiter = Some("drop from migration (opid 1)".to_owned());
+    assert_eq!(found(false).remedy, Some(Remedy { command: "db.killOp(1)".to_owned(), waiter }));
+    assert_eq!(found(false).root.unwrap().operation.kill_command, None);
+    assert_eq!(found(true).remedy, None);
+}
+
+/// An older transaction, the holder, a drop and an update, with a table in which the holder has this text.
+fn with_lock_table(session: Uuid, holder_text: &str) -> Blockage {
+    let mut holder = transaction("holder", 6000);
+    holder.insert("lsid", doc! { "id": Binary::from(session) });
+    let mut listing =
+        read([transaction("older", 9000), holder, drop_orders(1, 5000), blocked(2, 4000, doc! {})]);
+    let table = doc! { "lockInfo": [{
+        "resourceId": "{8736: Collection, 1819, shop.orders}",
+        "granted": [{ "mode": "IX", "debugInfo": holder_text }],
+        "pending": [{ "mode": "X", "opid": 1, "debugInfo": "CANARY" }, { "mode": "IX", "clientInfo": { "opid": 2 } }],
+    }] };
+    listing.consult(&LockTable::read(&bson::RawDocumentBuf::try_from(&table).unwrap()));
+    blockages(&listing).remove(0)
+}
+
+#[test]
+fn the_lock_table_names_the_holder_in_either_layout() {
+    let id = Uuid::new();
+    for text in [
+        format!(r#"lsid: {{ id: UUID("{id}"), uid: BinData(0, E3) }}"#),
+        format!("lsid: {id}, 47DE=, (None)"),
+    ] {
+        let found = with_lock_table(id, &text);
+        assert_eq!(found.explanation[2], "held up by a transaction from holder, open 6 s, idle 6 s");
+        assert!(found.remedy.unwrap().command.contains(&id.to_string()));
+    }
 }
 
 #[test]
@@ -122,6 +165,14 @@ fn an_old_servers_fsync_lock_is_a_flag_of_the_reply() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_holder_that_the_table_does_not_name_stays_unsure(start in r#"(lsid: )?(\{ id: UUID\(")?"#, rest in ".{0,60}") {
+        let found = with_lock_table(Uuid::new(), &format!("{start}{rest}CANARY"));
+        let shown = serde_json::to_string(&found).unwrap();
+        prop_assert!(!shown.contains("CANARY") && !shown.contains("killSessions"));
+        prop_assert_eq!(found.remedy.unwrap().command, "db.killOp(1)");
+    }
 
     #[test]
     fn each_long_waiter_is_in_one_blockage(entries in prop::collection::vec(("[rwRW]{1,3}", 0..3_u8, 1000..4000_i64, any::<bool>()), 1..10)) {

@@ -30,6 +30,7 @@ pub(super) fn to_packed(sample: &CurrentOperations) -> Option<Packed> {
     sample.operations.iter_mut().for_each(|operation| operation.kill_command = None);
     for blockage in &mut sample.blockages {
         blockage.root.iter_mut().for_each(|root| root.operation.kill_command = None);
+        blockage.remedy = None;
         disarm(&mut blockage.victims);
     }
     Some((time, compress(&pack_named(&sample)).into()))

@@ -167,7 +167,7 @@ async fn writes_behind_an_idle_transaction_are_one_page() {
     let chain = "4 updates by _id from checkout wait for createIndexes { n: 1 } from migration";
     assert_says(
         text(&alert["summary"]),
-        &[&headline, "Not an index problem", chain, "likely held up by a transaction from billing-batch"],
+        &[&headline, "Not an index problem", chain, "lock, held up by a transaction from billing-batch"],
     );
     assert_says(text(&alert["fix"]), &["killSessions"]);
     paging.until("its end", |request| request.json["event_action"] == "resolve").await;

@@ -1,6 +1,7 @@
 //! Running operations, on real servers that leafwatch reads with clusterMonitor alone, and on replayed old ones.
 
 mod batches;
+mod holders;
 mod old;
 mod replication;
 mod waits;
@@ -139,6 +140,7 @@ async fn one_server(version: &'static str) {
     batches::inside_the_command(&scene).await;
     waits::each_counted_once(&scene).await;
     waits::write_conflict(&scene).await;
+    holders::bystanders_survive(&scene).await;
 }
 
 #[tokio::test]

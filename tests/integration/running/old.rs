@@ -23,7 +23,7 @@ async fn each_old_format_is_read() {
 }
 
 #[tokio::test]
-async fn a_refusal_turns_off_this_feature_alone() {
+async fn a_refusal_is_not_repeated_and_sampling_goes_on() {
     for version in ["2.0", "2.2"] {
         let server = Replay::start(version).await;
         server.always(INPROG, Replay::capture(version, "unauthorized.inprog"));
@@ -34,7 +34,8 @@ async fn a_refusal_turns_off_this_feature_alone() {
         monitor.server_until(&server.name, is_off).await;
         let polls = |command| server.received().iter().filter(|received| *received == command).count();
         eventually("more samples", async || polls("serverstatus"), |polls| *polls >= 5).await;
-        assert_eq!(polls(INPROG), 1);
+        // The two walks over the databases look first, too.
+        assert!(polls(INPROG) <= 3);
         assert_eq!(monitor.api("current-operations").await[0]["counts"], json!(null));
         let state = monitor.server_until(&server.name, |state| state["up"] == true).await;
         assert_eq!(state["latest"]["operations_running"], json!(null));

@@ -58,7 +58,7 @@ pub async fn blocked_writes(scene: &Scene) {
         items(&blockage["explanation"])[1..].iter().map(without_numbers).collect::<Vec<_>>(),
         [
             "wait for createIndexes { n: N } from migration (opid N), which waits for an exclusive lock",
-            "likely held up by a transaction from billing-batch, open N s, idle N s",
+            "held up by a transaction from billing-batch, open N s, idle N s",
         ]
     );
     let (builder, update) = (from(&sample, "migration")[0], from(&sample, "checkout")[0]);
@@ -77,7 +77,7 @@ pub async fn blocked_writes(scene: &Scene) {
         "lock"
     );
 
-    scene.root.admin(as_command(blockage["root"]["operation"]["kill_command"].as_str().unwrap())).await;
+    scene.root.admin(as_command(blockage["remedy"]["command"].as_str().unwrap())).await;
     let ended = tokio::time::timeout(std::time::Duration::from_secs(20), checkout).await;
     ended.expect("the printed command ends the blockage").unwrap();
     migration.await.unwrap();
@@ -97,40 +97,20 @@ pub async fn write_conflict(scene: &Scene) {
     let sample = scene.until(|sample| sample["blockages"][0]["root"].is_object()).await;
     let (root, write) = (&sample["blockages"][0]["root"], from(&sample, "rival")[0]);
     assert_eq!(without_numbers(&root["text"]), "a transaction from billing-batch, open N s, idle N s");
-    assert_eq!((&write["waits_for"], &root["likely"]), (&root["operation"]["id"], &json!(true)));
+    assert_eq!((&write["waits_for"], &root["likely"]), (&root["operation"]["id"], &json!(false)));
     assert_eq!(write["wanted_lock"]["scope"], "document");
     scene.root.admin(as_command(root["operation"]["kill_command"].as_str().unwrap())).await;
     let ended = tokio::time::timeout(std::time::Duration::from_secs(20), rival).await;
     ended.expect("the printed command ends the blockage").unwrap();
 }
 
-/// The driver makes its own sessions, and cannot reach 4.2.
-async fn leave_transaction_open(scene: &Scene) -> Option<mongodb::ClientSession> {
-    let uri = scene.set.members[0].uri_as("billing:x@");
-    if scene.version == "4.2" {
-        let begin = rawdoc! {
-            "insert": "orders", "documents": [{ "_id": UNCOMMITTED_ID, "note": "CANARY" }], "lsid": { "id": Binary::from(Uuid::new()) },
-            "txnNumber": 1_i64, "startTransaction": true, "autocommit": false,
-        };
-        Client::connect(&uri, "billing-batch").await.run("shop", begin).await;
-        return None;
-    }
-    let client = mongodb::Client::with_uri_str(format!("{uri}directConnection=true&appName=billing-batch"))
+async fn leave_transaction_open(scene: &Scene) -> Transaction {
+    Transaction::begin(&scene.set.members[0].uri_as("billing:x@"), "billing-batch", "orders", UNCOMMITTED_ID)
         .await
-        .unwrap();
-    let mut session = client.start_session().await.unwrap();
-    session.start_transaction().await.unwrap();
-    let orders = client.database("shop").collection("orders");
-    orders
-        .insert_one(bson::doc! { "_id": UNCOMMITTED_ID, "note": "CANARY" })
-        .session(&mut session)
-        .await
-        .unwrap();
-    Some(session)
 }
 
 /// What a shell would send for the printed `killSessions`.
-fn as_command(printed: &str) -> RawDocumentBuf {
+pub fn as_command(printed: &str) -> RawDocumentBuf {
     let [_, id, _, owner, _] = printed.split('"').collect::<Vec<_>>()[..] else { panic!("{printed}") };
     let owner = base64::prelude::BASE64_STANDARD.decode(owner).unwrap();
     let (id, owner) = (

@@ -12,6 +12,7 @@ mod receiver;
 mod replay;
 mod stored;
 mod tls;
+mod transaction;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -31,6 +32,7 @@ pub use receiver::{Received, Receiver};
 pub use replay::Replay;
 pub use stored::stored_bytes;
 pub use tls::Certificates;
+pub use transaction::Transaction;
 
 /// Generous, since a test only waits this long when it fails.
 pub const PATIENCE: Duration = Duration::from_secs(90);

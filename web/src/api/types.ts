@@ -114,7 +114,7 @@ root: BlockageRoot | null,
 /**
  * Those that wait for the root itself: the largest group first, and those of the root's own shape last.
  */
-victims: Array<Waiters>, };
+victims: Array<Waiters>, remedy: Remedy | null, };
 
 /**
  * What the operations nearest to the root wait for.
@@ -125,7 +125,15 @@ export type BlockageRoot = {
 /**
  * Such as `a transaction from billing-batch, open 13 s, idle 13 s`.
  */
-text: string, likely: boolean, operation: RunningOperation, };
+text: string, likely: boolean,
+/**
+ * The likely holder of a lock has no `kill_command` here.
+ */
+operation: RunningOperation,
+/**
+ * The others that hold the lock too or, if `likely`, that could hold it instead. A long list ends with `3 more`.
+ */
+rivals: Array<string>, };
 
 /**
  * The busiest collections between the last two readings of `top`.
@@ -169,6 +177,10 @@ progress: LogProgress,
  * The threshold really in force: the higher of ours and slowms. Null where slowms is unknown.
  */
 effective_threshold_ms: number | null,
+/**
+ * Before 3.2 slowms is not read, so it and the threshold are only what the start options and the log suggest.
+ */
+threshold_is_likely: boolean,
 /**
  * About how many operations over our threshold the log lacks, in the last 15 minutes. Null without a latency histogram.
  */
@@ -461,6 +473,15 @@ export type RateChange = {
  * Such as `updates_per_second`.
  */
 series: string, before: number, after: number, };
+
+/**
+ * A command that ends only what is known to be in the way. leafwatch never runs it.
+ */
+export type Remedy = { command: string,
+/**
+ * Null where it ends the root. Else the waiter that it ends, behind which the others queue.
+ */
+waiter: string | null, };
 
 export type ReplicaSet = { set: string,
 /**

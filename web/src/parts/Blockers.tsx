@@ -38,7 +38,9 @@ export function Blockers({
   blockage: Blockage;
   at: number | undefined;
 }) {
-  const { root, victims, headline } = blockage;
+  const { root, victims, headline, remedy } = blockage;
+  const rivals = root?.rivals ?? [];
+  const role = !root?.likely ? "Root" : rivals.length > 0 ? "Possible root" : "Likely root";
   const title = <Status tone="critical">{format.sentence(headline)}</Status>;
   return (
     <Panel
@@ -49,19 +51,26 @@ export function Blockers({
         <ul class="tree" aria-label="Who waits for whom">
           <li>
             <div class="node">
-              <Tag tone={root ? "critical" : "quiet"}>{root?.likely ? "Likely root" : "Root"}</Tag>
+              <Tag tone={root ? "critical" : "quiet"}>{role}</Tag>
               <b>{format.sentence(root?.text ?? blockage.explanation.at(-1) ?? "not in sight")}</b>
               {root?.operation.client && <span class="muted">{root.operation.client}</span>}
             </div>
+            {rivals.map((rival, index) => (
+              <div class="node" key={index}>
+                <Tag tone="critical">{role}</Tag>
+                <b>{format.sentence(rival)}</b>
+              </div>
+            ))}
             <Branches groups={victims} />
           </li>
         </ul>
-        {root?.operation.kill_command && (
+        {remedy && (
           <div class="part">
             <h3>
-              To end the root <span class="muted">on {server}. leafwatch never runs this</span>
+              {remedy.waiter ? `To end ${remedy.waiter}, behind which the others queue` : "To end the root"}{" "}
+              <span class="muted">on {server}. leafwatch never runs this</span>
             </h3>
-            <Command text={root.operation.kill_command} />
+            <Command text={remedy.command} />
           </div>
         )}
       </div>

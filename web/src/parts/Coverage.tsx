@@ -80,7 +80,8 @@ function threshold(servers: ServerView[]): string {
     known.length < servers.length
       ? `; unknown on ${format.plural(servers.length - known.length, "server")}`
       : "";
-  return `Threshold in force${fixedPeriod() ? " now" : ""}: ${inForce}${most > live.thresholdMs ? `, not the ${live.thresholdMs} ms asked for` : ""}${unknown}`;
+  const likely = servers.some(({ slow_log }) => slow_log.threshold_is_likely) ? "likely " : "";
+  return `Threshold in force${fixedPeriod() ? " now" : ""}: ${likely}${inForce}${most > live.thresholdMs ? `, not the ${live.thresholdMs} ms asked for` : ""}${unknown}`;
 }
 
 function names(all: string[]): string {
