@@ -49,6 +49,7 @@ async fn logs_in_every_way(version: &str, user: &str) {
         (x509("locked.pem") + "&tlsCertificateKeyFilePassword=keypass", 0, "standalone"),
         (format!("{by_name}tls=true&tlsAllowInvalidCertificates=true"), 0, "standalone"),
         (format!("{by_name}tls=true"), 1, "TLS failed"),
+        (format!("{by_name}replicaSet=rs0;tls=true;tlsAllowInvalidCertificates=true"), 0, "standalone"),
         (by_name.clone(), 1, "add tls=true"),
         (server.uri_as("mon:CANARY@"), 1, "login as mon on admin failed"),
         (server.uri_as("reader:CANARY@"), 1, r#"grantRolesToUser("reader""#),
