@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::finding::{Finding, Place, Verdict, account};
 use super::rules::Tuning;
-use crate::model::alert::{Account, Alert, AlertState, Notice, Severity, Silence};
+use crate::model::alert::{Account, Alert, AlertState, Notice, Receipt, Severity, Silence};
 use crate::model::server::ServerName;
 use crate::model::words::rough_duration;
 use crate::model::{Millis, Moment};
@@ -221,6 +221,19 @@ impl Book {
         if let Some(entry) = self.entries.get_mut(id) {
             entry.alert.folded_into = folded_into;
             self.changed.insert(id.to_owned());
+        }
+    }
+
+    pub fn retract_fix(&mut self, id: &str) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            entry.alert.fix = None;
+            self.changed.insert(id.to_owned());
+        }
+    }
+
+    pub fn note(&mut self, receipt: &Receipt) {
+        if self.entries.get_mut(&receipt.id).is_some_and(|entry| receipt.apply(&mut entry.alert)) {
+            self.changed.insert(receipt.id.clone());
         }
     }
 

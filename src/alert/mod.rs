@@ -21,7 +21,7 @@ pub use look::Look;
 pub use rules::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
 pub use slow::Insight;
 
-use crate::model::alert::{Alert, Notice, Silence};
+use crate::model::alert::{Alert, Notice, Receipt, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Health;
 use crate::model::{Millis, Moment};
@@ -130,6 +130,11 @@ impl Alerts {
         if is_whole {
             self.conditions.keep_only(&watched);
         }
+    }
+
+    /// Shows on an alert what became of a message about it.
+    pub fn note(&mut self, receipt: &Receipt) {
+        self.book.note(receipt);
     }
 
     pub fn take_changes(&mut self) -> Changes {

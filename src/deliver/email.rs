@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use lettre::address::Envelope;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
+use lettre::transport::smtp::Error;
 use lettre::transport::smtp::authentication::Credentials;
-use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::chart;
-use super::failure::Failure;
+use super::failure::{Failure, Kind};
 use super::post::{TIMEOUT, is_loopback};
 use crate::hub::{Hub, now};
 use crate::model::alert::Alert;
@@ -19,7 +21,7 @@ use crate::model::text::{html_escaped as safe, printable, shortened};
 /// Further alerts of one message link to their charts.
 const CHARTS: usize = 3;
 const SUBJECT_BYTES: usize = 200;
-const MESSAGE_TOO_LARGE: u16 = 552;
+const ERROR_BYTES: usize = 300;
 
 type Transport = AsyncSmtpTransport<Tokio1Executor>;
 
@@ -79,36 +81,66 @@ impl Mail {
         })
     }
 
-    pub(super) async fn send(&self, alerts: &[&Alert], hub: &Arc<Hub>) -> Result<(), Failure> {
+    /// A short one has no details and no chart. `owed` names the recipients, unless it is for all.
+    pub(super) async fn send(
+        &self,
+        alerts: &[&Alert],
+        is_short: bool,
+        owed: &[String],
+        hub: &Arc<Hub>,
+    ) -> Result<(), Failure> {
         let mut charts = Vec::new();
-        for alert in alerts.iter().take(CHARTS) {
+        for alert in alerts.iter().take(if is_short { 0 } else { CHARTS }) {
             let drawn = chart::png(hub, alert).await;
             charts.push(
                 drawn.inspect_err(|error| tracing::warn!("an e-mail goes without its chart: {error}")).ok(),
             );
         }
-        let message = self.message(alerts, charts).map_err(|error| Failure::passing(error.to_string()))?;
-        let attempt = async {
-            let mut transport = match self.encryption {
-                Encryption::Tls => Transport::relay(&self.host)?,
-                Encryption::StartTls => Transport::starttls_relay(&self.host)?,
-                Encryption::None => Transport::builder_dangerous(&self.host),
-            };
-            if let Some(login) = &self.login {
-                transport = transport.credentials(login.clone());
-            }
-            transport.port(self.port).build::<Tokio1Executor>().send(message).await
-        };
-        // The library's own timeout covers only connecting.
-        match tokio::time::timeout(2 * TIMEOUT, attempt).await {
-            Ok(Ok(_)) => Ok(()),
-            // A refused login or sender is permanent to SMTP, but someone can mend it, and then wants the alerts.
-            Ok(Err(error)) => Err(Failure {
-                is_final: error.status().map(u16::from) == Some(MESSAGE_TOO_LARGE),
-                ..Failure::passing(printable(&shortened(&error.to_string(), 300)))
-            }),
-            Err(_) => Err(Failure::timed_out()),
+        let short = Alert { lines: Vec::new(), fix: None, ..alerts[0].clone() };
+        let message = if is_short { self.message(&[&short], charts) } else { self.message(alerts, charts) };
+        let message = message.map_err(|error| Failure::refused(error.to_string()))?.formatted();
+        let mut to: Vec<_> = self.to.iter().map(|mailbox| mailbox.email.clone()).collect();
+        to.retain(|address| owed.is_empty() || owed.contains(&address.to_string()));
+        // Those who lacked it may have left the config.
+        if to.is_empty() {
+            return Ok(());
         }
+        let transport = self.transport().map_err(|error| Failure::passing(reason(&error)))?;
+        let Err(whole) = self.submit(&transport, to.clone(), &message).await else { return Ok(()) };
+        // A login that is refused must not be tried again for each recipient.
+        if !whole.is_reply || !matches!(within_time(transport.test_connection()).await, Ok(true)) {
+            return Err(Failure::passing(whole.reason));
+        }
+        // One recipient who is refused ends the whole transaction, so each gets their own.
+        let mut failed = Vec::new();
+        match &to[..] {
+            [only] => failed.push((only, whole)),
+            several => {
+                for address in several {
+                    let outcome = self.submit(&transport, vec![address.clone()], &message).await;
+                    failed.extend(outcome.err().map(|rebuff| (address, rebuff)));
+                }
+            }
+        }
+        let has_reached_any = failed.len() < to.len() || !owed.is_empty();
+        verdict(failed, has_reached_any)
+    }
+
+    fn transport(&self) -> Result<Transport, Error> {
+        let mut transport = match self.encryption {
+            Encryption::Tls => Transport::relay(&self.host)?,
+            Encryption::StartTls => Transport::starttls_relay(&self.host)?,
+            Encryption::None => Transport::builder_dangerous(&self.host),
+        };
+        if let Some(login) = &self.login {
+            transport = transport.credentials(login.clone());
+        }
+        Ok(transport.port(self.port).build())
+    }
+
+    async fn submit(&self, transport: &Transport, to: Vec<Address>, message: &[u8]) -> Result<(), Rebuff> {
+        let envelope = Envelope::new(Some(self.from.email.clone()), to).expect("there is a recipient");
+        within_time(transport.send_raw(&envelope, message)).await.map(drop)
     }
 
     fn message(&self, alerts: &[&Alert], charts: Vec<Option<Vec<u8>>>) -> anyhow::Result<Message> {
@@ -143,6 +175,50 @@ impl Mail {
         let plain = SinglePart::plain(alerts.iter().map(|alert| text(alert)).collect::<Vec<_>>().join("\n"));
         Ok(message.multipart(MultiPart::alternative().singlepart(plain).multipart(related))?)
     }
+}
+
+/// Why one transaction failed.
+struct Rebuff {
+    reason: String,
+    /// The server was reached, and it said no or lacks what an address needs.
+    is_reply: bool,
+    is_permanent: bool,
+}
+
+/// The library's own timeout covers only connecting.
+async fn within_time<T>(attempt: impl Future<Output = Result<T, Error>>) -> Result<T, Rebuff> {
+    let late = |_| Rebuff { reason: Failure::timed_out().reason, is_reply: false, is_permanent: false };
+    tokio::time::timeout(2 * TIMEOUT, attempt).await.map_err(late)?.map_err(|error| Rebuff {
+        reason: reason(&error),
+        is_reply: error.status().is_some() || error.is_client(),
+        is_permanent: error.is_permanent() || error.is_client(),
+    })
+}
+
+fn reason(error: &Error) -> String {
+    printable(&shortened(&error.to_string(), ERROR_BYTES)).into_owned()
+}
+
+/// What reached nobody may be the fault of the message or the sender, and is kept for all.
+fn verdict(failed: Vec<(&Address, Rebuff)>, has_reached_any: bool) -> Result<(), Failure> {
+    let told = |all: &[(&Address, Rebuff)]| {
+        let addresses: Vec<_> = all.iter().map(|(address, _)| address.to_string()).collect();
+        let reason = format!("for {}: {}", addresses.join(", "), all.first()?.1.reason);
+        Some((addresses, reason))
+    };
+    let (rejected, deferred): (Vec<_>, Vec<_>) = failed.into_iter().partition(|(_, why)| why.is_permanent);
+    let (rejected, deferred) = (told(&rejected).map(|(_, reason)| reason), told(&deferred));
+    Err(match (rejected, deferred) {
+        (None, None) => return Ok(()),
+        (_, Some((_, reason))) if !has_reached_any => Failure::passing(reason),
+        (Some(reason), None) if !has_reached_any => Failure::refused(reason),
+        (rejected, Some((deferred, reason))) => {
+            Failure { reason, kind: Kind::Partial { deferred, rejected } }
+        }
+        (Some(reason), None) => {
+            Failure { kind: Kind::Partial { deferred: Vec::new(), rejected: Some(reason.clone()) }, reason }
+        }
+    })
 }
 
 fn text(alert: &Alert) -> String {

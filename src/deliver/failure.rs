@@ -1,18 +1,34 @@
-//! Why an attempt to send failed, and whether another is worth making.
+//! Why an attempt to send failed, and what that says about the next.
 
 use std::time::Duration;
 
 /// The reason holds no secret.
 pub(super) struct Failure {
     pub reason: String,
-    /// The message itself was refused, so sending it again would only hold up the next.
-    pub is_final: bool,
-    pub retry_after: Option<Duration>,
+    pub kind: Kind,
+}
+
+pub(super) enum Kind {
+    /// The sink is out of order, so any other message would fail too.
+    Passing { retry_after: Option<Duration> },
+    /// The message itself may be at fault, so it must not hold up the next.
+    Refused,
+    /// Some recipients of an e-mail did not get it.
+    Partial {
+        /// Those who may yet take it.
+        deferred: Vec<String>,
+        /// Why others never will.
+        rejected: Option<String>,
+    },
 }
 
 impl Failure {
     pub fn passing(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_final: false, retry_after: None }
+        Self { reason: reason.into(), kind: Kind::Passing { retry_after: None } }
+    }
+
+    pub fn refused(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), kind: Kind::Refused }
     }
 
     pub fn timed_out() -> Self {

@@ -1,6 +1,5 @@
-//! One sink's queue, and the task that empties it.
+//! The task that empties one sink's queue.
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,16 +8,15 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::failure::Failure;
+use super::failure::{Failure, Kind};
+use super::queue::{Message, Queue};
 use super::sink::Sink;
 use super::{Courier, alertmanager};
 use crate::hub::now;
 use crate::model::Millis;
 use crate::model::alert::{AlertState, Notice, SinkStatus};
-use crate::store::alerts::Letter;
+use crate::store::alerts::{Letter, Settled};
 
-/// Past this, the oldest are dropped.
-const MAX_QUEUED: usize = 10_000;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
@@ -27,24 +25,20 @@ pub(super) struct Lane {
     pub name: String,
     sink: Mutex<Arc<Sink>>,
     queue: Mutex<Queue>,
+    status: Mutex<SinkStatus>,
     has_letters: Notify,
     was_replaced: Notify,
 }
 
-#[derive(Default)]
-struct Queue {
-    letters: VecDeque<Letter>,
-    status: SinkStatus,
-    /// The store still has letters that were dropped here.
-    overflowed: bool,
-}
-
 impl Lane {
     pub fn new(sink: Sink, letters: Vec<Letter>) -> Self {
+        let mut queue = Queue::new(sink.name.clone());
+        queue.push(letters.into_iter());
         Self {
             name: sink.name.clone(),
             sink: Mutex::new(Arc::new(sink)),
-            queue: Mutex::new(Queue { letters: letters.into(), ..Queue::default() }),
+            queue: Mutex::new(queue),
+            status: Mutex::default(),
             has_letters: Notify::new(),
             was_replaced: Notify::new(),
         }
@@ -57,118 +51,111 @@ impl Lane {
     /// The new one is tried at once, since it may be the mended form of the old.
     pub fn replace(&self, sink: Sink) {
         *self.sink.lock() = Arc::new(sink);
+        self.queue.lock().bring_back(|_| true);
         self.was_replaced.notify_waiters();
         self.has_letters.notify_one();
     }
 
     pub fn push(&self, letters: impl Iterator<Item = Letter>) {
-        let mut queue = self.queue.lock();
-        queue.letters.extend(letters);
-        let excess = queue.letters.len().saturating_sub(MAX_QUEUED);
-        queue.letters.drain(..excess);
-        queue.status.dropped += excess as u64;
-        queue.overflowed |= excess > 0;
+        self.queue.lock().push(letters);
         self.has_letters.notify_one();
     }
 
-    pub fn take_overflow(&self) -> bool {
-        std::mem::take(&mut self.queue.lock().overflowed)
+    pub fn take_settled(&self) -> Settled {
+        std::mem::take(&mut self.queue.lock().settled)
     }
 
     pub fn letters(&self) -> Vec<Letter> {
-        self.queue.lock().letters.iter().cloned().collect()
-    }
-
-    pub fn remove_through(&self, position: i64) {
-        let mut queue = self.queue.lock();
-        while queue.letters.pop_front_if(|letter| letter.position <= position).is_some() {}
+        self.queue.lock().letters().cloned().collect()
     }
 
     pub fn status(&self) -> SinkStatus {
-        let (sink, queue) = (self.sink(), self.queue.lock());
+        let (sink, status, queue) = (self.sink(), self.status.lock().clone(), self.queue.lock());
         SinkStatus {
             name: self.name.clone(),
             kind: sink.destination.kind(),
             severity: sink.severity,
-            queued: queue.letters.len(),
-            queued_since: queue.letters.front().map(|letter| letter.queued),
-            ..queue.status.clone()
+            queued: queue.letters().len(),
+            queued_since: queue.letters().next().map(|letter| letter.queued),
+            dropped: queue.dropped,
+            ..status
         }
-    }
-
-    /// The first letters that can share a message: all firing or all resolved, and no alert twice.
-    fn next_message(&self, limit: usize) -> (Vec<Arc<Notice>>, Option<i64>) {
-        let (mut notices, mut last) = (Vec::<Arc<Notice>>::new(), None);
-        for Letter { notice, position, .. } in self.queue.lock().letters.iter().take(limit) {
-            let clashes = |other: &Arc<Notice>| {
-                other.alert.state != notice.alert.state || other.alert.id == notice.alert.id
-            };
-            if notices.iter().any(clashes) {
-                break;
-            }
-            notices.push(notice.clone());
-            last = Some(*position);
-        }
-        (notices, last)
     }
 
     pub async fn run(self: Arc<Self>, courier: Arc<Courier>) -> Infallible {
-        let (mut backoff, mut resend_at) = (FIRST_BACKOFF, Instant::now());
+        let (mut backoff, mut resend_at) = (Backoff::default(), Instant::now());
+        // For what is set aside.
+        let (mut aside_backoff, mut aside_until) = (Backoff::default(), None);
         loop {
             let sink = self.sink();
             let (limit, pause) = sink.destination.pace();
-            let (mut notices, last) = self.next_message(limit);
-            let is_resend = last.is_none() && Instant::now() >= resend_at;
-            if is_resend {
+            let mut message = self.queue.lock().next_message(limit);
+            if message.is_none() && aside_until.take_if(|until| Instant::now() >= *until).is_some() {
+                self.queue.lock().bring_back_one();
+                continue;
+            }
+            if message.is_none() && Instant::now() >= resend_at {
                 resend_at = Instant::now() + alertmanager::RESEND_EVERY;
-                notices = still_firing(&sink, &courier);
+                message = Some(Message::of(still_firing(&sink, &courier)));
             }
-            if notices.is_empty() {
-                _ = timeout_at(resend_at, self.has_letters.notified()).await;
-                continue;
-            }
-            let outcome = sink.send(&notices, &courier.hub).await;
-            let wait = match &outcome {
-                Err(Failure { is_final: false, retry_after, .. }) => {
-                    let own = backoff.mul_f64(1.0 + fastrand::f64() / 4.0);
-                    backoff = (backoff * 2).min(LONGEST_BACKOFF);
-                    Some(retry_after.map_or(own, |asked| asked.min(LONGEST_RETRY_AFTER).max(own)))
+            let Some(message) = message.filter(|message| !message.notices.is_empty()) else {
+                if aside_until.is_none() && self.queue.lock().has_aside() {
+                    let wait = aside_backoff.next();
+                    aside_until = Some(Instant::now() + wait);
+                    self.status.lock().next_attempt = Some(now() + wait.as_millis() as Millis);
                 }
-                _ => None,
-            };
-            self.note(outcome, notices.len(), wait);
-            if let Some(wait) = wait {
-                resend_at = resend_at.min(Instant::now());
-                _ = timeout(wait, self.was_replaced.notified()).await;
+                _ = timeout_at(aside_until.unwrap_or(resend_at), self.has_letters.notified()).await;
                 continue;
+            };
+            let outcome = sink.send(&message, &courier.hub).await;
+            match &outcome {
+                Ok(()) => {
+                    aside_backoff = Backoff::default();
+                    self.queue.lock().accepted(&message);
+                }
+                Err(Failure { kind: Kind::Passing { retry_after }, .. }) => {
+                    let wait = backoff.next().max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
+                    self.note(outcome, Some(wait));
+                    resend_at = resend_at.min(Instant::now());
+                    _ = timeout(wait, self.was_replaced.notified()).await;
+                    continue;
+                }
+                Err(failure) => self.queue.lock().failed(&message, failure, sink.destination.is_lenient()),
             }
-            backoff = FIRST_BACKOFF;
-            if let Some(position) = last {
-                courier.settle(&self, position).await;
-            }
+            self.note(outcome, None);
+            backoff = Backoff::default();
+            courier.settle().await;
             sleep(pause).await;
         }
     }
 
-    fn note(&self, outcome: Result<(), Failure>, alerts: usize, wait: Option<Duration>) {
-        let status = &mut self.queue.lock().status;
+    fn note(&self, outcome: Result<(), Failure>, wait: Option<Duration>) {
+        let status = &mut *self.status.lock();
         let error = outcome.err().map(|failure| failure.reason);
         match &error {
             None => (status.sent, status.last_sent) = (status.sent + 1, Some(now())),
-            Some(_) if wait.is_some() => status.failures += 1,
-            Some(_) => {
-                (status.failures, status.dropped) = (status.failures + 1, status.dropped + alerts as u64)
-            }
+            Some(_) => status.failures += 1,
         }
         match (&error, wait) {
-            (Some(reason), None) => tracing::warn!("{} refused a message for good: {reason}", self.name),
             _ if error == status.error => {}
+            (Some(reason), None) => tracing::warn!("{} refused a message: {reason}", self.name),
             (Some(reason), _) => {
                 tracing::warn!("cannot send to {}, and will keep trying: {reason}", self.name)
             }
             (None, _) => tracing::info!("sending to {} works again", self.name),
         }
         (status.error, status.next_attempt) = (error, wait.map(|wait| now() + wait.as_millis() as Millis));
+    }
+}
+
+/// The last wait, before its jitter.
+#[derive(Default)]
+struct Backoff(Duration);
+
+impl Backoff {
+    fn next(&mut self) -> Duration {
+        self.0 = (self.0 * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
+        self.0.mul_f64(1.0 + fastrand::f64() / 4.0)
     }
 }
 

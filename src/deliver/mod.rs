@@ -10,6 +10,7 @@ mod failure;
 mod lane;
 mod pagerduty;
 mod post;
+mod queue;
 mod sink;
 mod slack;
 
@@ -28,8 +29,8 @@ pub use sink::{Destination, Sink};
 
 use crate::alert::Rules;
 use crate::hub::{Hub, now};
-use crate::model::alert::{Alert, Delivery, Notice};
-use crate::store::alerts::{self as tables, Letter, Save};
+use crate::model::alert::{Alert, Delivery, Notice, Receipt, Undelivered};
+use crate::store::alerts::{self as tables, Letter, Save, Settled};
 use crate::store::{Connection, Store};
 use lane::Lane;
 
@@ -44,6 +45,7 @@ const SAVE_AGAIN: Duration = Duration::from_secs(5);
 /// Each write holds every firing alert. Changes that no sink hears of wait, so that a storm does not keep the disk busy.
 const SAVE_PAUSE_PER_ALERT: Duration = Duration::from_millis(15);
 const MAX_UNSAVED_ALERTS: usize = 10_000;
+const MAX_UNSAVED_CHANGES: usize = 100_000;
 
 /// Everything that the config says about alerts.
 #[derive(Default)]
@@ -64,6 +66,7 @@ struct Desk {
     last_position: i64,
     saved: Instant,
     unsaved_alerts: Vec<Alert>,
+    unsaved: Settled,
     /// Why the last write failed. The next one then replaces the whole outbox.
     store_error: Option<String>,
 }
@@ -91,6 +94,7 @@ impl Courier {
             last_position,
             saved: Instant::now(),
             unsaved_alerts: Vec::new(),
+            unsaved: Settled::default(),
             store_error: None,
         };
         let courier = Arc::new(Self { hub, store, desk: Mutex::new(desk) });
@@ -102,6 +106,7 @@ impl Courier {
     pub async fn configure(self: &Arc<Self>, Settings { rules, sinks }: Settings) {
         self.hub.alerts().set_rules(rules);
         let mut desk = self.desk.lock().await;
+        self.gather(&mut desk);
         let mut old = std::mem::take(&mut desk.lanes);
         let names: Vec<_> = sinks.iter().map(|sink| sink.name.clone()).collect();
         for sink in sinks {
@@ -122,7 +127,18 @@ impl Courier {
                 }
             });
         }
-        self.write(&mut desk, move |db| tables::drop_unclaimed(db, &names, now())).await;
+        let unclaimed = self.store.read(move |db| tables::unclaimed(db, &names, now()));
+        // What cannot be read now stays until the next time.
+        let unclaimed = timeout(STORE_PATIENCE, unclaimed).await.ok().and_then(Result::ok);
+        let mut given_up = Settled::default();
+        for (sink, Letter { position, notice, .. }) in unclaimed.unwrap_or_default() {
+            let (state, reason) = (notice.alert.state, "the sink is no longer configured".to_owned());
+            let trouble = Undelivered { sink: sink.clone(), state, reason, time: now(), dropped: true };
+            given_up.gone.push(position);
+            given_up.receipts.push(Receipt::new(&notice.alert, &sink, Some(trouble)));
+        }
+        self.take_in(&mut desk, given_up);
+        self.post(&mut desk, Vec::new()).await;
         self.show(&desk);
     }
 
@@ -135,8 +151,10 @@ impl Courier {
             let mut desk = self.desk.lock().await;
             let (round, alerts) = self.hub.alert_round();
             desk.unsaved_alerts.extend(alerts);
+            self.gather(&mut desk);
             let patience = match (&desk.store_error, &desk.unsaved_alerts[..]) {
                 (Some(_), _) => SAVE_AGAIN,
+                _ if !desk.unsaved.receipts.is_empty() => Duration::ZERO,
                 (None, []) => SAVE_EVERY,
                 (None, _) => SAVE_PAUSE_PER_ALERT * self.hub.alerts().open().count() as u32,
             };
@@ -157,14 +175,12 @@ impl Courier {
     }
 
     async fn post(&self, desk: &mut Desk, notices: Vec<Notice>) {
+        self.gather(desk);
         let mut fresh = Vec::new();
         for notice in notices.into_iter().map(Arc::new) {
             for (lane, _) in desk.lanes.iter().filter(|(lane, _)| lane.sink().takes(&notice.alert)) {
                 desk.last_position += 1;
-                fresh.push((
-                    lane.clone(),
-                    Letter { position: desk.last_position, queued: now(), notice: notice.clone() },
-                ));
+                fresh.push((lane.clone(), Letter::new(desk.last_position, now(), notice.clone())));
             }
         }
         let mut save = {
@@ -173,9 +189,8 @@ impl Courier {
         };
         desk.unsaved_alerts.drain(..desk.unsaved_alerts.len().saturating_sub(MAX_UNSAVED_ALERTS));
         save.alerts.clone_from(&desk.unsaved_alerts);
-        for (lane, _) in
-            desk.lanes.iter().filter(|(lane, _)| lane.take_overflow() || desk.store_error.is_some())
-        {
+        save.settled.clone_from(&desk.unsaved);
+        for (lane, _) in desk.lanes.iter().filter(|_| desk.store_error.is_some()) {
             save.emptied.push(lane.name.clone());
             save.letters.extend(lane.letters().into_iter().map(|letter| (lane.name.clone(), letter)));
         }
@@ -183,6 +198,7 @@ impl Courier {
         (desk.saved, desk.store_error) = (Instant::now(), None);
         if self.write(desk, move |db| tables::save(db, &save, now())).await {
             desk.unsaved_alerts.clear();
+            desk.unsaved = Settled::default();
         }
         // Together, so that one round makes one message.
         for (lane, _) in &desk.lanes {
@@ -190,13 +206,36 @@ impl Courier {
         }
     }
 
-    /// Takes out of a lane, and out of the store, the letters up to a position.
-    async fn settle(&self, lane: &Lane, position: i64) {
+    /// Stores what an attempt to send has settled.
+    async fn settle(&self) {
         let mut desk = self.desk.lock().await;
-        let name = lane.name.clone();
-        self.write(&mut desk, move |db| tables::settle(db, &name, position)).await;
-        lane.remove_through(position);
+        self.gather(&mut desk);
+        if !desk.unsaved.receipts.is_empty() {
+            // A receipt changes its alert, which is stored in more than one place.
+            self.post(&mut desk, Vec::new()).await;
+        } else if !desk.unsaved.gone.is_empty() || !desk.unsaved.changed.is_empty() {
+            let settled = desk.unsaved.clone();
+            if self.write(&mut desk, move |db| tables::settle(db, &settled)).await {
+                desk.unsaved = Settled::default();
+            }
+        }
         self.show(&desk);
+    }
+
+    fn gather(&self, desk: &mut Desk) {
+        let all: Vec<_> = desk.lanes.iter().map(|(lane, _)| lane.take_settled()).collect();
+        all.into_iter().for_each(|settled| self.take_in(desk, settled));
+    }
+
+    fn take_in(&self, desk: &mut Desk, settled: Settled) {
+        fn add<T>(unsaved: &mut Vec<T>, more: Vec<T>) {
+            unsaved.extend(more);
+            unsaved.drain(..unsaved.len().saturating_sub(MAX_UNSAVED_CHANGES));
+        }
+        settled.receipts.iter().for_each(|receipt| self.hub.alerts().note(receipt));
+        add(&mut desk.unsaved.gone, settled.gone);
+        add(&mut desk.unsaved.changed, settled.changed);
+        add(&mut desk.unsaved.receipts, settled.receipts);
     }
 
     async fn write(

@@ -10,10 +10,18 @@ use crate::model::text::{printable, shortened};
 const SUMMARY_BYTES: usize = 1020;
 /// Keeps the event far below its limit of 512 KB.
 const DETAIL_BYTES: usize = 32 << 10;
+const SHORT_BYTES: usize = 200;
 
-pub(super) fn event(alert: &Alert, routing_key: &str) -> Value {
+/// A short one has only the fields that are required.
+pub(super) fn event(alert: &Alert, routing_key: &str, is_short: bool) -> Value {
     if alert.resolved.is_some() {
         return json!({ "routing_key": routing_key, "dedup_key": alert.id, "event_action": "resolve" });
+    }
+    if is_short {
+        let [summary, source] = [&*alert.headline, &alert.server]
+            .map(|text| shortened(&printable(text), SHORT_BYTES).into_owned());
+        let payload = json!({ "summary": summary, "source": source, "severity": alert.severity });
+        return json!({ "routing_key": routing_key, "dedup_key": alert.id, "event_action": "trigger", "payload": payload });
     }
     // As a link, not an image: the chart is behind leafwatch's token.
     let links = [(&alert.link, "This moment in leafwatch"), (&alert.chart_url, "Chart")];

@@ -8,7 +8,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
-use super::failure::Failure;
+use super::failure::{Failure, Kind};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,10 +53,11 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Failure> {
     }
     // Only a code such as Slack's `no_service` is shown. An error page may quote the address.
     let code = str::from_utf8(&body).ok().filter(|text| is_code(text));
-    let is_final = [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY]
-        .contains(&status);
+    let is_refused =
+        [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY]
+            .contains(&status);
     let reason = format!("it answered {status}{}", code.map(|code| format!(" ({code})")).unwrap_or_default());
-    Err(Failure { reason, is_final, retry_after })
+    Err(Failure { reason, kind: if is_refused { Kind::Refused } else { Kind::Passing { retry_after } } })
 }
 
 pub(super) fn is_code(text: &str) -> bool {

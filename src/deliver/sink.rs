@@ -10,6 +10,7 @@ use url::Url;
 
 use super::failure::Failure;
 use super::post::{self, Client};
+use super::queue::{Form, Message};
 use super::{Mail, alertmanager, chart, pagerduty, slack};
 use crate::alert::Servers;
 use crate::hub::{Hub, now};
@@ -63,6 +64,12 @@ impl Destination {
         }
     }
 
+    /// Whether a message that it refuses is shortened, and then kept. These services refuse a wrong key, channel
+    /// or sender as they do a bad message. The others take alerts as data, which has no shorter form.
+    pub(super) fn is_lenient(&self) -> bool {
+        !matches!(self, Self::Webhook { .. } | Self::Alertmanager { .. })
+    }
+
     pub(super) fn forgets(&self) -> bool {
         matches!(self, Self::Alertmanager { .. })
     }
@@ -94,25 +101,28 @@ impl Sink {
         }
     }
 
-    /// There is at least one notice, and all are in the same state.
-    pub(super) async fn send(&self, notices: &[Arc<Notice>], hub: &Arc<Hub>) -> Result<(), Failure> {
+    /// There is at least one notice.
+    pub(super) async fn send(&self, message: &Message, hub: &Arc<Hub>) -> Result<(), Failure> {
+        let (notices, is_short) = (&message.notices, message.form == Form::Short);
         let alerts: Vec<_> = notices.iter().map(|notice| &notice.alert).collect();
         let (url, token, body) = match &self.destination {
             Destination::Webhook { url, token } => {
                 (url, token, json!({ "status": alerts[0].state, "alerts": alerts }))
             }
-            Destination::SlackWebhook { url } => (url, &None, slack::message(&alerts)),
+            Destination::SlackWebhook { url } => (url, &None, slack::message(&alerts, is_short)),
             Destination::Alertmanager { url, token } => {
                 (url, token, alertmanager::alerts(notices, self.severity, now()))
             }
             Destination::PagerDuty { url, routing_key } => {
-                (url, &None, pagerduty::event(alerts[0], routing_key))
+                (url, &None, pagerduty::event(alerts[0], routing_key, is_short))
             }
             Destination::SlackBot { url, token, channel } => {
                 let bot = slack::Bot { client: self.client(url)?, url, token };
-                return bot.send(channel, &alerts, chart::png(hub, alerts[0])).await;
+                return bot
+                    .send(channel, slack::message(&alerts, is_short), chart::png(hub, alerts[0]))
+                    .await;
             }
-            Destination::Email(mail) => return mail.send(&alerts, hub).await,
+            Destination::Email(mail) => return mail.send(&alerts, is_short, &message.owed, hub).await,
         };
         let mut request = self.client(url)?.post(url.clone()).json(&body);
         if let Some(token) = token {
@@ -140,7 +150,7 @@ impl Sink {
             ..Alert::default()
         };
         let send = async |alert: Alert| {
-            self.send(&[Arc::new(Notice { alert, escalated: false })], hub)
+            self.send(&Message::of(vec![Arc::new(Notice { alert, escalated: false })]), hub)
                 .await
                 .map_err(|failure| failure.reason)
         };

@@ -12,9 +12,11 @@ use crate::model::text::printable;
 const IN_FULL: usize = 5;
 const SECTION_CHARACTERS: usize = 3000;
 const HEADLINE_CHARACTERS: usize = 300;
+/// Slack documents no limit for all blocks together, but refuses them from about 13,000 characters.
+const MESSAGE_BYTES: usize = 12_000;
 /// Errors that are about the message itself.
-const FINAL_ERRORS: [&str; 4] =
-    ["invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"];
+const REFUSALS: [&str; 5] =
+    ["invalid_arguments", "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"];
 
 /// Escapes what could mention a channel or make a link, and cuts between escapes.
 fn escaped(text: &str, limit: usize) -> String {
@@ -58,16 +60,28 @@ fn fix(command: &str) -> Value {
     json!({ "type": "section", "text": marked(format!("```{command}```")) })
 }
 
-pub(super) fn message(alerts: &[&Alert]) -> Value {
+/// A short one is for one alert: its headline and its link, with no blocks.
+pub(super) fn message(alerts: &[&Alert], is_short: bool) -> Value {
+    if is_short {
+        let text = format!("{}\n{}", title(alerts[0]), escaped(&alerts[0].link, SECTION_CHARACTERS));
+        return json!({ "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false });
+    }
+    let mut fuller = (1..=IN_FULL).rev().map(|in_full| with_blocks(alerts, in_full));
+    fuller
+        .find(|message| message.to_string().len() <= MESSAGE_BYTES)
+        .unwrap_or_else(|| with_blocks(alerts, 1))
+}
+
+fn with_blocks(alerts: &[&Alert], in_full: usize) -> Value {
     let mut blocks = Vec::new();
     for (index, alert) in alerts.iter().enumerate() {
         let mut text = title(alert);
-        if index < IN_FULL {
+        if index < in_full {
             let lines: Vec<_> = alert.lines.iter().map(|line| printable(line)).collect();
             text.extend(["\n", &escaped(&lines.join("\n"), SECTION_CHARACTERS - HEADLINE_CHARACTERS - 1)]);
         }
         blocks.push(plain(text));
-        blocks.extend(alert.fix.as_deref().filter(|_| index < IN_FULL).map(fix));
+        blocks.extend(alert.fix.as_deref().filter(|_| index < in_full).map(fix));
         let links = [(&alert.link, "Open this moment"), (&alert.chart_url, "Chart")];
         let links = links
             .iter()
@@ -91,10 +105,9 @@ impl Bot<'_> {
     pub async fn send(
         &self,
         channel: &str,
-        alerts: &[&Alert],
+        mut message: Value,
         chart: impl Future<Output = anyhow::Result<Vec<u8>>>,
     ) -> Result<(), Failure> {
-        let mut message = message(alerts);
         message["channel"] = channel.into();
         let posted = answer(self.call("chat.postMessage").json(&message)).await?;
         let uploaded = match chart.await {
@@ -132,5 +145,19 @@ async fn answer(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
     }
     let code =
         answer["error"].as_str().filter(|code| post::is_code(code)).unwrap_or("in a way that Slack does not");
-    Err(Failure { is_final: FINAL_ERRORS.contains(&code), ..Failure::passing(format!("it answered {code}")) })
+    let reason = format!("it answered {code}");
+    Err(if REFUSALS.contains(&code) { Failure::refused(reason) } else { Failure::passing(reason) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_alerts_share_a_message_that_slack_takes() {
+        let alert = Alert { lines: vec!["x".repeat(2500)], fix: Some("y".repeat(2000)), ..Alert::default() };
+        let sent = message(&[&alert; 5], false).to_string();
+        assert_eq!((sent.matches("PENDING").count(), sent.matches("```").count()), (6, 4));
+        assert!(sent.len() <= MESSAGE_BYTES);
+    }
 }

@@ -6,6 +6,9 @@ use ts_rs::TS;
 use super::Millis;
 use super::server::ServerName;
 
+/// Of one alert. The oldest give way.
+const MAX_UNDELIVERED: usize = 200;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum AlertState {
@@ -72,6 +75,8 @@ pub struct Alert {
     pub chart_url: String,
     /// The same, relative to the page.
     pub chart_path: String,
+    /// The messages about it that a sink has not got.
+    pub undelivered: Vec<Undelivered>,
 }
 
 impl Alert {
@@ -100,6 +105,53 @@ pub struct Notice {
     pub alert: Alert,
     /// They were told of it as a warning, and it is now critical.
     pub escalated: bool,
+}
+
+/// A message that a sink refused, or that was dropped from its queue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+pub struct Undelivered {
+    pub sink: String,
+    /// What the message says of the alert.
+    pub state: AlertState,
+    pub reason: String,
+    pub time: Millis,
+    /// It will never arrive. Otherwise it is kept, and tried again.
+    pub dropped: bool,
+}
+
+/// What became of one message to one sink.
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    pub id: String,
+    pub started: Millis,
+    sink: String,
+    state: AlertState,
+    /// None once it has arrived.
+    trouble: Option<Undelivered>,
+}
+
+impl Receipt {
+    pub fn new(alert: &Alert, sink: &str, trouble: Option<Undelivered>) -> Self {
+        Self {
+            id: alert.id.clone(),
+            started: alert.started,
+            sink: sink.to_owned(),
+            state: alert.state,
+            trouble,
+        }
+    }
+
+    /// Says whether the alert changed. A second time changes nothing.
+    pub fn apply(&self, alert: &mut Alert) -> bool {
+        if (&alert.id, alert.started) != (&self.id, self.started) {
+            return false;
+        }
+        let (before, all) = (alert.undelivered.clone(), &mut alert.undelivered);
+        all.retain(|known| known.dropped || (&known.sink, known.state) != (&self.sink, self.state));
+        all.extend(self.trouble.clone().filter(|trouble| !all.contains(trouble)));
+        all.drain(..all.len().saturating_sub(MAX_UNDELIVERED));
+        *all != before
+    }
 }
 
 /// Keeps alerts from being sent. It covers those that fit all of `alert_id`, `shape_id` and `server`, where given.
@@ -158,7 +210,7 @@ pub struct SinkStatus {
     pub sent: u64,
     /// Attempts that failed.
     pub failures: u64,
-    /// Alerts that it refused for good, or that no longer fitted in its queue.
+    /// Alerts that it, or one of its recipients, will never get.
     pub dropped: u64,
     pub last_sent: Option<Millis>,
     /// Why the last attempt failed. Null once one has worked.

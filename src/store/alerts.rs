@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::history::retention_clock;
 use crate::alert::Memory;
 use crate::model::Millis;
-use crate::model::alert::{Alert, Notice, Silence};
+use crate::model::alert::{Alert, Notice, Receipt, Silence};
 
 const DAY_MS: Millis = 24 * 3_600_000;
 const KEEP_PAST_MS: Millis = 366 * DAY_MS;
@@ -19,11 +19,39 @@ const MAX_PAST: i64 = 50_000;
 const KEEP_UNCLAIMED_MS: Millis = 7 * DAY_MS;
 
 /// A notice in one sink's queue.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Letter {
+    #[serde(skip)]
     pub position: i64,
+    #[serde(skip)]
     pub queued: Millis,
+    #[serde(flatten)]
     pub notice: Arc<Notice>,
+    /// The recipients of an e-mail who still lack it. Empty for all.
+    #[serde(default)]
+    pub owed: Vec<String>,
+    /// It was read from the store, so an earlier run may have noted its refusal.
+    #[serde(skip)]
+    pub was_stored: bool,
+}
+
+impl Letter {
+    pub fn new(position: i64, queued: Millis, notice: Arc<Notice>) -> Self {
+        Self { position, queued, notice, owed: Vec::new(), was_stored: false }
+    }
+
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self { position: row.get(1)?, queued: row.get(2)?, was_stored: true, ..parsed(row)? })
+    }
+}
+
+/// What has become of letters.
+#[derive(Clone, Default)]
+pub struct Settled {
+    /// The positions of those that were sent or dropped.
+    pub gone: Vec<i64>,
+    pub changed: Vec<(String, Letter)>,
+    pub receipts: Vec<Receipt>,
 }
 
 /// One write. What was announced and what must be sent are committed together.
@@ -35,6 +63,7 @@ pub struct Save {
     /// Sinks whose stored letters are dropped first.
     pub emptied: Vec<String>,
     pub letters: Vec<(String, Letter)>,
+    pub settled: Settled,
 }
 
 fn json(value: &impl Serialize) -> Result<String> {
@@ -64,8 +93,13 @@ pub fn save(db: &Connection, save: &Save, now: Millis) -> Result<()> {
     for sink in &save.emptied {
         db.execute("DELETE FROM outbox WHERE sink = ?", [sink])?;
     }
-    for (sink, letter) in &save.letters {
-        let row = params![letter.position, sink, letter.queued, json(&letter.notice)?];
+    put(db, &save.letters)?;
+    settle(db, &save.settled)
+}
+
+fn put(db: &Connection, letters: &[(String, Letter)]) -> Result<()> {
+    for (sink, letter) in letters {
+        let row = params![letter.position, sink, letter.queued, json(letter)?];
         db.prepare_cached("REPLACE INTO outbox VALUES (?, ?, ?, ?)")?.execute(row)?;
     }
     Ok(())
@@ -83,20 +117,37 @@ pub fn load(db: &Connection) -> Result<(Memory, Vec<Silence>, i64)> {
 }
 
 pub fn letters(db: &Connection, sink: &str) -> Result<Vec<Letter>> {
-    let letter = |row: &Row| Ok(Letter { notice: parsed(row)?, position: row.get(1)?, queued: row.get(2)? });
     let mut select =
         db.prepare("SELECT json, position, queued FROM outbox WHERE sink = ? ORDER BY position")?;
-    select.query_map([sink], letter)?.collect()
+    select.query_map([sink], Letter::read)?.collect()
 }
 
-/// Takes out a sink's letters up to and including a position.
-pub fn settle(db: &Connection, sink: &str, position: i64) -> Result<()> {
-    db.execute("DELETE FROM outbox WHERE position <= ? AND sink = ?", params![position, sink]).map(drop)
+pub fn settle(db: &Connection, settled: &Settled) -> Result<()> {
+    put(db, &settled.changed)?;
+    for position in &settled.gone {
+        db.prepare_cached("DELETE FROM outbox WHERE position = ?")?.execute([position])?;
+    }
+    for receipt in &settled.receipts {
+        if let Some(mut alert) = past_alert(db, &receipt.id, receipt.started)?
+            && receipt.apply(&mut alert)
+        {
+            let mut update = db.prepare_cached("UPDATE alerts SET json = ? WHERE id = ? AND started = ?")?;
+            update.execute(params![json(&alert)?, alert.id, alert.started])?;
+        }
+    }
+    Ok(())
 }
 
-pub fn drop_unclaimed(db: &Connection, sinks: &[String], now: Millis) -> Result<()> {
-    let delete = "DELETE FROM outbox WHERE queued < ? AND sink NOT IN (SELECT value FROM json_each(?))";
-    db.execute(delete, params![retention_clock::read(db, now)? - KEEP_UNCLAIMED_MS, json(&sinks)?]).map(drop)
+/// The letters that have waited too long for a sink that is not among these.
+pub fn unclaimed(db: &Connection, sinks: &[String], now: Millis) -> Result<Vec<(String, Letter)>> {
+    let mut select = db.prepare(
+        "SELECT json, position, queued, sink FROM outbox
+         WHERE queued < ? AND sink NOT IN (SELECT value FROM json_each(?))",
+    )?;
+    let letter = |row: &Row| Ok((row.get(3)?, Letter::read(row)?));
+    select
+        .query_map(params![retention_clock::read(db, now)? - KEEP_UNCLAIMED_MS, json(&sinks)?], letter)?
+        .collect()
 }
 
 /// The last time that an alert began, up to a moment.

@@ -13,19 +13,19 @@ use super::services::Alertmanager;
 use super::stand_ins::*;
 use super::*;
 
-struct Scene {
+pub struct Scene {
     server: Mongod,
     log: NamedTempFile,
     data: tempfile::TempDir,
 }
 
 impl Scene {
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         let server = Mongod::start("6.0", &[]).await;
         Self { server, log: NamedTempFile::new().unwrap(), data: tempfile::tempdir().unwrap() }
     }
 
-    async fn watch(&self, config: &str) -> Leafwatch {
+    pub async fn watch(&self, config: &str) -> Leafwatch {
         let arguments =
             [&*self.server.uri(), "--interval", "250ms", "--log-file", self.log.path().to_str().unwrap()];
         let (mut command, _file) = configured(&arguments, config);
@@ -34,7 +34,7 @@ impl Scene {
         monitor
     }
 
-    fn scan(&self, namespace: &str, millis: u64, times: usize) {
+    pub fn scan(&self, namespace: &str, millis: u64, times: usize) {
         self.log.as_file().write_all(slow_line(namespace, millis).repeat(times).as_bytes()).unwrap();
     }
 }
@@ -55,7 +55,7 @@ async fn post_silence(monitor: &Leafwatch, body: Value) -> reqwest::Response {
     monitor.http.post(format!("http://{}/api/v1/silences", monitor.address)).json(&body).send().await.unwrap()
 }
 
-fn sink<'a>(delivery: &'a Value, name: &str) -> &'a Value {
+pub fn sink<'a>(delivery: &'a Value, name: &str) -> &'a Value {
     items(&delivery["sinks"]).iter().find(|sink| sink["name"] == name).unwrap()
 }
 
@@ -78,6 +78,7 @@ async fn after_kill_9_the_unsent_goes_out_in_order_and_the_sent_does_not() {
     let sinks = urls
         .map(|(name, url)| format!("[[sinks]]\nkind = 'webhook'\nname = '{name}'\nurl = '{url}/SECRET'\n"))
         .concat();
+    scene.server.client().await.prepare("first").await;
     let mut monitor = scene.watch(&sinks).await;
     let mut viewer = monitor.viewer().await;
     scene.scan("shop.first", 50, 1);
@@ -164,6 +165,7 @@ async fn waits_as_asked_drops_only_what_is_refused_and_keeps_names_as_text() {
     assert!(tries[1].time - tries[0].time >= Duration::from_secs(3) && tries[2].path == "/");
 
     let hostile = format!("shop.<!channel> *`x`* <@U1>\n\u{1b}[2J{}", "&".repeat(200));
+    scene.server.client().await.prepare(&hostile["shop.".len()..]).await;
     scene.scan(&hostile, 50, 1);
     let message =
         slack.until("the name", |request| request.json.to_string().contains("&lt;!channel&gt;")).await;

@@ -5,6 +5,7 @@ mod delivery;
 mod incidents;
 mod limits;
 mod pair;
+mod refusals;
 mod services;
 mod stand_ins;
 

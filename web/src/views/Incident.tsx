@@ -96,7 +96,9 @@ function Story({ alert }: { alert: Alert }) {
   const related = [...live.alerts.values()].filter(
     ({ id, folded_into }) => folded_into === alert.id || id === alert.folded_into,
   );
-  const account = alert.was ?? alert;
+  // An old alert's index may have lost its collection since. The diagnosis beside it has today's advice.
+  const isAdvice = alert.rule === "slow_query" || alert.rule === "slow_query_digest";
+  const account = alert.was ? { ...alert.was, fix: isAdvice ? null : alert.was.fix } : alert;
   const told = (
     <>
       <Says title={alert.was ? "What was wrong" : "What is wrong"} account={account} />
@@ -113,6 +115,7 @@ function Story({ alert }: { alert: Alert }) {
           <p>{alert.lines.join(" ")}</p>
         </Notice>
       )}
+      <Undelivered alert={alert} />
       <div class="pair">
         {alert.shape_id ? (
           <>
@@ -179,6 +182,22 @@ function Facts({ alert }: { alert: Alert }) {
       <AlertStatus alert={alert} />
       <span>{format.dotted(facts)}</span>
     </>
+  );
+}
+
+function Undelivered({ alert: { undelivered } }: { alert: Alert }) {
+  if (undelivered.length === 0) return null;
+  const isLost = undelivered.some(({ dropped }) => dropped);
+  return (
+    <Notice tone="warning" title={isLost ? "Not delivered" : "Not delivered yet"}>
+      {undelivered.map(({ sink, state, reason, time, dropped }) => (
+        <p key={`${sink} ${state} ${time} ${dropped}`}>
+          <b>{sink}</b>: the message that it {state === "resolved" ? "resolved" : "fired"} was{" "}
+          {dropped ? "dropped" : "refused"} at {format.time(time)} ({reason}).
+          {!dropped && " It is kept, and tried again."}
+        </p>
+      ))}
+    </Notice>
   );
 }
 
