@@ -8,9 +8,10 @@ use super::head::{collection, is_time_series, stages};
 use super::key::{Collation, covers, key_for, serves};
 use super::knowledge::Knowledge;
 use super::need::{is_usable, needs};
-use super::{command, fix, instead, plan, rank};
+use super::{command, fix, instead, plan, rank, restore};
 use crate::model::Millis;
 use crate::model::diagnosis::{Advice, Cause, Fix};
+use crate::model::evidence::Measure;
 use crate::model::index::{Index, Need, default_name};
 use crate::model::operation::SlowOperation;
 use crate::model::query::{Clause, Direction, Stage, Test};
@@ -31,6 +32,8 @@ pub struct Counsel {
     pub fixed_by: Option<Fix>,
     /// A listing was set aside, as older than the operations.
     pub awaits_listing: bool,
+    /// The collections that it takes to lack an index, or to be gone.
+    pub namespaces: Vec<String>,
 }
 
 pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &dyn Knowledge) -> Counsel {
@@ -42,8 +45,17 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
     let (mut missing, mut appeared, mut unused) = (Vec::new(), Vec::new(), None);
     let (first, last) = fix::seen(stats, figures);
     let listed_by = first.max(last.saturating_sub(LISTING_STANDS_MS));
-    let mut counsel = Counsel::default();
+    let (mut counsel, mut notes) = (Counsel::default(), Vec::new());
+    let mut is_sure = true;
     for (namespace, need) in wanted {
+        if known.gone_after(&namespace).is_some_and(|gone| gone >= listed_by) {
+            notes.push(format!(
+                "No index is advised, since {} is no collection on this server: it was dropped or renamed, or is a view.",
+                printable(&namespace)
+            ));
+            counsel.namespaces.push(namespace);
+            continue;
+        }
         let is_own = namespace == collection(figures.shape);
         // A plan does not show an index's collation.
         let is_planned = is_own && planned.iter().any(|key| serves(key, &need));
@@ -56,8 +68,8 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
         let existing = known.indexes(&namespace).filter(|_| !is_outdated);
         // A query with no collation takes its collection's, which the `_id` index shows.
         let id_index = existing.iter().flat_map(|all| all.iter()).find(|index| index.name == "_id_");
-        let effective =
-            collation.as_ref().or(id_index.and_then(|index| index.options.as_ref()?.collation.as_ref()));
+        let default = id_index.and_then(|index| index.options.as_ref()?.collation.as_ref());
+        let (effective, dropped) = (collation.as_ref().or(default), known.dropped(&namespace));
         let candidates = existing.as_deref().unwrap_or(known.logged_builds(&namespace)).iter();
         let covering =
             candidates.filter(|index| covers(index, &need, effective)).min_by_key(|index| !index.is_usable());
@@ -69,26 +81,48 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
             }
             Some(_) if is_planned && existing.is_some() => {}
             Some(index) if existing.is_some() => unused = Some(index),
+            _ if let Some(index) = restore::served(&dropped, &need, effective, first) => {
+                let restoration = restore::restore(&namespace, index, need, default.is_some());
+                counsel.namespaces.push(namespace);
+                is_sure &= restoration.is_sure;
+                missing.extend(restoration.advice);
+                notes.push(restoration.note);
+            }
             _ => {
                 let key = key_for(&need);
                 let mut options =
                     Map::from_iter(collation.clone().map(|options| ("collation".to_owned(), options.into())));
                 let name = default_name(&key);
-                if is_planned || existing.iter().flat_map(|all| all.iter()).any(|index| index.name == name) {
+                let taken = existing.iter().flat_map(|all| all.iter()).map(|index| &index.name);
+                if is_planned || taken.chain(dropped.iter().map(|index| &index.name)).any(|own| *own == name)
+                {
                     options.insert("name".to_owned(), rank::distinct_name(&key, &options).into());
                 }
-                missing.push(command::advice(&namespace, key, options, need, 0));
+                missing.push(command::advice(&namespace, key, options, need));
+                counsel.namespaces.push(namespace);
             }
         }
     }
 
     if !missing.is_empty() {
-        let mut advice = rank::without_overlap(missing);
+        // A server that ignores the option still accepts it.
+        let is_old =
+            known.may_build_in_foreground().unwrap_or(stats.measure(Measure::TextLine).operations > 0);
+        let indexes = rank::without_overlap(missing);
         // The indexes of an `$or` work only together, so they share what they save.
-        let each = saves_ms(figures) / advice.len() as u64;
-        advice.iter_mut().for_each(|advice| advice.saves_ms = each);
-        counsel.instead = doubt(figures, cause, known).map(str::to_owned);
-        *if counsel.instead.is_some() { &mut counsel.tentative } else { &mut counsel.advice } = advice;
+        let saves_ms = saves_ms(figures) / indexes.len() as u64;
+        let finished = |advice: &Advice| {
+            let background = is_old.then_some(("background", true.into()));
+            Advice { saves_ms, ..command::amended(advice, advice.key.clone(), background) }
+        };
+        let doubt = doubt(figures, cause, known);
+        let list = if doubt.is_none() && is_sure { &mut counsel.advice } else { &mut counsel.tentative };
+        *list = indexes.iter().map(finished).collect();
+        notes.extend(doubt.map(str::to_owned));
+    }
+    notes.dedup();
+    if !notes.is_empty() || !counsel.advice.is_empty() {
+        counsel.instead = (!notes.is_empty()).then(|| notes.join(" "));
     } else if let Some(index) = unused {
         counsel.instead = Some(why_unused(&index, figures));
     } else if !appeared.is_empty() {

@@ -8,11 +8,18 @@ use crate::model::diagnosis::Advice;
 use crate::model::index::{Key, Need};
 use crate::model::text::printable;
 
-pub fn advice(namespace: &str, key: Key, options: Map<String, Value>, need: Need, saves_ms: u64) -> Advice {
+pub fn advice(namespace: &str, key: Key, options: Map<String, Value>, need: Need) -> Advice {
     let fields = object(key.iter().map(|(field, direction)| (field, direction.to_string())));
     let rest = if options.is_empty() { String::new() } else { format!(", {}", document(&options)) };
     let command = format!("{}.createIndex({fields}{rest})", collection(namespace));
-    Advice { namespace: namespace.to_owned(), key, options, command, saves_ms, need }
+    Advice { namespace: namespace.to_owned(), key, options, command, saves_ms: 0, need, is_restored: false }
+}
+
+/// The same advice with another key, or with more options.
+pub fn amended(first: &Advice, key: Key, more: impl IntoIterator<Item = (&'static str, Value)>) -> Advice {
+    let mut options = first.options.clone();
+    options.extend(more.into_iter().map(|(name, value)| (name.to_owned(), value)));
+    Advice { is_restored: first.is_restored, ..advice(&first.namespace, key, options, first.need.clone()) }
 }
 
 pub fn collection(namespace: &str) -> String {
@@ -21,11 +28,16 @@ pub fn collection(namespace: &str) -> String {
 }
 
 fn document(fields: &Map<String, Value>) -> String {
-    object(fields.iter().map(|(name, value)| match value {
-        Value::Object(inner) => (name, document(inner)),
-        Value::String(text) => (name, string(text)),
-        scalar => (name, scalar.to_string()),
-    }))
+    object(fields.iter().map(|(name, inner)| (name, value(inner))))
+}
+
+fn value(json: &Value) -> String {
+    match json {
+        Value::Object(fields) => document(fields),
+        Value::Array(items) => format!("[{}]", items.iter().map(value).collect::<Vec<_>>().join(", ")),
+        Value::String(text) => string(text),
+        scalar => scalar.to_string(),
+    }
 }
 
 fn object<'a>(fields: impl Iterator<Item = (&'a String, String)>) -> String {

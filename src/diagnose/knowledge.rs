@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::plan;
 use crate::model::Millis;
 use crate::model::diagnosis::RateChange;
-use crate::model::index::{Built, Index, Key};
+use crate::model::index::{Built, DroppedIndex, Index, Key};
 use crate::model::query::{Direction, SortKey};
 use crate::model::stats::ShapeStats;
 
@@ -19,6 +19,21 @@ pub trait Knowledge {
 
     /// The latest time in the log that this listing is known to follow.
     fn listed_at(&self, _namespace: &str) -> Option<Millis> {
+        None
+    }
+
+    /// The latest time in the log after which the collection is known to have been missing.
+    fn gone_after(&self, _namespace: &str) -> Option<Millis> {
+        None
+    }
+
+    /// The indexes that it was seen to have, and has lost.
+    fn dropped(&self, _namespace: &str) -> Arc<[DroppedIndex]> {
+        Arc::default()
+    }
+
+    /// Whether a build may lock the database unless it asks for `background`. None leaves it to the log's format.
+    fn may_build_in_foreground(&self) -> Option<bool> {
         None
     }
 

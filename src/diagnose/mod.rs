@@ -14,6 +14,7 @@ mod knowledge;
 mod need;
 mod plan;
 mod rank;
+mod restore;
 mod spare;
 #[cfg(test)]
 mod tests;
@@ -34,18 +35,11 @@ pub struct Diagnosis {
     pub findings: Findings,
     /// It rests on the log alone, since the indexes were last listed before its operations.
     pub awaits_listing: bool,
+    /// The collections that it takes to lack an index, or to be gone.
+    pub namespaces: Vec<String>,
 }
 
 impl Diagnosis {
-    /// The collections that its advice is for, tentative or not.
-    pub fn namespaces(&self) -> Vec<String> {
-        self.advice
-            .iter()
-            .chain(&self.findings.tentative_advice)
-            .map(|advice| advice.namespace.clone())
-            .collect()
-    }
-
     /// For the row that holds every shape past a table's limit.
     pub fn of_many_shapes() -> Self {
         let explanation = "This row holds many shapes, so it has no one cause.".to_owned();
@@ -54,6 +48,7 @@ impl Diagnosis {
             advice: Vec::new(),
             findings: Findings { explanation, ..Findings::default() },
             awaits_listing: false,
+            namespaces: Vec::new(),
         }
     }
 }
@@ -73,7 +68,8 @@ pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
         indexes: known.indexes(head::collection(&stats.shape)).filter(|_| !counsel.awaits_listing),
         fixed_by: counsel.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
     };
-    Diagnosis { cause, advice: counsel.advice, findings, awaits_listing: counsel.awaits_listing }
+    let advice::Counsel { advice, awaits_listing, namespaces, .. } = counsel;
+    Diagnosis { cause, advice, findings, awaits_listing, namespaces }
 }
 
 /// The figures of the plan that took most time, unless a wasteful plan has since taken its place.

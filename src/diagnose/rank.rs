@@ -28,7 +28,7 @@ fn field_bits(key: &Key) -> u128 {
 impl<T> Group<'_, T> {
     /// The group's key, reordered if need be, so that it serves `need` too.
     fn key_with(&self, need: &Need) -> Option<Key> {
-        if serves(&self.key, need) {
+        if self.members[0].0.is_restored || serves(&self.key, need) {
             return Some(self.key.clone());
         }
         let mut key = key_for(need);
@@ -47,7 +47,9 @@ fn merge<'a, T>(all: impl Iterator<Item = (&'a Advice, T)>) -> Vec<Group<'a, T>>
     let mut by_collection: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (advice, tag) in all {
         let collation = advice.options.get("collation").map(Value::to_string);
-        by_collection.entry((&advice.namespace, collation)).or_default().push((advice, tag));
+        let restored =
+            advice.is_restored.then(|| (&advice.key, advice.options.get("name").map(Value::to_string)));
+        by_collection.entry((&advice.namespace, collation, restored)).or_default().push((advice, tag));
     }
     let mut merged = Vec::new();
     for mut members in by_collection.into_values() {
@@ -72,10 +74,7 @@ fn merge<'a, T>(all: impl Iterator<Item = (&'a Advice, T)>) -> Vec<Group<'a, T>>
 
 /// The fewest indexes that serve all branches of one query.
 pub(super) fn without_overlap(advice: Vec<Advice>) -> Vec<Advice> {
-    let rebuilt = |group: Group<'_, ()>| {
-        let first = group.members[0].0;
-        command::advice(&first.namespace, group.key, first.options.clone(), first.need.clone(), 0)
-    };
+    let rebuilt = |group: Group<'_, ()>| command::amended(group.members[0].0, group.key, []);
     if advice.len() == 1 {
         advice
     } else {
@@ -139,12 +138,13 @@ pub fn rank_across<'a>(
         let mut shapes: Vec<_> = served.into_values().collect();
         shapes.sort_by_key(|shape| Reverse(shape.saves_ms));
         let first = members[0].0;
-        let mut options = first.options.clone();
-        if !names.insert((&first.namespace, default_name(&key))) {
-            options.insert("name".to_owned(), distinct_name(&key, &options).into());
-        }
+        let is_taken = !first.is_restored && !names.insert((&first.namespace, default_name(&key)));
+        let name = is_taken.then(|| ("name", distinct_name(&key, &first.options).into()));
+        // One old server among new ones is enough.
+        let background = members.iter().find_map(|(advice, _)| advice.options.get("background"));
+        let more = name.into_iter().chain(background.map(|flag| ("background", flag.clone())));
         let saves_ms = shapes.iter().fold(0, |sum: u64, shape| sum.saturating_add(shape.saves_ms));
-        let advice = command::advice(&first.namespace, key, options, first.need.clone(), saves_ms);
+        let advice = Advice { saves_ms, ..command::amended(first, key, more) };
         ranked.push(RankedAdvice { advice, shapes, servers });
     }
     ranked.sort_by_key(|ranked| Reverse(ranked.advice.saves_ms));

@@ -1,8 +1,10 @@
-//! Finds the indexes of one collection that are unused or redundant.
+//! Finds the indexes of one collection that are unused, redundant or hidden.
+
+use std::collections::HashSet;
 
 use super::command::{collection, string};
 use crate::model::Millis;
-use crate::model::index::{Index, IndexOptions, IndexUse, Key, SpareIndex};
+use crate::model::index::{HintId, Index, IndexOptions, IndexUse, Key, SpareIndex};
 use crate::model::text::printable;
 use crate::model::words::long_duration;
 
@@ -25,6 +27,8 @@ pub struct Observed<'a> {
     pub absent: Vec<String>,
     pub shard_key: Option<&'a Key>,
     pub can_hide: bool,
+    /// Seen on any member or router.
+    pub hints: &'a HashSet<HintId>,
 }
 
 impl Observed<'_> {
@@ -45,6 +49,11 @@ impl Observed<'_> {
         !matches!(&index.key[..], [(field, _)] if field == "_id")
             && !self.shard_key.is_some_and(starts_with)
             && self.copies(&index.name).all(|(_, copy)| is_plain(copy))
+    }
+
+    pub fn is_hinted(&self, name: &str, key: &Key) -> bool {
+        let ways = [HintId::of_name(self.namespace, name), HintId::of_key(self.namespace, key)];
+        ways.iter().any(|hint| self.hints.contains(hint))
     }
 
     fn is_unused(&self, index: &Index) -> bool {
@@ -68,17 +77,24 @@ impl Observed<'_> {
         stand_ins.max_by_key(|wider| (wider.key.len(), std::cmp::Reverse(&wider.name))).copied()
     }
 
-    /// One that is neither `unused` nor redundant has had no use, but for too short a time to tell.
+    /// One that is not `unused`, redundant or hidden has had no use, but for too short a time to tell.
     pub fn spare_indexes(&self) -> Vec<SpareIndex> {
         let mut all: Vec<_> = self.members.iter().flat_map(|member| member.indexes).collect();
         all.sort_by_key(|index| &index.name);
         all.dedup_by_key(|index| &index.name);
-        let optional = all.iter().filter(|index| self.is_optional(index));
-        optional.filter_map(|index| self.describe(index, self.stand_in(index, &all))).collect()
+        let listed = all.iter().filter(|index| self.is_optional(index) || self.is_hidden(index));
+        listed.filter_map(|index| self.describe(index, &all)).collect()
     }
 
-    fn describe(&self, index: &Index, stand_in: Option<&Index>) -> Option<SpareIndex> {
-        let unused = self.is_unused(index);
+    fn is_hidden(&self, index: &Index) -> bool {
+        self.copies(&index.name).any(|(_, copy)| copy.is_hidden())
+    }
+
+    fn describe(&self, index: &Index, all: &[&Index]) -> Option<SpareIndex> {
+        let (hidden, is_hinted) = (self.is_hidden(index), self.is_hinted(&index.name, &index.key));
+        let stand_in = self.stand_in(index, all).filter(|_| self.is_optional(index));
+        // A hidden index cannot be used, so its count says nothing.
+        let unused = self.is_unused(index) && !hidden;
         let usage = |(member, copy): (&Observation<'_>, &Index)| IndexUse {
             server: member.server.to_owned(),
             uses: copy.uses,
@@ -101,20 +117,42 @@ impl Observed<'_> {
         sentences.extend(
             stand_in.map(|wider| format!("{} begins with the same fields, and can do its work.", wider.name)),
         );
+        if sentences.is_empty() && !hidden {
+            return None;
+        }
+        // A quick query leaves no line, so any use may be by a hint, which no other index can stand in for.
+        let can_go = self.is_unused(index) && !is_hinted && (hidden || self.absent.is_empty());
+        let caution = match (hidden, can_go) {
+            (true, _) if is_hinted => {
+                "It is hidden, and a query that names it in a hint fails until you unhide it."
+            }
+            (true, true) => "It is hidden. Drop it only if no query has failed or slowed down since.",
+            (true, false) => "It is hidden, so no query uses it, but every write still pays for it.",
+            (false, true) => {
+                "No hint was seen to name it, but only slow and running operations show their hints."
+            }
+            (false, false) => {
+                "It may be in use through a hint that is too quick to be logged, and that query would fail \
+                 without it. Search the application for such a hint before you remove it."
+            }
+        };
+        sentences.push(caution.to_owned());
         let command = |method| format!("{}.{method}({})", collection(self.namespace), string(&index.name));
-        (!sentences.is_empty()).then(|| SpareIndex {
+        Some(SpareIndex {
             namespace: self.namespace.to_owned(),
             name: index.name.clone(),
             key: index.key.clone(),
             unused: unused && observed_ms >= Some(LEAST_OBSERVED_MS),
             redundant_to: stand_in.map(|wider| wider.name.clone()),
+            hidden,
             explanation: printable(&sentences.join(" ")).into_owned(),
             bytes: None,
             observed_ms,
             members,
             unobserved_members: self.absent.clone(),
-            hide_command: self.can_hide.then(|| command("hideIndex")),
-            drop_command: command("dropIndex"),
+            hide_command: (can_go && self.can_hide && !hidden).then(|| command("hideIndex")),
+            drop_command: can_go.then(|| command("dropIndex")),
+            unhide_command: hidden.then(|| command("unhideIndex")),
         })
     }
 }

@@ -8,7 +8,7 @@ use tokio::sync::{Notify, broadcast};
 use super::{Frame, Hub, Server, Status, TERMINAL_QUEUE};
 use crate::alert::{Alerts, Insight, Look, Place, Round};
 use crate::clock::moment;
-use crate::diagnose::diagnose;
+use crate::diagnose::{Knowledge, diagnose};
 use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Role;
@@ -49,6 +49,10 @@ impl Insight for Hub {
 
     fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool {
         self.server(server).is_some_and(|server| diagnose(stats, &*server).awaits_listing)
+    }
+
+    fn is_gone(&self, server: &str, namespace: &str) -> bool {
+        self.server(server).is_some_and(|server| server.gone_after(namespace).is_some())
     }
 }
 

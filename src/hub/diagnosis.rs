@@ -7,7 +7,7 @@ use super::{Hub, Server, now};
 use crate::diagnose::{Knowledge, LoggedBuilds, rank_across};
 use crate::model::Millis;
 use crate::model::diagnosis::{RankedAdvice, RateChange};
-use crate::model::index::Index;
+use crate::model::index::{DroppedIndex, Index};
 use crate::model::server::ServerName;
 use crate::model::stats::ShapeStats;
 use crate::model::summary::ShapeSummary;
@@ -60,8 +60,8 @@ impl Server {
         self.indexes().next_to_look_at(now())
     }
 
-    /// `asked` is by the server's clock.
-    pub fn set_indexes(&self, namespace: &str, asked: Millis, indexes: Vec<Index>) {
+    /// `asked` is by the server's clock. None means that there is no such collection.
+    pub fn set_indexes(&self, namespace: &str, asked: Millis, indexes: Option<Vec<Index>>) {
         let answered = self.clock();
         self.indexes().set(namespace, (asked, answered), indexes);
     }
@@ -86,6 +86,23 @@ impl Knowledge for Server {
 
     fn listed_at(&self, namespace: &str) -> Option<Millis> {
         Server::indexes(self).listings.listed_at(namespace)
+    }
+
+    /// Only a diagnosis that wants an index asks this, so here is where its collection gets another look.
+    fn gone_after(&self, namespace: &str) -> Option<Millis> {
+        let mut indexes = Server::indexes(self);
+        indexes.show(namespace);
+        indexes.losses.gone_after(namespace).filter(|_| !indexes.listings.contains_key(namespace))
+    }
+
+    fn dropped(&self, namespace: &str) -> Arc<[DroppedIndex]> {
+        Server::indexes(self).losses.dropped.get(namespace).cloned().unwrap_or_default()
+    }
+
+    /// 4.2 does too, while its feature compatibility version is 4.0.
+    fn may_build_in_foreground(&self) -> Option<bool> {
+        let state = self.state();
+        state.version.is_some().then(|| state.is_older_than(4, 4))
     }
 
     fn rate(&self, operation: &str, until: Millis, from: Millis) -> Option<RateChange> {

@@ -1,9 +1,10 @@
 //! One server's indexes, and which collections' indexes are worth another look.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::WINDOW_MS;
+use super::losses::Losses;
 use crate::diagnose::{Knowledge, LoggedBuilds, diagnose, may_need_an_index};
 use crate::model::Millis;
 use crate::model::index::{Built, Index, Key};
@@ -14,6 +15,8 @@ use crate::shape::Challengers;
 
 /// The least time between two looks at one collection.
 const LOOK_AGAIN_MS: Millis = 1500;
+/// The same for one that only has a command on show. No more than `MAX_SUSPECTS` of those wait.
+const CONFIRM_AGAIN_MS: Millis = 5000;
 const FIRST_USE_MS: Millis = 60_000;
 /// Past this many shapes, the lightest ones' collections are left to the walk.
 const MAX_SUSPECTS: usize = 500;
@@ -55,6 +58,9 @@ pub struct Indexes {
     pub(super) listings: BTreeMap<String, Listing>,
     /// On a router: the key of each sharded collection of its cluster.
     pub shard_keys: Option<Arc<ShardKeys>>,
+    pub losses: Losses,
+    /// Collections for which a command was shown, and should still be right.
+    shown: VecDeque<String>,
     suspects: HashMap<ShapeId, Suspect>,
     challengers: Challengers<ShapeId>,
     /// When each suspect's collection was last handed out, whatever came of it.
@@ -87,7 +93,7 @@ impl Indexes {
         {
             let mut stats = ShapeStats::new(operation.shape.clone());
             stats.add(operation);
-            let namespaces = diagnose(&stats, &LoggedBuilds::default()).namespaces();
+            let namespaces = diagnose(&stats, &LoggedBuilds::default()).namespaces;
             self.suspects.insert(
                 operation.shape.id,
                 Suspect { stats, namespaces, seen: now, total_ms, ended: operation.time, is_open: true },
@@ -111,13 +117,24 @@ impl Indexes {
         Some(total_ms)
     }
 
+    pub(super) fn show(&mut self, namespace: &str) {
+        if self.shown.len() < MAX_SUSPECTS && self.shown.iter().all(|own| own != namespace) {
+            self.shown.push_back(namespace.to_owned());
+        }
+    }
+
     /// The collection that has waited longest, of those that lack an index or have had a slow operation since.
+    /// After those, the ones on show.
     pub(super) fn next_to_look_at(&mut self, now: Millis) -> Option<String> {
         self.suspects.retain(|_, suspect| {
             now - suspect.seen <= if suspect.namespaces.is_empty() { LOOK_AGAIN_MS } else { WINDOW_MS }
         });
         self.tried.retain(|_, tried| now - *tried <= WINDOW_MS);
         self.tried_after.retain(|namespace, _| self.tried.contains_key(namespace));
+        self.losses.keep_answers(|namespace| self.tried.contains_key(namespace));
+        self.shown.retain(|namespace| {
+            self.tried.get(namespace).is_none_or(|tried| now.abs_diff(*tried) >= CONFIRM_AGAIN_MS as u64)
+        });
         let wanted = self
             .suspects
             .values()
@@ -129,7 +146,8 @@ impl Indexes {
             };
             tried.is_none_or(is_due).then_some((tried, namespace))
         });
-        let namespace = due.min()?.1.clone();
+        let namespace =
+            due.min().map(|(_, namespace)| namespace.clone()).or_else(|| self.shown.pop_front())?;
         self.tried.insert(namespace.clone(), now);
         let its_own = self.suspects.values().filter(|suspect| suspect.namespaces.contains(&namespace));
         self.tried_after
@@ -137,14 +155,17 @@ impl Indexes {
         Some(namespace)
     }
 
-    /// The times are by the server's clock. No indexes means no collection.
+    /// The times are by the server's clock. None means that there is no such collection.
     pub(super) fn set(
         &mut self,
         namespace: &str,
         (asked, answered): (Millis, Millis),
-        mut indexes: Vec<Index>,
+        indexes: Option<Vec<Index>>,
     ) {
         let earlier = self.listings.remove(namespace);
+        let (exists, mut indexes) = (indexes.is_some(), indexes.unwrap_or_default());
+        let (before, seen) = earlier.as_ref().map_or((&[][..], 0), |own| (&own.indexes, own.newer_than));
+        self.losses.compare(namespace, before, seen, &indexes);
         indexes.sort_by(|a, b| (a.name != "_id_", &a.name).cmp(&(b.name != "_id_", &b.name)));
         // A restart starts every counter again, `_id`'s among them.
         let origin = indexes.iter().filter_map(|index| index.counted_since).min();
@@ -161,12 +182,14 @@ impl Indexes {
                 _ => after.map(|after| Built { after: after.min(answered), by: answered }),
             };
         }
-        if !indexes.is_empty() {
-            let proven =
-                self.tried_after.get(namespace).copied().max(earlier.map(|listing| listing.newer_than));
-            let newer_than = asked.saturating_sub(CLOCK_ERROR_MS).max(proven.unwrap_or(Millis::MIN));
+        let proven = self.tried_after.get(namespace).copied().max(earlier.map(|listing| listing.newer_than));
+        let newer_than = asked.saturating_sub(CLOCK_ERROR_MS).max(proven.unwrap_or(Millis::MIN));
+        if exists {
+            self.losses.set_found(namespace);
             self.listings
                 .insert(namespace.to_owned(), Listing { indexes: indexes.into(), asked, newer_than });
+        } else {
+            self.losses.set_gone(namespace, newer_than);
         }
         // A new index is followed until its first use, so that it is not left on the list of unused ones.
         let is_pending = |index: &Index| {
@@ -179,15 +202,19 @@ impl Indexes {
             let diagnosis = diagnose(&suspect.stats, &self.listings);
             let is_coming = diagnosis.findings.indexes.iter().flat_map(|all| all.iter()).any(is_pending);
             suspect.is_open =
-                self.listings.contains_key(namespace) && (is_coming || !diagnosis.namespaces().is_empty());
+                self.listings.contains_key(namespace) && (is_coming || !diagnosis.namespaces.is_empty());
         }
     }
 
-    /// Forgets the collections that are gone.
-    pub fn keep(&mut self, namespaces: &[String]) {
+    /// Takes the collections that a walk found, and when it began by the server's clock.
+    pub fn keep(&mut self, namespaces: &[String], asked: Millis) {
         let existing: HashSet<_> = namespaces.iter().collect();
-        self.listings
-            .retain(|namespace, _| existing.contains(namespace) || self.tried.contains_key(namespace));
+        let is_gone =
+            |namespace: &String| !existing.contains(namespace) && !self.tried.contains_key(namespace);
+        for (namespace, listing) in self.listings.extract_if(.., |namespace, _| is_gone(namespace)) {
+            self.losses.compare(&namespace, &listing.indexes, listing.newer_than, &[]);
+        }
+        self.losses.set_walked(namespaces, asked.saturating_sub(CLOCK_ERROR_MS));
     }
 }
 

@@ -9,6 +9,7 @@ mod coverage;
 mod diagnosis;
 mod frames;
 mod indexes;
+mod losses;
 mod running;
 mod server;
 mod spare;

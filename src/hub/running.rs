@@ -32,6 +32,7 @@ impl Hub {
         let compact =
             latest.as_ref().map_or_else(|| server.unsampled(), |latest| latest.compact(threshold_ms));
         server.recorder.add_running(&compact);
+        server.recorder.add_hints(listing.into_iter().flat_map(Listing::hints));
 
         let mut running = server.running.lock();
         running.latest = latest;

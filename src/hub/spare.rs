@@ -1,6 +1,6 @@
-//! Gathers every member's view of each collection, to find unused and redundant indexes.
+//! Gathers every member's view of each collection, to find unused, redundant and hidden indexes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::indexes::Listing;
@@ -11,7 +11,7 @@ use crate::model::replication::ARBITER;
 use crate::model::server::{ClusterRole, Role, ServerState};
 use crate::model::text::printable;
 
-/// Of the indexes that are too early to judge.
+/// Of the indexes that one sentence leaves out.
 const MOST_NAMED: usize = 5;
 
 /// A watched server, with its indexes as they stand.
@@ -75,7 +75,8 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
     let holds_data = |member: &&Member| !matches!(member.state.role, Some(Role::Arbiter | Role::Router));
     let holders: Vec<_> = members.iter().filter(holds_data).collect();
     let namespaces: BTreeSet<_> = holders.iter().flat_map(|member| member.listings.keys()).collect();
-    let mut too_early = Vec::new();
+    let hints: HashSet<_> = members.iter().flat_map(|member| member.server.recorder.memo().hints).collect();
+    let (mut too_early, mut hinted) = (Vec::new(), Vec::new());
     for namespace in namespaces {
         let (present, others): (Vec<&Member>, Vec<_>) =
             holders.iter().partition(|member| member.listings.contains_key(namespace));
@@ -86,6 +87,7 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             absent: absent(&present, &others),
             shard_key: shard_keys.as_ref().and_then(|keys| keys.by_namespace.get(namespace)),
             can_hide: present.iter().all(|member| !member.state.is_older_than(4, 4)),
+            hints: &hints,
         };
         // An index that is newer than our list of shard keys may have come with a new one.
         let is_vouched_for = |spare: &SpareIndex| {
@@ -93,11 +95,21 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
                 .as_ref()
                 .is_none_or(|keys| spare.members.iter().all(|member| member.since < Some(keys.read)))
         };
-        for mut spare in observed.spare_indexes().into_iter().filter(is_vouched_for) {
-            if !spare.unused && spare.redundant_to.is_none() {
-                too_early.push(format!("{} on {namespace}", spare.name));
+        for mut spare in observed.spare_indexes() {
+            let left_out = match () {
+                () if spare.hidden => None,
+                () if !is_vouched_for(&spare) => continue,
+                () if observed.is_hinted(&spare.name, &spare.key) => Some(&mut hinted),
+                () => (!spare.unused && spare.redundant_to.is_none()).then_some(&mut too_early),
+            };
+            if let Some(names) = left_out {
+                names.push(format!("{} on {namespace}", spare.name));
                 continue;
             }
+            if !is_vouched_for(&spare) {
+                spare.drop_command = None;
+            }
+            present.iter().for_each(|member| member.server.indexes().show(namespace));
             let sizes = present
                 .iter()
                 .filter_map(|member| member.server.collections().index_bytes(namespace, &spare.name));
@@ -105,9 +117,12 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             review.indexes.push(spare);
         }
     }
-    if !too_early.is_empty() {
-        review.not_judged.push(too_early_to_say(name, &too_early));
-    }
+    let early =
+        format!("Not used so far in {name}, but counted for less than a day since a build or a restart");
+    review.not_judged.extend(naming(&early, &too_early));
+    review
+        .not_judged
+        .extend(naming(&format!("Needed in {name}, since a query names them in a hint"), &hinted));
     let listed =
         || holders.iter().flat_map(|member| member.listings.values()).flat_map(|listing| &*listing.indexes);
     if listed().any(|index| index.options.is_none()) {
@@ -122,14 +137,11 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
     }
 }
 
-fn too_early_to_say(deployment: &str, indexes: &[String]) -> String {
+fn naming(opening: &str, indexes: &[String]) -> Option<String> {
     let (named, rest) = indexes.split_at(MOST_NAMED.min(indexes.len()));
     let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    let sentence = format!(
-        "Not used so far in {deployment}, but counted for less than a day since a build or a restart: {}{more}.",
-        named.join(", ")
-    );
-    printable(&sentence).into_owned()
+    let sentence = format!("{opening}: {}{more}.", named.join(", "));
+    (!named.is_empty()).then(|| printable(&sentence).into_owned())
 }
 
 fn observation<'a>(member: &'a Member, namespace: &str) -> Observation<'a> {

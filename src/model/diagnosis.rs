@@ -75,6 +75,9 @@ pub struct Advice {
     pub saves_ms: u64,
     #[serde(skip)]
     pub need: Need,
+    /// It builds a dropped index again, so its key and options are not ours to change.
+    #[serde(skip)]
+    pub is_restored: bool,
 }
 
 /// What a diagnosis says beside its cause and its advice.
@@ -86,7 +89,7 @@ pub struct Findings {
     pub evidence: Vec<Fact>,
     /// Null where the cause is unknown.
     pub time_spent: Option<TimeSpent>,
-    /// What would help where no index does, or why advice is withheld or only tentative.
+    /// What would help where no index does, why advice is withheld or only tentative, or which index it restores.
     pub instead: Option<String>,
     /// Indexes that may help, where the log does not say enough to be sure.
     pub tentative_advice: Vec<Advice>,

@@ -43,10 +43,12 @@ pub enum Measure {
     Unlogged,
     /// 1 for a batch whose filter and plan come from samples. Its `docs_examined` is an estimate for all its statements.
     Sampled,
+    /// 1 if its line was text, as servers before 4.4 write it.
+    TextLine,
 }
 
 impl Measure {
-    pub const COUNT: usize = Measure::Sampled as usize + 1;
+    pub const COUNT: usize = Measure::TextLine as usize + 1;
 }
 
 /// The measures of one operation. A measure that the line did not give is `None`.

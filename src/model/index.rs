@@ -1,8 +1,9 @@
 //! Indexes: those that exist, and what a query needs of one.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use ts_rs::TS;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Millis;
 
@@ -20,7 +21,8 @@ pub fn is_collection_scan(plan: &str) -> bool {
 }
 
 /// An index that exists on one server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default)]
 pub struct Index {
     pub name: String,
     pub key: Key,
@@ -37,20 +39,54 @@ pub struct Index {
 
 impl Index {
     pub fn is_usable(&self) -> bool {
-        !self.building && !self.options.as_ref().is_some_and(|options| options.hidden)
+        !self.building && !self.is_hidden()
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.options.as_ref().is_some_and(|options| options.hidden)
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default)]
 pub struct IndexOptions {
     pub unique: bool,
+    /// It refuses only new duplicates, on its way to being unique.
+    pub prepare_unique: bool,
     pub ttl: bool,
+    pub expire_after_seconds: Option<i64>,
     pub sparse: bool,
-    /// Its filter is not kept, since it holds literals.
     pub partial: bool,
+    /// Kept only if it holds no literal.
+    #[ts(type = "Record<string, unknown> | null")]
+    pub partial_filter: Option<Map<String, Value>>,
     pub hidden: bool,
     #[ts(type = "Record<string, unknown> | null")]
     pub collation: Option<Map<String, Value>>,
+}
+
+/// An index that was listed, and no longer is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DroppedIndex {
+    pub name: String,
+    pub key: Key,
+    pub options: Option<IndexOptions>,
+    /// It was still there after this time in the log.
+    pub seen: Millis,
+}
+
+/// Stands for the way in which a hint names an index. It is a hash, since a name may hold data, and it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct HintId(u64);
+
+impl HintId {
+    pub fn of_name(namespace: &str, name: &str) -> Self {
+        Self(xxh3_64(format!("{namespace}\0{name}").as_bytes()))
+    }
+
+    pub fn of_key(namespace: &str, key: &Key) -> Self {
+        Self::of_name(namespace, &format!("\0{}", default_name(key)))
+    }
 }
 
 /// An index became usable between these two times, by its server's clock.
@@ -82,7 +118,7 @@ pub struct IndexReview {
     pub not_judged: Vec<String>,
 }
 
-/// An index that every write pays for, and that the queries seem able to do without.
+/// An index that every write pays for, and that is hidden or that the queries seem able to do without.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct SpareIndex {
     pub namespace: String,
@@ -92,6 +128,7 @@ pub struct SpareIndex {
     pub unused: bool,
     /// The index that begins with the same fields, and so can do its work.
     pub redundant_to: Option<String>,
+    pub hidden: bool,
     pub explanation: String,
     /// On all members together.
     pub bytes: Option<f64>,
@@ -102,7 +139,9 @@ pub struct SpareIndex {
     pub unobserved_members: Vec<String>,
     /// From 4.4: makes queries ignore the index, which can be undone at once.
     pub hide_command: Option<String>,
-    pub drop_command: String,
+    /// Null, like `hide_command`, for an index that a query may be naming in a hint.
+    pub drop_command: Option<String>,
+    pub unhide_command: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::index::HintId;
+
 /// What an operation asked for. A getMore has the query of the command that opened its cursor.
 ///
-/// `limit`, `upsert`, `multi`, `hint`, `tailable` and `view` do not split a shape.
+/// `limit`, `upsert`, `multi`, `hint`, `tailable`, `view` and `hints` do not split a shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Query {
@@ -28,6 +30,8 @@ pub struct Query {
     /// It runs JavaScript: `$where`, `$function`, `$accumulator`, mapReduce, group or eval.
     pub javascript: bool,
     pub view: Option<View>,
+    /// The indexes that its statements name in a hint.
+    pub hints: Vec<HintId>,
 }
 
 /// What a view stands for.

@@ -23,7 +23,7 @@ pub use request::{MAX_LISTED, aggregate_command, current_op_command, plain_comma
 pub use state::{Dialect, Tickets};
 
 use crate::model::Millis;
-use crate::model::index::is_collection_scan;
+use crate::model::index::{HintId, is_collection_scan};
 use crate::model::operation::SlowOperation;
 use crate::model::running::{CurrentOperations, LockScope, RunningKind, RunningOperation};
 use crate::model::server::ServerName;
@@ -71,6 +71,10 @@ impl Seen {
 }
 
 impl Listing {
+    pub fn hints(&self) -> impl Iterator<Item = HintId> {
+        self.seen.iter().flat_map(|seen| &seen.line).flat_map(|line| line.shape.query.hints.iter().copied())
+    }
+
     /// Whether a wait for a lock has lasted long enough to be a blockage.
     pub fn is_blocked_by_lock(&self) -> bool {
         let is_blocked =

@@ -6,6 +6,7 @@ use super::filter::{filter, sort};
 use super::outline::Outline;
 use super::path::mask;
 use super::pipeline::stages;
+use crate::model::index::HintId;
 use crate::model::query::{Query, View};
 use crate::model::shape::{Shape, Tier};
 
@@ -87,6 +88,8 @@ pub fn describe(line: &Outline, origin: Origin) -> Described {
 
     let namespace = namespace(line, command, &operation);
     query.view = view(line, &namespace);
+    let collection = query.view.as_ref().map_or(&namespace, |view| &view.namespace);
+    query.hints = [source].into_iter().chain(legacy_query).flat_map(|part| hints(part, collection)).collect();
     let internal = origin.internal || is_housekeeping(&namespace, &operation);
     let shape = super::build(&namespace, &operation, query, origin.tier, internal, partial);
     Described { shape: Arc::new(shape), role }
@@ -226,6 +229,22 @@ fn read_command(command: &Outline, cut: bool) -> Query {
             || pipeline.is_some_and(|stages| stages.mentions(&["$changeStream"])),
         ..Query::default()
     }
+}
+
+/// Of a command, of each of its statements, or of a legacy query.
+fn hints(command: &Outline, namespace: &str) -> Vec<HintId> {
+    let field = |(name, kind): &(String, Outline)| {
+        let number = if let Outline::Scalar(scalar) = kind { scalar.parse::<f64>().ok() } else { None };
+        (name.clone(), number.map_or(0, |number| if number < 0.0 { -1 } else { 1 }))
+    };
+    let own = command.get_any(&["hint", "$hint"]).and_then(|hint| match hint.first_key() {
+        None => Some(HintId::of_name(namespace, hint.text()?)),
+        Some("$natural") => None,
+        Some(_) => Some(HintId::of_key(namespace, &hint.fields().iter().map(field).collect())),
+    });
+    let statements = command.get_any(&["updates", "deletes"]).map(Outline::items).unwrap_or_default();
+    let inner = statements.iter().chain(command.get("explain"));
+    own.into_iter().chain(inner.flat_map(|inner| hints(inner, namespace))).collect()
 }
 
 fn collation(command: &Outline) -> Vec<(String, serde_json::Value)> {

@@ -20,7 +20,7 @@ pub use command::{Described, Origin, Role, describe};
 pub use fold::Folder;
 pub use heaviest::{Challengers, Heaviest};
 pub use outline::Outline;
-pub use path::mask_plan;
+pub use path::{mask, mask_plan};
 pub use table::{DEFAULT_MAX_SHAPES, ShapeTable, is_other, other_shape, other_shapes, summary};
 
 use crate::model::query::Query;

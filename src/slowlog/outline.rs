@@ -111,7 +111,7 @@ impl Outliner {
     ) {
         let keep = match key {
             b"filter" | b"q" | b"query" => DROP,
-            b"sort" | b"collation" | b"key" => KEEP_FIELDS,
+            b"sort" | b"collation" | b"key" | b"hint" => KEEP_FIELDS,
             b"upsert" | b"multi" | b"tailable" | b"collection" | b"ns" => KEEP,
             b"find" | b"aggregate" | b"count" | b"distinct" | b"update" | b"delete" | b"insert"
             | b"findAndModify"
@@ -136,10 +136,7 @@ impl Outliner {
                 json.skip();
                 // Of these it matters only that they are there.
                 if is_first
-                    || matches!(
-                        key,
-                        b"u" | b"updateMods" | b"hint" | b"maxTimeMS" | b"maxAwaitTimeMS" | b"getMore"
-                    )
+                    || matches!(key, b"u" | b"updateMods" | b"maxTimeMS" | b"maxAwaitTimeMS" | b"getMore")
                 {
                     self.key(key);
                     self.literal();
@@ -242,7 +239,7 @@ impl Outliner {
                         continue;
                     }
                     b"options" => KEEP,
-                    b"sort" | b"orderby" | b"lookup" | b"graphLookup" | b"unionWith" => KEEP_FIELDS,
+                    b"sort" | b"orderby" | b"hint" | b"lookup" | b"graphLookup" | b"unionWith" => KEEP_FIELDS,
                     _ => keep.saturating_sub(1),
                 },
                 [b'v' | b'd', ..] if matches!(key, b"viewNamespace" | b"dependencyChain") => KEEP,

@@ -1,10 +1,11 @@
 //! Reads the definitions of indexes, from whichever of their sources a server has.
 
 use bson::{RawBsonRef, RawDocument};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::model::index::{Index, IndexOptions, Key};
 use crate::model::reply::{Reply, as_number};
+use crate::shape::mask;
 
 /// A row of `$indexStats`. It has the index's `spec` only from 4.2.
 pub fn from_usage(row: &RawDocument) -> Option<Index> {
@@ -54,21 +55,66 @@ fn options(spec: &RawDocument) -> IndexOptions {
         Some((name.to_owned(), value))
     };
     let collation = spec.section("collation").filter(|collation| collation.text("locale") != Some("simple"));
+    // Old servers took any value that JavaScript calls true.
+    let is_unique = spec.at("unique").is_some_and(|value| as_number(value) != Some(0.0));
     IndexOptions {
-        // Old servers took any value that JavaScript calls true.
-        unique: spec.at("unique").is_some_and(|value| as_number(value) != Some(0.0))
-            || spec.flag("prepareUnique"),
+        unique: is_unique || spec.flag("prepareUnique"),
+        prepare_unique: !is_unique && spec.flag("prepareUnique"),
         ttl: spec.at("expireAfterSeconds").is_some(),
+        expire_after_seconds: spec.integer("expireAfterSeconds"),
         sparse: spec.flag("sparse"),
         partial: spec.at("partialFilterExpression").is_some(),
+        partial_filter: spec.section("partialFilterExpression").and_then(without_literals),
         hidden: spec.flag("hidden"),
         collation: collation.map(|collation| collation.fields().filter_map(option).collect()),
     }
 }
 
+/// A filter that asks only whether fields are there and of which type. None for any other.
+fn without_literals(filter: &RawDocument) -> Option<Map<String, Value>> {
+    let clause = |(name, value): (&str, RawBsonRef<'_>)| {
+        let value = match (name, value) {
+            ("$exists", _) => (as_number(value)? != 0.0).into(),
+            ("$type", RawBsonRef::String(alias)) => alias.into(),
+            ("$type", _) => (as_number(value)? as i64).into(),
+            ("$and" | "$or", RawBsonRef::Array(branches)) => {
+                let branches =
+                    branches.into_iter().map(|branch| without_literals(branch.ok()?.as_document()?));
+                branches.collect::<Option<Value>>()?
+            }
+            (_, RawBsonRef::Document(tests)) if !name.starts_with('$') && !mask(name).masked => {
+                without_literals(tests)?.into()
+            }
+            _ => return None,
+        };
+        Some((name.to_owned(), value))
+    };
+    filter.fields().map(clause).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_partial_filter_is_kept_only_if_it_holds_no_literal() {
+        use bson::rawdoc;
+        let typed = rawdoc! { "$or": [{ "a": { "$exists": true } }, { "b": { "$type": "string" } }] };
+        assert_eq!(
+            Value::from(without_literals(&typed)).to_string(),
+            r#"{"$or":[{"a":{"$exists":true}},{"b":{"$type":"string"}}]}"#
+        );
+        for filter in [
+            rawdoc! { "a": "x" },
+            rawdoc! { "a": true },
+            rawdoc! { "a": { "$exists": true, "$gt": 5 } },
+            rawdoc! { "a": { "b": "x" } },
+            rawdoc! { "$and": [{ "a": { "$exists": true } }, { "b": { "$in": ["x"] } }] },
+            rawdoc! { "by.ann@example.com": { "$exists": true } },
+        ] {
+            assert_eq!(without_literals(&filter), None, "{filter:?}");
+        }
+    }
 
     #[test]
     fn a_default_name_gives_the_key() {

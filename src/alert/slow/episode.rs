@@ -68,6 +68,9 @@ pub(in crate::alert) struct Episode {
     pub(super) folded_into: Option<String>,
     /// How often it came back soon after it had resolved.
     pub(super) relapses: u32,
+    /// The collections that its alert has a command for.
+    #[serde(default)]
+    pub(super) advised: Vec<String>,
     #[serde(skip)]
     pub(super) live: Live,
 }
@@ -127,6 +130,7 @@ impl Episode {
             is_routed: false,
             folded_into: None,
             relapses,
+            advised: Vec::new(),
             live: Live::default(),
         }
     }

@@ -49,6 +49,11 @@ pub trait Insight {
 
     /// Whether the indexes that bear on it were last listed before its operations.
     fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool;
+
+    /// Whether the server is known to have no such collection.
+    fn is_gone(&self, _server: &str, _namespace: &str) -> bool {
+        false
+    }
 }
 
 type Key = (ServerName, Subject);
@@ -248,6 +253,11 @@ impl SlowShapes {
         let has_digest = rules.of(Rule::SlowQueryDigest).enabled;
         let mut waiting = Vec::new();
         for episode in self.episodes.values_mut() {
+            // Its words may be old: it waits for its turn, or has had no operation since a restart.
+            if episode.advised.iter().any(|namespace| insight.is_gone(&episode.place.server, namespace)) {
+                book.retract_fix(&episode.id);
+                (episode.advised, episode.live.has_grown) = (Vec::new(), true);
+            }
             let Some(entry) = book.open(&episode.id) else { continue };
             if !has_digest && episode.folded_into == Some(digest::id(&episode.place.server)) {
                 episode.folded_into = None;
@@ -281,6 +291,8 @@ impl SlowShapes {
                 episode.live.lacks_index =
                     episode.is_due && (found.cause.is_fixable() || !found.advice.is_empty());
             }
+            let advice = diagnosis.iter().flat_map(|found| &found.advice);
+            episode.advised = advice.map(|advice| advice.namespace.clone()).collect();
             if has_turn {
                 (episode.live.has_grown, episode.live.described) = (false, now);
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bson::{RawDocumentBuf, rawdoc};
 use tokio::time::{Instant, sleep};
 
-use super::sizes::storage_stats;
+use super::sizes::{GONE_OR_VIEW, storage_stats};
 use crate::collect::pace::{Budget, Pace};
 use crate::collect::session::Session;
 use crate::hub::{ShardKeys, now};
@@ -23,7 +23,8 @@ const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// MongoDB's limit for one collection.
 const MAX_INDEXES: i32 = 64;
-const NAMESPACE_NOT_FOUND: i64 = 26;
+/// `$indexStats` comes after a view's own stages, where it may not stand.
+const NOT_THE_FIRST_STAGE: i64 = 40602;
 const SHARD_KEYS_INTERVAL: Duration = Duration::from_secs(30);
 /// This many keys fit into one reply.
 const MAX_SHARDED_COLLECTIONS: usize = 20_000;
@@ -53,12 +54,31 @@ pub(super) async fn follow_advice(session: &Session<'_>) {
 pub(super) async fn look(session: &Session<'_>, namespace: &str) -> Result<Vec<Index>, Error> {
     let (database, name) = namespace.split_once('.').unwrap_or_default();
     let asked = session.server.clock();
-    let indexes = match read(session, database, name).await {
-        Err(error) if error.code() == Some(NAMESPACE_NOT_FOUND) => Vec::new(),
-        outcome => outcome?,
+    let outcome = match read(session, database, name).await {
+        Err(error) if is_no_collection(&error) => Ok(None),
+        // Before 4.0 a collection can do without any index.
+        Ok(none) if none.is_empty() && !session.is_at_least(wire_version::V4_0) => {
+            match storage_stats(session, database, name).await {
+                Err(error) if is_no_collection(&error) => Ok(None),
+                outcome => outcome.map(|stats| stats.at("count").map(|_| none)),
+            }
+        }
+        outcome => outcome.map(|indexes| Some(indexes).filter(|indexes| !indexes.is_empty())),
     };
+    let indexes = outcome.inspect_err(|_| session.server.indexes().losses.set_unanswered(namespace))?;
     session.server.set_indexes(namespace, asked, indexes.clone());
-    Ok(indexes)
+    Ok(indexes.unwrap_or_default())
+}
+
+fn is_no_collection(error: &Error) -> bool {
+    match error {
+        Error::Refused { code: Some(code), .. } => {
+            GONE_OR_VIEW.contains(code) || *code == NOT_THE_FIRST_STAGE
+        }
+        // The old `collStats` gives no code.
+        Error::Refused { message, .. } => message.contains("not found"),
+        _ => false,
+    }
 }
 
 async fn read(session: &Session<'_>, database: &str, name: &str) -> Result<Vec<Index>, Error> {

@@ -19,7 +19,7 @@ const REST: Duration = Duration::from_secs(60);
 /// Past this, a server's further collections are not measured.
 const MAX_COLLECTIONS: usize = 100_000;
 /// A collection that is gone (26, and 40280 on 4.2) or a view (166): about one name, not about the command.
-const GONE_OR_VIEW: [i64; 3] = [26, 166, 40280];
+pub(super) const GONE_OR_VIEW: [i64; 3] = [26, 166, 40280];
 
 pub(super) async fn measure_databases(session: &Session<'_>) {
     let (mut pace, mut budget) = (Pace::new(Feature::DatabaseSizes), Budget::new());
@@ -58,7 +58,7 @@ async fn walk_collections(
     index_use: &mut Pace,
 ) -> Result<(), Error> {
     let mut walk = Walk::default();
-    let mut namespaces = Vec::new();
+    let (mut namespaces, asked) = (Vec::new(), session.server.clock());
     for database in budget.spend(session.database_names()).await? {
         if is_servers_own(&database) {
             continue;
@@ -73,7 +73,7 @@ async fn walk_collections(
                 .filter(|name| is_application_data(name)),
         );
     }
-    session.server.indexes().keep(&namespaces);
+    session.server.indexes().keep(&namespaces, asked);
     let mut queue = session.server.collections().plan_walk(namespaces, now());
     queue.truncate(MAX_COLLECTIONS);
     for namespace in queue {

@@ -75,6 +75,17 @@ fn one_key_with_two_collations_gets_two_names() {
     assert_eq!(options, [vec![], vec!["collation", "name"]]);
 }
 
+#[test]
+fn a_server_that_logs_text_is_told_to_build_in_the_background() {
+    let text = "2016-01-05T10:00:00.000+0000 I QUERY    [conn1] query shop.orders query: { a: 1.0 } \
+                planSummary: COLLSCAN nscanned:0 nscannedObjects:50000 nreturned:1 reslen:200 90ms\n";
+    assert_eq!(commands(text), [r#"({ "a": 1 }, { "background": true })"#]);
+    let modern = scan(json!({ "a": 1, "b": 1 }), json!({}));
+    assert_eq!(commands(&modern), [r#"({ "a": 1, "b": 1 })"#]);
+    let merged = rank(&shapes(&(modern + text))).remove(0).advice;
+    assert_eq!(json!([merged.key, merged.options]), json!([[["a", 1], ["b", 1]], { "background": true }]));
+}
+
 fn any_query() -> impl Strategy<Value = String> {
     let roles = proptest::collection::vec(0..7, 5);
     (roles, Just(["a", "b", "c", "d", "e"]).prop_shuffle()).prop_map(|(roles, fields)| {

@@ -3,6 +3,7 @@
 mod advice;
 mod causes;
 mod changes;
+mod restore;
 mod spare;
 
 use serde_json::{Value, json};

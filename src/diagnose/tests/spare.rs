@@ -1,5 +1,8 @@
+use serde_json::json;
+
+use super::{line, operations};
 use crate::diagnose::{Observation, Observed};
-use crate::model::index::{Index, IndexOptions};
+use crate::model::index::{Index, IndexOptions, SpareIndex};
 use crate::status::indexes::from_name;
 
 fn index(name: &str, uses: u64, change: fn(&mut IndexOptions)) -> Index {
@@ -8,15 +11,77 @@ fn index(name: &str, uses: u64, change: fn(&mut IndexOptions)) -> Index {
     Index { options: Some(options), uses: Some(uses), counted_since: Some(0), ..from_name(name) }
 }
 
-fn listed(indexes: &[Index]) -> Vec<String> {
+fn review(indexes: &[Index], log: &str) -> Vec<SpareIndex> {
     let members = vec![Observation { server: "db1:27017", time: 3 * 86_400_000, indexes }];
-    let observed =
-        Observed { namespace: "shop.orders", members, absent: Vec::new(), shard_key: None, can_hide: true };
-    observed
+    let hints = &operations(log).iter().flat_map(|operation| operation.shape.query.hints.clone()).collect();
+    Observed { namespace: "shop.orders", members, absent: Vec::new(), shard_key: None, can_hide: true, hints }
         .spare_indexes()
-        .into_iter()
-        .map(|spare| format!("{}: {}", spare.name, spare.explanation))
-        .collect()
+}
+
+/// Each with its first sentence.
+fn listed(indexes: &[Index]) -> Vec<String> {
+    let told =
+        |spare: SpareIndex| format!("{}: {}.", spare.name, spare.explanation.split(". ").next().unwrap());
+    review(indexes, "").into_iter().filter(|spare| !spare.hidden).map(told).collect()
+}
+
+/// Whether the first index is offered for hiding, for dropping and for unhiding.
+fn offers(indexes: &[Index], log: &str) -> [bool; 3] {
+    let SpareIndex { hide_command, drop_command, unhide_command, .. } = review(indexes, log).remove(0);
+    [hide_command, drop_command, unhide_command].map(|command| command.is_some())
+}
+
+#[test]
+fn an_index_that_any_command_names_in_a_hint_is_not_offered() {
+    let idle = [Index { name: "mine".to_owned(), ..index("a_1_b_-1", 0, |_| {}) }];
+    let json_lines = |hint: serde_json::Value| {
+        let find = json!({ "find": "orders", "hint": hint });
+        let statements = json!([{ "q": { "x": 1 } }, { "q": { "y": 1 }, "hint": hint }]);
+        let commands = ["find", "aggregate", "count", "distinct", "findAndModify"]
+            .map(|name| json!({ "command": { name: "orders", "hint": hint } }));
+        let others = [
+            json!({ "type": "update", "command": { "q": {}, "u": {}, "hint": hint } }),
+            json!({ "type": "remove", "command": { "q": {}, "hint": hint } }),
+            json!({ "ns": "shop.$cmd", "command": { "update": "orders", "updates": statements } }),
+            json!({ "ns": "shop.$cmd", "command": { "delete": "orders", "deletes": statements } }),
+            json!({ "command": { "getMore": 1, "collection": "orders" }, "originatingCommand": find }),
+            json!({ "ns": "shop.open", "command": { "find": "open", "hint": hint }, "resolvedViews": [
+                { "viewNamespace": "shop.open", "dependencyChain": ["open", "orders"], "resolvedPipeline": [] }
+            ] }),
+        ];
+        commands.into_iter().chain(others).map(|changes| line(0, changes))
+    };
+    let text_line = |hint: &str| {
+        format!(
+            "2016-01-05T10:00:00.000+0000 I QUERY    [conn1] query shop.orders query: \
+             {{ $query: {{ a: 1.0 }}, $hint: {hint} }} nscanned:9 nreturned:9 reslen:200 90ms\n"
+        )
+    };
+    let named = [json!("mine"), json!({ "a": 1, "b": -1 })].into_iter().flat_map(json_lines);
+    for log in named.chain([r#""mine""#, "{ a: 1.0, b: -1.0 }"].map(text_line)) {
+        assert_eq!(offers(&idle, &log), [false; 3], "{log}");
+    }
+    for log in
+        [json!("other"), json!({ "a": 1, "b": 1 }), json!({ "$natural": 1 })].into_iter().flat_map(json_lines)
+    {
+        assert_eq!(offers(&idle, &log), [true, true, false], "{log}");
+    }
+}
+
+#[test]
+fn a_redundant_index_that_is_in_use_gets_no_command() {
+    let with_uses = |uses| offers(&[index("a_1", uses, |_| {}), index("a_1_b_1", 9, |_| {})], "");
+    assert_eq!((with_uses(1), with_uses(0)), ([false; 3], [true, true, false]));
+}
+
+#[test]
+fn a_hidden_index_can_always_be_unhidden() {
+    let hidden = [index("a_1", 0, |options| options.hidden = true)];
+    assert_eq!(offers(&hidden, ""), [false, true, true]);
+    let hinted = line(0, json!({ "command": { "find": "orders", "hint": "a_1" } }));
+    assert_eq!(offers(&hidden, &hinted), [false, false, true]);
+    let unique = index("a_1", 0, |options| (options.hidden, options.unique) = (true, true));
+    assert_eq!(offers(&[unique], ""), [false, false, true]);
 }
 
 #[test]

@@ -10,12 +10,13 @@ use memchr::memmem;
 pub use document::{rewrite, write_string};
 pub use header::{TextEntry, after_stamp, split_header, torn_at};
 
-use super::Note;
 use super::attributes::{Attributes, Header, SlowLines};
 use super::buffer::Buffer;
 use super::entry::version;
 use super::json::{Json, leading_number};
 use super::record::{Record, StartupStep};
+use super::{LogEvent, Note};
+use crate::model::evidence::Measure;
 use operation::Operation;
 
 /// `None` for a slow operation that has not ended: its next line is needed, or it was cut.
@@ -39,7 +40,11 @@ pub fn read(
     attributes.duration_ms = Some(duration_ms);
     attributes.example = entry.message;
     let header = Header { stamp: entry.stamp, context: entry.context, source, tier: None };
-    Some(slow.finish(&header, &mut attributes, cut || !json.is_intact()))
+    let mut record = slow.finish(&header, &mut attributes, cut || !json.is_intact());
+    if let LogEvent::Operation(operation) = &mut record.event {
+        operation.evidence.set(Measure::TextLine, 1);
+    }
+    Some(record)
 }
 
 /// Whether this is the end of a slow line whose beginning is lost or garbled.

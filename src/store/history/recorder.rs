@@ -17,6 +17,7 @@ use super::{WINDOW_MS, now, running};
 use crate::clock::monotonic;
 use crate::model::Millis;
 use crate::model::event::Event;
+use crate::model::index::HintId;
 use crate::model::operation::SlowOperation;
 use crate::model::position::{LogPosition, Place};
 use crate::model::replication::ReplicaSet;
@@ -41,6 +42,8 @@ const SLICE_SAMPLES: usize = 30;
 const SLICE_BYTES: usize = 1 << 20;
 /// A disk that has taken nothing for this long has stalled.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Past this, the hint that was seen longest ago is forgotten.
+const MAX_HINTS: usize = 1000;
 
 pub(super) type TimedSample = (Millis, Box<[f32]>);
 pub(super) type Shapes = HashMap<ShapeId, Arc<Shape>>;
@@ -51,6 +54,8 @@ pub(super) type Shapes = HashMap<ShapeId, Arc<Shape>>;
 pub struct Memo {
     pub run: Option<Run>,
     pub log: LogPosition,
+    /// The indexes that its operations named in a hint, the latest last.
+    pub hints: Vec<HintId>,
 }
 
 /// All that a server gave in a short while. It is saved whole or not at all.
@@ -181,6 +186,10 @@ impl Recorder {
         open.running.push(packed);
     }
 
+    pub fn add_hints(&self, hints: impl Iterator<Item = HintId>) {
+        self.held.lock().add_hints(hints);
+    }
+
     /// Notes a restart, an upgrade or a change of role. `state` is None for a poll that failed.
     pub fn observe(&self, time: Millis, state: Option<&ServerState>, set: Option<&ReplicaSet>) {
         let held = &mut *self.held.lock();
@@ -206,6 +215,7 @@ impl Recorder {
             held.open.is_from_file |= self.backlog.has_store && matches!(place, Some(Place::File(_)));
             held.memo.log.pass(operation.time);
             held.memo_changed = true;
+            held.add_hints(operation.shape.query.hints.iter().copied());
             held.open.events.extend(events::of_operation(&self.name, operation));
             if keep_fuller(&mut held.open.shapes, &operation.shape) {
                 held.open.bytes += SHAPE_BYTES + 4 * operation.shape.text.len();
@@ -256,7 +266,9 @@ impl Recorder {
     pub(super) fn restore(&self, settled: Option<Memo>, slices: Vec<Slice>) {
         let held = &mut *self.held.lock();
         let newest = slices.iter().rev().find_map(|slice| slice.memo.as_deref().cloned()).or(settled);
-        if let Some(Memo { run, log }) = newest {
+        if let Some(Memo { run, log, hints }) = newest {
+            let since = std::mem::replace(&mut held.memo.hints, hints);
+            held.add_hints(since.into_iter());
             held.memo.run = held.memo.run.take().or(run);
             if held.memo.log == LogPosition::default() {
                 held.memo.log = log;
@@ -339,6 +351,18 @@ impl Recorder {
 }
 
 impl Held {
+    fn add_hints(&mut self, hints: impl Iterator<Item = HintId>) {
+        let known = &mut self.memo.hints;
+        for hint in hints {
+            match known.iter().rposition(|own| *own == hint) {
+                Some(at) => _ = known.remove(at),
+                None => self.memo_changed = true,
+            }
+            known.push(hint);
+            known.drain(..known.len().saturating_sub(MAX_HINTS));
+        }
+    }
+
     fn cut(&mut self) {
         for block in Block::cut(&mut self.loose) {
             self.open.bytes += block.bytes();

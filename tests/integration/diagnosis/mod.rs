@@ -1,5 +1,6 @@
 //! Causes and index advice, on real servers.
 
+mod harm;
 mod indexes;
 mod trial;
 mod workloads;

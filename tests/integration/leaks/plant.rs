@@ -34,7 +34,9 @@ fn commands() -> Vec<(Document, bool)> {
         find(doc! { "by.CANARY@example.com": 1, format!("by.{NUMBER}"): 1 }),
         find(doc! { "note": "x\" CANARY \"y\" } planSummary: CANARY 9ms\nCANARY" }),
         find(doc! { "note": "x\" } } errName:CANARY ns:CANARY remote:CANARY planSummary: CANARY n:1 " }),
-        find(doc! { "CANARY.smith@example.com": 1, format!("by.user_{NUMBER}"): 1, "by./reset?token=CANARY": 1 }),
+        find(
+            doc! { "CANARY.smith@example.com": 1, format!("by.user_{NUMBER}"): 1, "by./reset?token=CANARY": 1 },
+        ),
         find(doc! { "by.CANARY%40example%2Ecom": 1, "by.cus_NffrFeUfCANARYV2Hib": 1, "by.CANARY::1": 1 }),
         find(doc! { "json": r#"{"a": "CANARY", "CANARY": {"b": "c"}}"# }),
         find(doc! { "note": "CANARY ".repeat(5000), "sku": { "$in": &many } }),

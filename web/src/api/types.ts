@@ -79,7 +79,11 @@ chart_url: string,
 /**
  * The same, relative to the page.
  */
-chart_path: string, };
+chart_path: string,
+/**
+ * The messages about it that a sink has not got.
+ */
+undelivered: Array<Undelivered>, };
 
 export type AlertState = "pending" | "firing" | "resolved";
 
@@ -344,11 +348,15 @@ options: IndexOptions | null, building: boolean,
  */
 uses: number | null, counted_since: number | null, };
 
-export type IndexOptions = { unique: boolean, ttl: boolean, sparse: boolean,
+export type IndexOptions = { unique: boolean,
 /**
- * Its filter is not kept, since it holds literals.
+ * It refuses only new duplicates, on its way to being unique.
  */
-partial: boolean, hidden: boolean, collation: Record<string, unknown> | null, };
+prepare_unique: boolean, ttl: boolean, expire_after_seconds: number | null, sparse: boolean, partial: boolean,
+/**
+ * Kept only if it holds no literal.
+ */
+partial_filter: Record<string, unknown> | null, hidden: boolean, collation: Record<string, unknown> | null, };
 
 /**
  * The answer of `/api/v1/indexes`.
@@ -679,7 +687,7 @@ evidence: Array<Fact>,
  */
 time_spent: TimeSpent | null,
 /**
- * What would help where no index does, or why advice is withheld or only tentative.
+ * What would help where no index does, why advice is withheld or only tentative, or which index it restores.
  */
 instead: string | null,
 /**
@@ -740,7 +748,7 @@ sent: number,
  */
 failures: number,
 /**
- * Alerts that it refused for good, or that no longer fitted in its queue.
+ * Alerts that it, or one of its recipients, will never get.
  */
 dropped: number, last_sent: number | null,
 /**
@@ -749,7 +757,7 @@ dropped: number, last_sent: number | null,
 error: string | null, next_attempt: number | null, };
 
 /**
- * An index that every write pays for, and that the queries seem able to do without.
+ * An index that every write pays for, and that is hidden or that the queries seem able to do without.
  */
 export type SpareIndex = { namespace: string, name: string, key: Array<[string, number]>,
 /**
@@ -759,7 +767,7 @@ unused: boolean,
 /**
  * The index that begins with the same fields, and so can do its work.
  */
-redundant_to: string | null, explanation: string,
+redundant_to: string | null, hidden: boolean, explanation: string,
 /**
  * On all members together.
  */
@@ -775,7 +783,11 @@ unobserved_members: Array<string>,
 /**
  * From 4.4: makes queries ignore the index, which can be undone at once.
  */
-hide_command: string | null, drop_command: string, };
+hide_command: string | null,
+/**
+ * Null, like `hide_command`, for an index that a query may be naming in a hint.
+ */
+drop_command: string | null, unhide_command: string | null, };
 
 /**
  * Applications' active operations, listed or not.
@@ -792,6 +804,19 @@ ticket: number | null, write_concern: number, flow_control: number, };
 export type Tier = "server" | "router";
 
 export type TimeSpent = "working" | "waiting";
+
+/**
+ * A message that a sink refused, or that was dropped from its queue.
+ */
+export type Undelivered = { sink: string,
+/**
+ * What the message says of the alert.
+ */
+state: AlertState, reason: string, time: number,
+/**
+ * It will never arrive. Otherwise it is kept, and tried again.
+ */
+dropped: boolean, };
 
 export type Unit = "count" | "bytes" | "per_second" | "bytes_per_second" | "percent" | "milliseconds" | "seconds";
 

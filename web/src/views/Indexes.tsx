@@ -29,7 +29,7 @@ export function Indexes() {
       </Panel>
       <Coverage scope={scope} brief />
       <Panel
-        title="Unused and redundant"
+        title="Unused, redundant and hidden"
         note="Every write pays for them"
         tools={<a href={linkTo("collections")}>Use of every index</a>}
       >
@@ -98,11 +98,12 @@ function SpareTable({ rows }: { rows: SpareIndex[] }) {
     <div class="story">
       <p>
         <b>{row.namespace}</b> <code>{row.name}</code> {row.unused && <Tag>unused</Tag>}{" "}
-        {row.redundant_to && <Tag>redundant</Tag>}
+        {row.redundant_to && <Tag>redundant</Tag>} {row.hidden && <Tag>hidden</Tag>}
       </p>
       <p>{row.explanation}</p>
+      {row.unhide_command && <Command text={row.unhide_command} />}
       <details>
-        <summary>Where it was observed, and how to remove it</summary>
+        <summary>Where it was observed{row.drop_command && ", and how to remove it"}</summary>
         <div class="story">
           <ul>
             {row.members.map(({ server, uses, since }) => (
@@ -117,11 +118,11 @@ function SpareTable({ rows }: { rows: SpareIndex[] }) {
           </ul>
           {row.hide_command && (
             <>
-              <p>Hide it first, which can be undone at once. Drop it if nothing slows down.</p>
+              <p>Hide it first, which can be undone at once. Drop it if nothing fails or slows down.</p>
               <Command text={row.hide_command} />
             </>
           )}
-          <Command text={row.drop_command} />
+          {row.drop_command && <Command text={row.drop_command} />}
         </div>
       </details>
     </div>
