@@ -54,6 +54,12 @@ impl Scene {
         monitor.process.terminate().await;
     }
 
+    fn assert_never_in_the_way(&self) {
+        for (_, line) in self.logged() {
+            assert!(!waited_for_strong_lock(&line), "{line}");
+        }
+    }
+
     /// The name of each command of leafwatch that the server logged, and its line.
     fn logged(&self) -> Vec<(String, String)> {
         let log = String::from_utf8_lossy(&std::fs::read(self.server.log_path()).unwrap()).into_owned();
@@ -108,14 +114,16 @@ async fn nobody_queues_behind_leafwatch(version: &str) {
     let monitor = scene.watch(&[read("shop"), write("shop")]).await;
     let is_off =
         |state: &Value| items(&state["features_off"]).iter().any(|off| off["feature"] == "set_slowms");
-    monitor.server_until(&scene.server.name(), |state| state["slowms"] == 30 || is_off(state)).await;
+    let has_decided = |state: &Value| {
+        scene.assert_never_in_the_way();
+        state["slowms"] == 30 || is_off(state)
+    };
+    monitor.server_until(&scene.server.name(), has_decided).await;
     transaction.commit().await.unwrap();
     monitor.server_until(&scene.server.name(), |state| state["slowms"] == 30 && !is_off(state)).await;
 
+    scene.assert_never_in_the_way();
     let logged = scene.logged();
-    for (_, line) in &logged {
-        assert!(!waited_for_strong_lock(line), "{line}");
-    }
     assert!(logged.iter().any(|(name, _)| name == "profile"));
     assert_documented(logged.into_iter().map(|(name, _)| name));
 }

@@ -7,7 +7,7 @@ use super::Client;
 
 /// The driver makes its own sessions, and cannot reach 4.2.
 pub enum Transaction {
-    Legacy(Client, Uuid),
+    Legacy(Box<Client>, Uuid),
     Driver(Box<mongodb::ClientSession>),
 }
 
@@ -22,7 +22,7 @@ impl Transaction {
                 "txnNumber": 1_i64, "startTransaction": true, "autocommit": false,
             };
             client.run("shop", begin).await;
-            return Self::Legacy(client, session);
+            return Self::Legacy(Box::new(client), session);
         }
         let uri = format!("{uri}directConnection=true&appName={application}");
         let client = mongodb::Client::with_uri_str(uri).await.unwrap();
