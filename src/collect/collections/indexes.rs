@@ -56,14 +56,12 @@ pub(super) async fn look(session: &Session<'_>, namespace: &str) -> Result<Vec<I
     let asked = session.server.clock();
     let outcome = match read(session, database, name).await {
         Err(error) if is_no_collection(&error) => Ok(None),
-        // Before 4.0 a collection can do without any index.
-        Ok(none) if none.is_empty() && !session.is_at_least(wire_version::V4_0) => {
-            match storage_stats(session, database, name).await {
-                Err(error) if is_no_collection(&error) => Ok(None),
-                outcome => outcome.map(|stats| stats.at("count").map(|_| none)),
-            }
-        }
-        outcome => outcome.map(|indexes| Some(indexes).filter(|indexes| !indexes.is_empty())),
+        // A time series can have no index, as can any collection before 4.0.
+        Ok(none) if none.is_empty() => match storage_stats(session, database, name).await {
+            Err(error) if is_no_collection(&error) => Ok(None),
+            outcome => outcome.map(|stats| stats.at("size").map(|_| none)),
+        },
+        outcome => outcome.map(Some),
     };
     let indexes = outcome.inspect_err(|_| session.server.indexes().losses.set_unanswered(namespace))?;
     session.server.set_indexes(namespace, asked, indexes.clone());

@@ -126,6 +126,18 @@ async fn advice_goes_with_its_collection() {
 }
 
 #[tokio::test]
+async fn a_time_series_with_no_index_is_not_taken_to_be_gone() {
+    let server = Mongod::start("8.0", &[]).await;
+    let series = rawdoc! { "create": "readings", "timeseries": { "timeField": "at" } };
+    server.client().await.run("shop", series).await;
+    let mut monitor = Leafwatch::start(&[&server.uri(), "--log-file", "-"]).await;
+    monitor.watching(&server.name()).await;
+    monitor.process.feed(&slow_line("shop.readings", 90));
+    let shapes = monitor.api_until("shapes", |shapes| shapes[0]["indexes"] == json!([])).await;
+    assert_eq!(shapes[0]["advice"][0]["namespace"], "shop.readings");
+}
+
+#[tokio::test]
 async fn a_hint_is_remembered_and_a_hidden_index_keeps_its_row() {
     let mut server = Mongod::start("8.0", &["--auth", "--slowms", "0"]).await;
     let (client, data) = (server.create_users().await, tempfile::tempdir().unwrap());

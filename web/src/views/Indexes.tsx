@@ -54,7 +54,7 @@ export function Indexes() {
 
 function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
   const most = Math.max(...rows.map((row) => row.saves_ms));
-  const story = ({ namespace, key, shapes, command }: RankedAdvice) => (
+  const story = ({ namespace, key, shapes, options, command }: RankedAdvice) => (
     <div class="story">
       <p>
         <b>{namespace}</b> <code>{keyText(key)}</code>
@@ -72,6 +72,12 @@ function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
           <li class="muted">and {format.plural(shapes.length - SHAPES_NAMED, "more shape")}</li>
         )}
       </ul>
+      {"expireAfterSeconds" in options && (
+        <p>It restores a TTL index that was dropped, so it deletes the documents that have expired.</p>
+      )}
+      {"unique" in options && (
+        <p>It restores a unique index that was dropped, and fails if duplicates have been written since.</p>
+      )}
       <Command text={command} />
     </div>
   );
