@@ -124,3 +124,25 @@ async fn past_the_number_of_shapes_the_lightest_go_although_there_is_space() {
     assert_eq!(store.read_blocking(one_offs::count), Ok(1500));
     check_flood(&history, start, 3000);
 }
+
+#[tokio::test]
+async fn the_open_alerts_of_a_flood_cost_no_sample() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now() - MINUTE);
+    let (store, history, recorder) = open(folder.path(), CAP);
+    flood(&recorder, start, 100);
+    history.settle().await.unwrap();
+    let alerts = "INSERT INTO alert_memory VALUES (1, hex(zeroblob(2750000)));
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 2000)
+        INSERT INTO alerts SELECT n, n, NULL, 'db1:27017',
+            json_object('folded_into', iif(n > 1, 'digest', NULL), 'summary', hex(zeroblob(450))) FROM numbers";
+    store.write(|db| db.execute_batch(alerts)).await.unwrap();
+    history.settle().await.unwrap();
+    assert_eq!(history.status().state, HistoryState::AtCap);
+    for _ in 0..8 {
+        history.make_room(&store).await.unwrap();
+    }
+    check_flood(&history, start, 100);
+    let first =
+        store.read_blocking(|db| db.query_row("SELECT min(started) FROM alerts", [], |row| row.get(0)));
+    assert_eq!(first, Ok(1));
+}

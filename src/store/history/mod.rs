@@ -33,6 +33,7 @@ mod view;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -91,6 +92,8 @@ pub struct History {
     recorders: RwLock<BTreeMap<ServerName, Arc<Recorder>>>,
     backlog: Arc<Backlog>,
     space: Mutex<Option<Space>>,
+    /// Whether standard error last said that there is no room.
+    has_warned: AtomicBool,
     /// Signalled after each try to save.
     tidy_due: Notify,
 }
@@ -117,6 +120,7 @@ impl History {
             interval: interval.as_millis() as Millis,
             recorders: RwLock::default(),
             space: Mutex::default(),
+            has_warned: false.into(),
             tidy_due: Notify::new(),
         })
     }

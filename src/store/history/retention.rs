@@ -23,6 +23,8 @@ const LOOK_AGAIN: Duration = Duration::from_secs(30);
 /// For one transaction, so that no other write waits for long.
 const ROWS_AT_ONCE: usize = 1000;
 const PAGES_AT_ONCE: usize = 512;
+/// A kind that has less than one part in this many of the space is not to blame, and would free too little.
+const SPARED_SHARE: u64 = 64;
 /// The store holds this many shapes, and one more for each so many bytes of its cap.
 const LEAST_SHAPES: usize = 1000;
 const BYTES_PER_SHAPE: u64 = 64_000;
@@ -159,7 +161,7 @@ impl History {
         self.limit_shapes(store).await
     }
 
-    /// False if there is too much, and none of it can go.
+    /// False if saving has stopped for want of room, and nothing can go.
     pub(super) async fn make_room(&self, store: &Store) -> std::result::Result<bool, Error> {
         if self.space.lock().is_none_or(|space| space.excess() == 0 && space.file <= space.cap) {
             return Ok(true);
@@ -169,8 +171,10 @@ impl History {
         let space = store.read(move |db| Space::measure(db, &path, &retention)).await?;
         let (excess, kinds) = (space.excess(), Vec::from_iter(self.retention.keep.keys().copied()));
         if excess > 0 && !self.drop_surplus(store, &space).await? {
-            let Some((kind, before)) = store.read(move |db| choose(db, &kinds, excess)).await? else {
-                return Ok(false);
+            let spared =
+                if space.has_room() || self.backlog.is_moving() { space.limit() / SPARED_SHARE } else { 0 };
+            let Some((kind, before)) = store.read(move |db| choose(db, &kinds, excess, spared)).await? else {
+                return Ok(space.has_room() || spared > 0);
             };
             delete(store, kind, before).await?;
             store.write(delete_unused).await?;
@@ -197,7 +201,7 @@ impl History {
 }
 
 /// The largest kind, and the time before which it must go to free `excess`, or to be no longer the largest.
-fn choose(db: &Connection, kinds: &[Kind], excess: u64) -> Result<Option<(Kind, Millis)>> {
+fn choose(db: &Connection, kinds: &[Kind], excess: u64, spared: u64) -> Result<Option<(Kind, Millis)>> {
     let (now, mut sizes) = (now(), Vec::new());
     // Operations are stamped by their server's clock, which may be ahead of ours.
     let newest = "SELECT max(last) + 1 FROM operations";
@@ -217,7 +221,9 @@ fn choose(db: &Connection, kinds: &[Kind], excess: u64) -> Result<Option<(Kind, 
         sizes.push((by_end.values().sum::<u64>(), *kind, by_end));
     }
     sizes.sort_by_key(|(total, ..)| *total);
-    let Some((total, kind, by_end)) = sizes.pop() else { return Ok(None) };
+    let Some((total, kind, by_end)) = sizes.pop().filter(|(total, ..)| *total > spared) else {
+        return Ok(None);
+    };
     let lead = total - sizes.last().map_or(0, |(next, ..)| *next);
     let (wanted, mut freed) = (excess.min(lead.max(total / 4)), 0);
     let enough = by_end.into_iter().find(|(_, bytes)| {

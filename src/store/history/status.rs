@@ -82,10 +82,14 @@ fn waiting(space: &Space) -> Option<(HistoryState, String)> {
 
 impl History {
     pub(super) fn note_space(&self, space: Space) {
-        let before = self.space.lock().replace(space);
-        match (before.as_ref().and_then(waiting), waiting(&space)) {
-            (None, Some((_, reason))) => tracing::warn!("history is not being saved. {reason}"),
-            (Some(_), None) => tracing::info!("history is being saved again"),
+        *self.space.lock() = Some(space);
+        match waiting(&space) {
+            // In a storm it waits for room many times a second.
+            Some((HistoryState::AtCap, _)) if self.backlog.is_moving() => {}
+            Some((_, reason)) if !self.has_warned.swap(true, Relaxed) => {
+                tracing::warn!("history is not being saved. {reason}")
+            }
+            None if self.has_warned.swap(false, Relaxed) => tracing::info!("history is being saved again"),
             _ => {}
         }
     }

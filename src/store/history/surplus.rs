@@ -6,9 +6,12 @@ use super::space::Space;
 use super::{History, now, one_offs};
 use crate::store::{Error, Store};
 
-/// When space is short, shapes may keep one part in this many of it, and so may past alerts.
+/// When space is short, shapes may keep one part in this many of it, and so may past and folded alerts.
 const SHARE: u64 = 8;
 const ALERTS_AT_ONCE: i64 = 250;
+/// One that is open is also in the rules' memory, and gets its row again when it resolves.
+const DISPENSABLE_ALERTS: &str =
+    "alerts WHERE iif(resolved IS NULL, json ->> 'folded_into' IS NOT NULL, true)";
 
 impl History {
     /// Leaves a quarter of the places free, so that newcomers have time to gain weight.
@@ -36,7 +39,7 @@ impl History {
             }
         }
         let mut has_dropped = false;
-        while store.read(past_alert_bytes).await? > share {
+        while store.read(alert_bytes).await? > share {
             store.write(delete_oldest_alerts).await?;
             has_dropped = true;
         }
@@ -44,12 +47,12 @@ impl History {
     }
 }
 
-fn past_alert_bytes(db: &Connection) -> Result<u64> {
-    let sum = "SELECT total(octet_length(json)) FROM alerts WHERE resolved IS NOT NULL";
-    db.query_row(sum, [], |row| row.get::<_, f64>(0)).map(|bytes| bytes as u64)
+fn alert_bytes(db: &Connection) -> Result<u64> {
+    let sum = format!("SELECT total(octet_length(json)) FROM {DISPENSABLE_ALERTS}");
+    db.query_row(&sum, [], |row| row.get::<_, f64>(0)).map(|bytes| bytes as u64)
 }
 
 fn delete_oldest_alerts(db: &Connection) -> Result<usize> {
-    let oldest = "SELECT rowid FROM alerts WHERE resolved IS NOT NULL ORDER BY resolved LIMIT ?";
+    let oldest = format!("SELECT rowid FROM {DISPENSABLE_ALERTS} ORDER BY resolved NULLS FIRST LIMIT ?");
     db.execute(&format!("DELETE FROM alerts WHERE rowid IN ({oldest})"), [ALERTS_AT_ONCE])
 }
