@@ -13,7 +13,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::secrets::without_secrets;
+use crate::model::secrets::without_secrets;
 
 const MAX_WAITING_BYTES: usize = 256 << 10;
 

@@ -5,7 +5,6 @@ mod console;
 mod doctor;
 mod reload;
 mod running;
-mod secrets;
 mod stat;
 mod watch;
 

@@ -23,6 +23,7 @@ pub use values::parse_threshold;
 
 use crate::collect::{self, Seed};
 use crate::http::{PublicUrl, tls_acceptor};
+use crate::model::secrets::without_secrets;
 use crate::mongo::{Password, Target};
 use crate::store::history::Retention;
 use crate::{deliver, export, hub};
@@ -116,6 +117,7 @@ impl Watch {
         let data_dir =
             data_dir.ok_or_else(|| Invalid("this platform names no data folder: give --data-dir".into()))?;
         fleet.options.set_slowms = flags.set_slowms.or(file.set_slowms) == Some(true);
+        refuse_uri("the data folder", &data_dir).map_err(Invalid)?;
         fleet.options.data_dir = Some(data_dir.clone());
         let tls = match (flags.tls_certificate.or(file.tls_certificate), flags.tls_key.or(file.tls_key)) {
             (None, None) => None,
@@ -185,10 +187,25 @@ fn seed(
     if log_file.is_some() && target.host_count() != Some(1) {
         return Err("a log file belongs to one server, so the URI must name exactly one host".to_owned());
     }
+    log_file.as_deref().map_or(Ok(()), |path| refuse_uri("the log file", path))?;
     Ok(Seed { target, log_file })
 }
 
+/// These paths need not exist yet, and show on the page, so a URI that slipped into one would be served to all.
+fn refuse_uri(what: &str, path: &Path) -> Result<(), String> {
+    let text = path.to_string_lossy();
+    if without_secrets(&text) == text || path.exists() {
+        Ok(())
+    } else {
+        Err(format!("{what} must be a path, not a URI"))
+    }
+}
+
 fn password_in(file: &Path) -> Result<Password, String> {
+    // It may be the password itself.
+    if file.try_exists().is_ok_and(|exists| !exists) {
+        return Err("cannot read the password file: there is none at that path".to_owned());
+    }
     Ok(Password { value: crate::input::read_secret(file)?, file: Some(file.to_owned()) })
 }
 

@@ -137,7 +137,17 @@ impl Observed<'_> {
             }
         };
         sentences.push(caution.to_owned());
-        let command = |method| format!("{}.{method}({})", collection(self.namespace), string(&index.name));
+        // A hint that names it would not be recognised either.
+        let holds_data = index.name.starts_with("?#") || has_masked_field(index);
+        if holds_data {
+            sentences.push(
+                "Its definition holds data, so no command is given: find it with getIndexes().".to_owned(),
+            );
+        }
+        let command = |is_offered: bool, method| {
+            (is_offered && !holds_data)
+                .then(|| format!("{}.{method}({})", collection(self.namespace), string(&index.name)))
+        };
         Some(SpareIndex {
             namespace: self.namespace.to_owned(),
             name: index.name.clone(),
@@ -150,11 +160,16 @@ impl Observed<'_> {
             observed_ms,
             members,
             unobserved_members: self.absent.clone(),
-            hide_command: (can_go && self.can_hide && !hidden).then(|| command("hideIndex")),
-            drop_command: can_go.then(|| command("dropIndex")),
-            unhide_command: hidden.then(|| command("unhideIndex")),
+            hide_command: command(can_go && self.can_hide && !hidden, "hideIndex"),
+            drop_command: command(can_go, "dropIndex"),
+            unhide_command: command(hidden, "unhideIndex"),
         })
     }
+}
+
+/// Two such fields read the same, whatever they are.
+fn has_masked_field(index: &Index) -> bool {
+    index.key.iter().any(|(field, _)| field.contains('?'))
 }
 
 /// Whether `wider` holds every document of `narrow`, in the same order or its reverse.
@@ -168,6 +183,7 @@ fn contains(wider: &Index, narrow: &Index) -> bool {
         is_whole(wider) && is_whole(narrow) && wider.collation == narrow.collation
     }) && is_ordinary(wider)
         && is_ordinary(narrow)
+        && !has_masked_field(narrow)
         && (1..=wider.key.len()).contains(&narrow.key.len())
         && (begins(1) || begins(-1))
 }

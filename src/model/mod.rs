@@ -16,6 +16,7 @@ pub mod reads;
 pub mod replication;
 pub mod reply;
 pub mod running;
+pub mod secrets;
 pub mod server;
 pub mod shape;
 pub mod stats;

@@ -18,7 +18,7 @@ use bson::raw::cstr;
 use bson::{RawDocument, RawDocumentBuf, rawdoc};
 
 pub use error::Error;
-pub use target::{Access, Address, Password, Target, hide_credentials};
+pub use target::{Access, Address, Password, Target};
 
 use crate::model::APP_NAME;
 use crate::model::reply::Reply;

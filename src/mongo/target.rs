@@ -196,15 +196,6 @@ fn has_raw_password(uri: &str) -> bool {
     })
 }
 
-/// Blanks what could be secret in any URI within a message that repeats what the user typed.
-pub fn hide_credentials(message: &str) -> String {
-    let hide = |line: &str| match line.split_once("://") {
-        Some((before, rest)) if rest.contains(['@', '?']) => format!("{before}://…\n"),
-        _ => line.to_owned(),
-    };
-    message.split_inclusive('\n').map(hide).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

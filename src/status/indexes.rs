@@ -1,16 +1,16 @@
-//! Reads the definitions of indexes, from whichever of their sources a server has.
+//! Reads the definitions of indexes, from whichever of their sources a server has. Data in their names stops here.
 
 use bson::{RawBsonRef, RawDocument};
 use serde_json::{Map, Value};
 
 use crate::model::index::{Index, IndexOptions, Key};
 use crate::model::reply::{Reply, as_number};
-use crate::shape::mask;
+use crate::shape::{mask, mask_index_field, mask_index_name};
 
 /// A row of `$indexStats`. It has the index's `spec` only from 4.2.
 pub fn from_usage(row: &RawDocument) -> Option<Index> {
     Some(Index {
-        name: row.text("name")?.to_owned(),
+        name: mask_index_name(row.text("name")?),
         key: key(row.section("key")?),
         options: row.section("spec").map(options),
         building: row.flag("building"),
@@ -22,7 +22,7 @@ pub fn from_usage(row: &RawDocument) -> Option<Index> {
 
 /// An entry of `listIndexes` or `system.indexes`.
 pub fn from_spec(spec: &RawDocument) -> Option<Index> {
-    let (name, key) = (spec.text("name")?.to_owned(), key(spec.section("key")?));
+    let (name, key) = (mask_index_name(spec.text("name")?), key(spec.section("key")?));
     Some(Index { name, key, options: Some(options(spec)), ..Index::default() })
 }
 
@@ -32,17 +32,21 @@ pub fn from_name(name: &str) -> Index {
     for word in if name == "_id_" { "_id_1" } else { name }.split('_') {
         match word.parse() {
             Ok(direction @ (1 | -1)) if !words.is_empty() => {
-                key.push((std::mem::take(&mut words).join("_"), direction))
+                key.push((mask_index_field(&std::mem::take(&mut words).join("_")), direction))
             }
             _ => words.push(word),
         }
     }
-    Index { name: name.to_owned(), key: if words.is_empty() { key } else { Key::new() }, ..Index::default() }
+    Index {
+        name: mask_index_name(name),
+        key: if words.is_empty() { key } else { Key::new() },
+        ..Index::default()
+    }
 }
 
 pub fn key(fields: &RawDocument) -> Key {
     let direction = |value| as_number(value).map_or(0, |number| if number < 0.0 { -1 } else { 1 });
-    fields.fields().map(|(field, value)| (field.to_owned(), direction(value))).collect()
+    fields.fields().map(|(field, value)| (mask_index_field(field), direction(value))).collect()
 }
 
 fn options(spec: &RawDocument) -> IndexOptions {
@@ -114,6 +118,18 @@ mod tests {
         ] {
             assert_eq!(without_literals(&filter), None, "{filter:?}");
         }
+    }
+
+    #[test]
+    fn no_source_passes_on_the_data_in_a_name_or_a_key() {
+        let name = "by.CANARY@example.com_1";
+        let row =
+            bson::rawdoc! { "name": name, "key": { "by.CANARY@example.com": 1 }, "accesses": { "ops": 7 } };
+        let indexes = [from_usage(&row).unwrap(), from_spec(&row).unwrap(), from_name(name)];
+        let sizes = bson::rawdoc! { "indexSizes": { "by.CANARY@example.com_1": 4096 } };
+        let stats = crate::status::sizes::collection_stats("shop.a".to_owned(), &sizes, &indexes, 0);
+        assert!(!format!("{indexes:?}{stats:?}").contains("CANARY"));
+        assert_eq!((&indexes[0].key[0].0, stats.indexes[0].uses), (&"by.?".to_owned(), Some(7.0)));
     }
 
     #[test]

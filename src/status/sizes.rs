@@ -7,6 +7,7 @@ use crate::model::Millis;
 use crate::model::collections::{CappedLimits, CollectionStats, DatabaseStats, IndexStats, Sizes};
 use crate::model::index::Index;
 use crate::model::reply::{Reply, as_number};
+use crate::shape::mask_index_name;
 
 pub fn database_stats(name: String, reply: &RawDocument, measured: Millis) -> DatabaseStats {
     let shards = reply.section("raw").into_iter().flat_map(Reply::sections);
@@ -37,9 +38,10 @@ pub fn collection_stats(
         stats.number(key).filter(|limit| *limit > 0.0 && *limit != f64::from(i32::MAX) && *limit < 9e18)
     };
     let index = |(name, bytes): (&str, _)| {
+        let name = mask_index_name(name);
         let used = uses.iter().find(|entry| entry.name == name);
         IndexStats {
-            name: name.to_owned(),
+            name,
             bytes: as_number(bytes),
             uses: used.and_then(|entry| entry.uses).map(|uses| uses as f64),
             counted_since: used.and_then(|entry| entry.counted_since),

@@ -56,9 +56,12 @@ async fn a_secret_in_the_wrong_place_is_not_repeated() {
             &["--check", "--config", config.to_str().unwrap()],
             &["--check", "--listen", secret],
             &["stat", "--config", secret],
+            &["doctor", "127.0.0.1:1", "--log-file", secret],
+            &["--check", "--data-dir", secret],
+            &["--check", "--password-file", "CANARY"],
         ] {
             let mut command = leafwatch(arguments);
-            command.current_dir(&folder).env("LEAFWATCH_CONFIG", secret);
+            command.current_dir(&folder).envs((arguments.len() == 1).then_some(("LEAFWATCH_CONFIG", secret)));
             let (_, stdout, stderr) = Process::finish(&mut command).await;
             let output = stdout + &stderr;
             assert!(!output.is_empty() && !output.contains("CANARY"), "{arguments:?}: {output}");

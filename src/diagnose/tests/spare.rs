@@ -32,6 +32,18 @@ fn offers(indexes: &[Index], log: &str) -> [bool; 3] {
 }
 
 #[test]
+fn an_index_with_data_in_its_definition_gets_no_command_and_no_stand_in() {
+    let renamed = Index { name: "mine".to_owned(), ..index("by.ann@example.com_1", 0, |_| {}) };
+    for idle in
+        [index("for ann@example.com", 0, |_| {}), index("by.84213377_1", 0, |it| it.hidden = true), renamed]
+    {
+        assert_eq!(offers(&[idle], ""), [false; 3]);
+    }
+    let unrelated = [index("by.ann@example.com_1", 5, |_| {}), index("by.bob@example.com_1_n_1", 5, |_| {})];
+    assert_eq!(listed(&unrelated), [""; 0]);
+}
+
+#[test]
 fn an_index_that_any_command_names_in_a_hint_is_not_offered() {
     let idle = [Index { name: "mine".to_owned(), ..index("a_1_b_-1", 0, |_| {}) }];
     let json_lines = |hint: serde_json::Value| {

@@ -95,6 +95,7 @@ async fn sweep(version: &str) {
     let root = server.create_users().await;
     let mechanisms = rawdoc! { "createUser": "watcher", "pwd": "CANARY-password", "roles": ["clusterMonitor"], "mechanisms": ["SCRAM-SHA-1"] };
     root.admin(mechanisms).await;
+    plant::indexes(&root).await;
     // Web frameworks quote the request that they refuse.
     let sinks = Receiver::answering(|request, _| match request.path.starts_with("/echo") {
         true => {

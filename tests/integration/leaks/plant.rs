@@ -78,6 +78,14 @@ pub async fn literals(client: &Client) {
     }
 }
 
+pub async fn indexes(client: &Client) {
+    let command = doc! { "createIndexes": "tagged", "indexes": [
+        { "key": { "by.CANARY@example.com": 1 }, "name": "by.CANARY@example.com_1" },
+        { "key": { "city": 1 }, "name": "for CANARY@example.com" },
+    ] };
+    client.run("shop", RawDocumentBuf::try_from(&command).unwrap()).await;
+}
+
 pub async fn names(client: &Client) {
     let field = format!("={HOSTILE}");
     for collection in [HOSTILE, "plain"] {
