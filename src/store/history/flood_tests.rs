@@ -113,16 +113,21 @@ async fn a_store_that_one_offs_have_filled_gives_them_up_and_saves_again() {
 }
 
 #[tokio::test]
-async fn past_the_number_of_shapes_the_lightest_go_although_there_is_space() {
+async fn past_the_number_of_shapes_only_the_heaviest_get_in_and_none_that_is_stored_goes() {
     let (folder, start) = (tempfile::tempdir().unwrap(), now() - MINUTE);
     let (store, history, recorder) = open(folder.path(), Retention::default().max_bytes);
     flood(&recorder, start, 3000);
     history.settle().await.unwrap();
     store.close().await;
-    let (store, history, _) = open(folder.path(), 64_000_000);
+    let (store, history, recorder) = open(folder.path(), 100_000_000);
+    let stored = store.read_blocking(one_offs::count).unwrap();
     history.expire(now()).await.unwrap();
-    assert_eq!(store.read_blocking(one_offs::count), Ok(1500));
+    assert!(stored > history.retention.max_shapes());
+    assert_eq!(store.read_blocking(one_offs::count), Ok(stored));
     check_flood(&history, start, 3000);
+    flood(&recorder, start, 4000);
+    history.settle().await.unwrap();
+    assert!((stored + 32..stored + 40).contains(&store.read_blocking(one_offs::count).unwrap()));
 }
 
 #[tokio::test]

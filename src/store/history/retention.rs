@@ -25,7 +25,7 @@ const ROWS_AT_ONCE: usize = 1000;
 const PAGES_AT_ONCE: usize = 512;
 /// A kind that has less than one part in this many of the space is not to blame, and would free too little.
 const SPARED_SHARE: u64 = 64;
-/// The store holds this many shapes, and one more for each so many bytes of its cap.
+/// Every new shape gets in up to this many, and one more for each so many bytes of the cap.
 const LEAST_SHAPES: usize = 1000;
 const BYTES_PER_SHAPE: u64 = 64_000;
 
@@ -157,8 +157,7 @@ impl History {
         for (kind, keep) in &self.retention.keep {
             delete(store, *kind, now.saturating_sub(*keep)).await?;
         }
-        store.write(delete_unused).await?;
-        self.limit_shapes(store).await
+        store.write(delete_unused).await
     }
 
     /// False if saving has stopped for want of room, and nothing can go.

@@ -14,15 +14,6 @@ const DISPENSABLE_ALERTS: &str =
     "alerts WHERE iif(resolved IS NULL, json ->> 'folded_into' IS NOT NULL, true)";
 
 impl History {
-    /// Leaves a quarter of the places free, so that newcomers have time to gain weight.
-    pub(super) async fn limit_shapes(&self, store: &Store) -> std::result::Result<(), Error> {
-        let limit = self.retention.max_shapes();
-        if store.read(one_offs::count).await? > limit {
-            one_offs::give_up(store, limit / 4 * 3, now()).await?;
-        }
-        Ok(())
-    }
-
     /// False if nothing is past its share.
     pub(super) async fn drop_surplus(
         &self,
