@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+use crate::judge;
+use crate::report;
 use crate::support::*;
-use crate::{judge, report};
 
 const OPERATIONS: usize = 100_000;
 const SHAPES: usize = 1000;

@@ -8,9 +8,10 @@ use bson::rawdoc;
 use leafwatch::model::reply::Reply;
 use tokio::time::{Instant, sleep};
 
+use crate::judge;
+use crate::report;
 use crate::support::*;
 use crate::usage::Cpu;
-use crate::{judge, report};
 
 const WARM_UP: Duration = Duration::from_secs(3);
 /// Long enough to hold a walk over the collections, and each quicker round.

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use bson::rawdoc;
 
+use crate::judge;
+use crate::now_ms;
+use crate::percentiles;
 use crate::support::*;
-use crate::{judge, now_ms, percentiles};
 
 pub async fn run() {
     let server = Mongod::start("8.0", &["--slowms", "30"]).await;

@@ -10,9 +10,12 @@ use serde_json::Value;
 use tokio::time::sleep;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
+use crate::judge;
+use crate::now_ms;
+use crate::percentiles;
+use crate::report;
 use crate::support::*;
 use crate::usage::Cpu;
-use crate::{judge, now_ms, percentiles, report};
 
 const SERVERS: usize = 500;
 const COLLECTIONS: usize = 10_000;

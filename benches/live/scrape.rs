@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use bson::rawdoc;
 
+use crate::judge;
+use crate::percentiles;
+use crate::report;
 use crate::support::*;
-use crate::{judge, percentiles, report};
 
 const SCRAPES: usize = 200;
 const GOAL_MS: f64 = 1.7;

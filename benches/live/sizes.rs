@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use crate::median_ms;
+use crate::report;
 use crate::support::*;
-use crate::{median_ms, report};
 
 const ANSWERS: [&str; 8] = [
     "shapes",

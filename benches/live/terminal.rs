@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
+use crate::median_ms;
+use crate::report;
 use crate::support::*;
-use crate::{median_ms, report};
 
 pub async fn run() {
     let server = Mongod::start("8.0", &[]).await;

@@ -1,7 +1,8 @@
 //! The two workloads from `examples/`, at full size: how soon the cause is named, and what the advice gains.
 
+use crate::judge;
+use crate::report;
 use crate::support::*;
-use crate::{judge, report};
 
 pub async fn run() {
     let server = Mongod::start("8.0", &["--slowms", "30"]).await;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::collect::Wanted;
 use crate::config::{self, WatchFlags};
-use crate::deliver::Courier;
-use crate::http::App;
 use crate::hub::Hub;
 use crate::model::text::printable;
+use crate::output::deliver::Dispatcher;
+use crate::output::http::App;
+use crate::source::mongod::Wanted;
 
 /// The settings that only a restart can change, each with its name.
 pub(super) struct Fixed([(&'static str, String); 5]);
@@ -33,7 +33,7 @@ pub(super) struct Reload {
     pub hub: Arc<Hub>,
     pub wanted: watch::Sender<Wanted>,
     pub app: Arc<App>,
-    pub courier: Arc<Courier>,
+    pub dispatcher: Arc<Dispatcher>,
 }
 
 impl Reload {
@@ -82,7 +82,7 @@ impl Reload {
         self.hub.settings.set_threshold_ms(config.fleet.settings.threshold_ms());
         self.app.reconfigure(gate, config.export);
         self.wanted.send_replace(wanted);
-        self.courier.configure(config.alerts).await;
+        self.dispatcher.configure(config.alerts).await;
         Ok(())
     }
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::collect::{self, Wanted};
 use crate::config::Fleet;
 use crate::hub::Hub;
+use crate::source::mongod::{self, Wanted};
 use crate::store::Store;
 use crate::store::history::{History, Retention};
 
@@ -38,7 +38,7 @@ pub(super) fn with_fleet(
         let (hub, stop) = (Hub::with_history(fleet.settings, history.clone()), CancellationToken::new());
         let saving = collectors.spawn(history.save_until(stop.clone().cancelled_owned()));
         let wanted = watch::Sender::new(Wanted { seeds: fleet.seeds, options: fleet.options });
-        let collecting = collectors.spawn(collect::run(hub.clone(), wanted.subscribe(), stop.clone()));
+        let collecting = collectors.spawn(mongod::run(hub.clone(), wanted.subscribe(), stop.clone()));
         let outcome = tokio::select! {
             outcome = work(hub.clone(), wanted) => outcome,
             never = hub.report_omitted() => match never {},

@@ -11,11 +11,11 @@ use super::console;
 use super::reload::{Fixed, Reload};
 use super::running::with_fleet;
 use crate::config::{self, TokenSource, Tokens, WatchFlags};
-use crate::deliver::Courier;
-use crate::http::{self, App};
 use crate::hub::now;
 use crate::model::alert::Alert;
 use crate::model::text::printable;
+use crate::output::deliver::Dispatcher;
+use crate::output::http::{self, App};
 use crate::store::Store;
 
 const ACCEPT_QUEUE: i32 = 4096;
@@ -42,11 +42,12 @@ pub(super) fn run(flags: WatchFlags) -> anyhow::Result<ExitCode> {
     with_fleet(config.fleet, Some((store.clone(), config.retention)), async |hub, wanted| {
         let alerts = hub.alert_changes();
         std::thread::spawn(move || print_alerts(alerts));
-        let courier = Courier::start(hub.clone(), store.clone(), config.alerts, address).await?;
-        let app = Arc::new(App::new(hub.clone(), courier.clone(), gate, config.export));
+        let dispatcher = Dispatcher::start(hub.clone(), store.clone(), config.alerts, address).await?;
+        let app = Arc::new(App::new(hub.clone(), dispatcher.clone(), gate, config.export));
         let reloading =
-            Reload { flags, fixed, hub, wanted, app: app.clone(), courier: courier.clone() }.on_hangup()?;
-        let rounds = tokio::spawn(async move { courier.run().await });
+            Reload { flags, fixed, hub, wanted, app: app.clone(), dispatcher: dispatcher.clone() }
+                .on_hangup()?;
+        let rounds = tokio::spawn(async move { dispatcher.run().await });
         tokio::select! {
             never = http::serve(tokio::net::TcpListener::from_std(listener)?, app) => match never {},
             never = reloading => match never {},

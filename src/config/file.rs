@@ -13,10 +13,10 @@ use super::mistake::{Origin, reworded};
 use super::retention::RetentionTable;
 use super::rules::RuleTables;
 use super::sinks::{Secret, SinkTables};
-use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
-use crate::collect::Split;
-use crate::http::PublicUrl;
-use crate::input::read_settings;
+use super::values::{LogSourceChoice, parse_interval, parse_listen, parse_threshold};
+use crate::output::http::PublicUrl;
+use crate::source::mongod::Split;
+use crate::system::settings_file::read_settings;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,7 +32,7 @@ pub(super) struct File {
     pub tls_certificate: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
     pub log_file: Option<PathBuf>,
-    pub log_source: Option<LogSource>,
+    pub log_source: Option<LogSourceChoice>,
     pub set_slowms: Option<bool>,
     pub data_dir: Option<PathBuf>,
     pub password_file: Option<PathBuf>,

@@ -7,9 +7,9 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::values::{LogSource, parse_interval, parse_listen, parse_threshold};
-use crate::collect::Split;
-use crate::http::PublicUrl;
+use super::values::{LogSourceChoice, parse_interval, parse_listen, parse_threshold};
+use crate::output::http::PublicUrl;
+use crate::source::mongod::Split;
 
 #[derive(Args, Clone)]
 pub struct CommonFlags {
@@ -31,7 +31,7 @@ pub struct CommonFlags {
 
     /// Where to read slow operations [default: auto]
     #[arg(long, env = "LEAFWATCH_LOG_SOURCE", value_name = "SOURCE")]
-    pub log_source: Option<LogSource>,
+    pub log_source: Option<LogSourceChoice>,
 
     /// The password for URIs that name a user without one. LEAFWATCH_PASSWORD can hold it too
     #[arg(long, env = "LEAFWATCH_PASSWORD_FILE", value_name = "FILE")]

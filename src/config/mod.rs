@@ -21,14 +21,16 @@ pub use sinks::SinkFlags;
 pub use token::{TokenSource, Tokens, gate, tokens};
 pub use values::parse_threshold;
 
-use crate::collect::{self, Seed};
-use crate::http::{PublicUrl, tls_acceptor};
+use crate::hub;
 use crate::model::secrets::without_secrets;
-use crate::mongo::{Password, Target};
+use crate::output::deliver;
+use crate::output::export;
+use crate::output::http::{PublicUrl, tls_acceptor};
+use crate::source::client::{Password, Target};
+use crate::source::mongod::{self, Seed};
 use crate::store::history::Retention;
-use crate::{deliver, export, hub};
 use file::{File, ServerEntry};
-use values::LogSource;
+use values::LogSourceChoice;
 
 const DEFAULT_THRESHOLD_MS: u64 = 30;
 const DEFAULT_URI: &str = "mongodb://127.0.0.1:27017";
@@ -45,7 +47,7 @@ pub struct Invalid(pub String);
 pub struct Fleet {
     pub seeds: Vec<Seed>,
     pub settings: hub::Settings,
-    pub options: collect::Options,
+    pub options: mongod::Options,
 }
 
 pub struct Watch {
@@ -97,9 +99,9 @@ impl Fleet {
                 flags.threshold.or(file.threshold).unwrap_or(DEFAULT_THRESHOLD_MS),
                 flags.interval.or(file.interval).unwrap_or(DEFAULT_INTERVAL),
             ),
-            options: collect::Options {
-                getlog_only: flags.log_source.or(file.log_source) == Some(LogSource::Getlog),
-                ..collect::Options::default()
+            options: mongod::Options {
+                getlog_only: flags.log_source.or(file.log_source) == Some(LogSourceChoice::Getlog),
+                ..mongod::Options::default()
             },
         })
     }
@@ -206,7 +208,7 @@ fn password_in(file: &Path) -> Result<Password, String> {
     if file.try_exists().is_ok_and(|exists| !exists) {
         return Err("cannot read the password file: there is none at that path".to_owned());
     }
-    Ok(Password { value: crate::input::read_secret(file)?, file: Some(file.to_owned()) })
+    Ok(Password { value: crate::system::settings_file::read_secret(file)?, file: Some(file.to_owned()) })
 }
 
 /// An empty variable counts as not set.

@@ -9,10 +9,10 @@ use wildmatch::WildMatch;
 use super::keys::as_text;
 use super::mistake::{Mistake, unknown};
 use super::values::{MAX_NAME_BYTES, is_name, parse_threshold, servers};
-use crate::alert::{Rules, SeriesRule, SlowRules, Threshold, Tuning};
+use crate::analysis::alert::{Rules, SeriesRule, SlowRules, Threshold, Tuning};
+use crate::analysis::status::catalog::{SERIES, Unit, series_index};
 use crate::model::Millis;
 use crate::model::alert::Severity;
-use crate::status::catalog::{SERIES, Unit, series_index};
 
 const MAX_RULES: usize = 1000;
 const MAX_REPEATS: usize = 1000;

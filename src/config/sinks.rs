@@ -11,9 +11,9 @@ use super::keys::TextOrTable;
 use super::mistake::Origin;
 use super::values::{MAX_NAME_BYTES, is_name, servers};
 use super::{Invalid, variable};
-use crate::deliver::{Destination, Mail, Sink};
-use crate::input::read_secret;
 use crate::model::alert::Severity;
+use crate::output::deliver::{Destination, Mail, Sink};
+use crate::system::settings_file::read_secret;
 
 const MAX_SINKS: usize = 100;
 const SLACK_API: &str = "https://slack.com/api";
@@ -43,18 +43,18 @@ impl std::fmt::Debug for SinkFlags {
 }
 
 /// A string, `{ file = "..." }` or `{ env = "..." }`.
-pub(super) type Secret = TextOrTable<Source>;
+pub(super) type Secret = TextOrTable<SecretOrigin>;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Source {
+pub(super) enum SecretOrigin {
     File(PathBuf),
     Env(String),
     #[serde(skip)]
     Text(String),
 }
 
-impl From<String> for Source {
+impl From<String> for SecretOrigin {
     fn from(text: String) -> Self {
         Self::Text(text)
     }
@@ -63,9 +63,9 @@ impl From<String> for Source {
 impl Secret {
     fn reveal(&self, key: &str, folder: &Path) -> Result<String, String> {
         let text = match &self.0 {
-            Source::Text(text) => text.clone(),
-            Source::File(path) => read_secret(&folder.join(path))?,
-            Source::Env(name) => {
+            SecretOrigin::Text(text) => text.clone(),
+            SecretOrigin::File(path) => read_secret(&folder.join(path))?,
+            SecretOrigin::Env(name) => {
                 variable(name).ok_or(format!("the variable that `{key}` names is not set"))?
             }
         };

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::{Invalid, Watch, variable};
-use crate::http::{Gate, Token};
-use crate::input::read_secret;
-use crate::store::whole_file;
+use crate::output::http::{Gate, Token};
+use crate::system::settings_file::read_secret;
+use crate::system::whole_file;
 
 pub struct Secret {
     pub value: String,

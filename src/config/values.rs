@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::alert::Servers;
+use crate::analysis::alert::Servers;
 
 pub(super) const MAX_NAME_BYTES: usize = 64;
 const THRESHOLDS: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_hours(24);
@@ -15,7 +15,7 @@ const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(100)..=Duratio
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum LogSource {
+pub enum LogSourceChoice {
     /// The server's own file if it is on this machine and readable, else getLog
     Auto,
     /// Always getLog

@@ -6,16 +6,16 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, broadcast};
 
 use super::{Frame, Hub, Server, Status, TERMINAL_QUEUE};
-use crate::alert::{Alerts, Insight, Look, Place, Round};
-use crate::clock::moment;
-use crate::diagnose::{Knowledge, diagnose};
+use crate::analysis::alert::{Alerts, Insight, Location, Round, Snapshot};
+use crate::analysis::diagnose::{Knowledge, diagnose};
+use crate::analysis::status::Sample;
 use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::operation::SlowOperation;
 use crate::model::server::Role;
 use crate::model::stats::ShapeStats;
 use crate::model::summary::ShapeSummary;
 use crate::model::{Millis, Moment};
-use crate::status::Sample;
+use crate::system::clock::moment;
 
 /// How long past its interval a sample still stands for the present.
 const SAMPLE_GRACE_MS: Millis = 5000;
@@ -70,7 +70,7 @@ impl Hub {
         if operations.is_empty() {
             return;
         }
-        let (place, mut is_due) = (Place::of(&server.state()), false);
+        let (place, mut is_due) = (Location::of(&server.state()), false);
         let (mut alerts, now) = (self.alerts(), moment());
         for operation in operations {
             is_due |= alerts.observe(&place, operation, self.settings.threshold_ms(), now);
@@ -89,9 +89,9 @@ impl Hub {
     /// Applies the rules. Also gives the alerts whose stored form is out of date.
     pub fn alert_round(&self) -> (Round, Vec<Alert>) {
         let now = moment();
-        let looks: Vec<_> = self.servers().iter().map(|server| self.look(server, now)).collect();
+        let snapshots: Vec<_> = self.servers().iter().map(|server| self.look(server, now)).collect();
         let mut alerts = self.alerts();
-        let round = alerts.round(&looks, self, now);
+        let round = alerts.round(&snapshots, self, now);
         self.publish_alerts(&mut alerts);
         (round, std::mem::take(&mut self.alerting.unsaved.lock()))
     }
@@ -132,7 +132,7 @@ impl Hub {
             .for_each(|alert| self.frames.publish(&Frame::Alert { alert: Box::new(alert) }));
     }
 
-    fn look(&self, server: &Arc<Server>, now: Moment) -> Look {
+    fn look(&self, server: &Arc<Server>, now: Moment) -> Snapshot {
         let Status {
             state,
             health_changed,
@@ -150,14 +150,14 @@ impl Hub {
         // Running operations can be read while serverStatus waits for a lock.
         let running = Some(server.current_operations()).filter(|running| is_fresh(running.time));
         if !is_fresh(sampled) {
-            return Look { running, health_age_ms, ..Look::new(state, Sample::gap()) };
+            return Snapshot { running, health_age_ms, ..Snapshot::new(state, Sample::gap()) };
         }
         // A router reports the sum of its shards' disks.
         let disk = server
             .collections()
             .fullest_disk(now - DISK_FRESH_MS)
             .filter(|_| state.role != Some(Role::Router));
-        Look {
+        Snapshot {
             health_age_ms,
             replication,
             member_settings,
@@ -165,7 +165,7 @@ impl Hub {
             running,
             disk,
             most_locked_database,
-            ..Look::new(state, server.latest())
+            ..Snapshot::new(state, server.latest())
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::analysis::status::usage::{TIME, Top};
 use crate::model::Millis;
 use crate::model::collections::{Busiest, CollectionStats, CollectionsView, DatabaseStats, Growth, Sizes};
 use crate::model::server::ServerName;
-use crate::status::usage::{TIME, Top};
 
 /// Growth is measured against a baseline between one and two of these old, once there is one.
 const GROWTH_SPAN_MS: Millis = 3_600_000;
@@ -147,8 +147,8 @@ fn largest<'a, T>(all: impl Iterator<Item = (&'a Sizes, &'a T)>, limit: usize) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::status::sizes::collection_stats;
-    use crate::status::usage::tests::top;
+    use crate::analysis::status::sizes::collection_stats;
+    use crate::analysis::status::usage::tests::top;
 
     #[test]
     fn a_collection_is_measured_again_once_it_is_used_or_after_ten_minutes() {

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use super::WINDOW_MS;
 use super::tally::LogBatch;
+use crate::analysis::status::latency::SlowCount;
 use crate::model::Millis;
 use crate::model::coverage::{Coverage, LogProgress, LogSettings, LogSource};
 use crate::model::problem::Problem;
 use crate::model::server::ServerState;
-use crate::status::latency::SlowCount;
 
 const FILTERS_NAMED: usize = 5;
 
@@ -180,8 +180,14 @@ mod tests {
 
     #[test]
     fn operations_that_samples_caught_cancel_no_others() {
-        let shape =
-            crate::shape::build("shop.orders", "find", Default::default(), Default::default(), false, false);
+        let shape = crate::analysis::shape::build(
+            "shop.orders",
+            "find",
+            Default::default(),
+            Default::default(),
+            false,
+            false,
+        );
         let caught = crate::model::operation::SlowOperation::new(0, 5000, shape.into());
         let mut sight = Sight::default();
         for (second, certain) in [4.0, 0.0, 3.0, 0.0].into_iter().enumerate() {
@@ -199,8 +205,14 @@ mod tests {
 
     #[test]
     fn a_shorter_line_lowers_only_a_presumed_slowms() {
-        let shape =
-            crate::shape::build("shop.orders", "find", Default::default(), Default::default(), false, false);
+        let shape = crate::analysis::shape::build(
+            "shop.orders",
+            "find",
+            Default::default(),
+            Default::default(),
+            false,
+            false,
+        );
         let logged = crate::model::operation::SlowOperation::new(0, 45, shape.into());
         for (is_likely, expected) in [(true, 45), (false, 100)] {
             let settings =

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Hub, Server, now};
-use crate::diagnose::{Knowledge, LoggedBuilds, rank_across};
+use crate::analysis::diagnose::{Knowledge, LoggedBuilds, rank_across};
+use crate::analysis::shape::{ShapeTable, summary};
+use crate::analysis::status::catalog::series_index;
 use crate::model::Millis;
 use crate::model::diagnosis::{RankedAdvice, RateChange};
 use crate::model::index::{DroppedIndex, Index};
 use crate::model::server::ServerName;
 use crate::model::stats::ShapeStats;
 use crate::model::summary::ShapeSummary;
-use crate::shape::{ShapeTable, summary};
-use crate::status::catalog::series_index;
 
 /// A rate is compared over this many samples on each side of a fix. It is the whole server's, so more would take in other work.
 const RATE_SAMPLES: Millis = 3;

@@ -6,7 +6,9 @@ use serde::Serialize;
 use tokio::sync::broadcast;
 use ts_rs::TS;
 
-use crate::diagnose::cause_of;
+use crate::analysis::diagnose::cause_of;
+use crate::analysis::status::Sample;
+use crate::analysis::status::catalog::Series;
 use crate::model::Millis;
 use crate::model::alert::{Alert, Delivery, Silence};
 use crate::model::diagnosis::Cause;
@@ -15,8 +17,6 @@ use crate::model::operation::SlowOperation;
 use crate::model::replication::ReplicaSet;
 use crate::model::running::CurrentOperations;
 use crate::model::server::{ServerName, ServerState, ServerView};
-use crate::status::Sample;
-use crate::status::catalog::Series;
 
 pub type FrameText = axum::extract::ws::Utf8Bytes;
 

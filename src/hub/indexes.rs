@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::WINDOW_MS;
 use super::losses::Losses;
-use crate::diagnose::{Knowledge, LoggedBuilds, diagnose, may_need_an_index};
+use crate::analysis::diagnose::{Knowledge, LoggedBuilds, diagnose, may_need_an_index};
+use crate::analysis::shape::Challengers;
 use crate::model::Millis;
 use crate::model::index::{Built, Index, Key};
 use crate::model::operation::SlowOperation;
 use crate::model::shape::ShapeId;
 use crate::model::stats::ShapeStats;
-use crate::shape::Challengers;
 
 /// The least time between two looks at one collection.
 const LOOK_AGAIN_MS: Millis = 1500;
@@ -26,7 +26,7 @@ const LOADING_MS: Millis = 100;
 const CLOCK_ERROR_MS: Millis = 1500;
 
 #[derive(Clone)]
-pub(super) struct Listing {
+pub(super) struct IndexMetadata {
     pub indexes: Arc<[Index]>,
     /// By the server's clock.
     pub asked: Millis,
@@ -55,7 +55,7 @@ struct Suspect {
 
 #[derive(Default)]
 pub struct Indexes {
-    pub(super) listings: BTreeMap<String, Listing>,
+    pub(super) listings: BTreeMap<String, IndexMetadata>,
     /// On a router: the key of each sharded collection of its cluster.
     pub shard_keys: Option<Arc<ShardKeys>>,
     pub losses: Losses,
@@ -69,7 +69,7 @@ pub struct Indexes {
     tried_after: HashMap<String, Millis>,
 }
 
-impl Knowledge for BTreeMap<String, Listing> {
+impl Knowledge for BTreeMap<String, IndexMetadata> {
     fn indexes(&self, namespace: &str) -> Option<Arc<[Index]>> {
         self.get(namespace).map(|listing| listing.indexes.clone())
     }
@@ -187,7 +187,7 @@ impl Indexes {
         if exists {
             self.losses.set_found(namespace);
             self.listings
-                .insert(namespace.to_owned(), Listing { indexes: indexes.into(), asked, newer_than });
+                .insert(namespace.to_owned(), IndexMetadata { indexes: indexes.into(), asked, newer_than });
         } else {
             self.losses.set_gone(namespace, newer_than);
         }
@@ -229,7 +229,7 @@ mod tests {
         let scan = |namespace: &str| {
             let filter = vec![Clause::Field(Path { name: "sku".into(), masked: false }, vec![Test::Equals])];
             let query = Query { filter: Some(filter), ..Query::default() };
-            let shape = crate::shape::build(namespace, "find", query, Tier::Server, false, false);
+            let shape = crate::analysis::shape::build(namespace, "find", query, Tier::Server, false, false);
             let (plan, docs_examined) = (Some("COLLSCAN".into()), Some(150_000));
             SlowOperation {
                 plan,

@@ -31,10 +31,10 @@ pub use indexes::{Indexes, ShardKeys};
 pub use server::{Server, Status};
 pub use tally::{DURATION_BOUNDS_MS, LogBatch, Tally, Total, WAITS};
 
+use crate::analysis::status::catalog::SERIES;
 use crate::model::operation::SlowOperation;
 use crate::model::server::{ServerName, ServerView};
 use crate::model::summary::ShapeSummary;
-use crate::status::catalog::SERIES;
 use crate::store::Error;
 use crate::store::history::History;
 pub use crate::store::history::{Selection, SeriesColumns, WINDOW_MS, now};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::frames::Frame;
 use super::{Hub, LogBatch, Server, now};
+use crate::analysis::running::{Correlator, RunningSample};
 use crate::model::Millis;
 use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::running::{CurrentOperations, StateCounts};
-use crate::running::{Ledger, Listing};
 
 /// How long a line can take to reach us from a followed file, and by getLog, which is at times asked every 5 s.
 const FILE_DELAY_MS: Millis = 1500;
@@ -19,12 +19,12 @@ pub(super) struct Running {
     latest: Option<Arc<CurrentOperations>>,
     /// Whether viewers were last told of something, and so need to hear that it is over.
     has_news: bool,
-    ledger: Ledger,
+    correlator: Correlator,
 }
 
 impl Hub {
     /// The one way in for samples of running operations. `listing` is None when there is none to be had.
-    pub fn record_running(&self, server: &Server, listing: Option<&Listing>) {
+    pub fn record_running(&self, server: &Server, listing: Option<&RunningSample>) {
         let (time, state) = (now(), server.state());
         let server_now = server.clock();
         let threshold_ms = self.settings.threshold_ms();
@@ -32,7 +32,7 @@ impl Hub {
         let compact =
             latest.as_ref().map_or_else(|| server.unsampled(), |latest| latest.compact(threshold_ms));
         server.recorder.add_running(&compact);
-        server.recorder.add_hints(listing.into_iter().flat_map(Listing::hints));
+        server.recorder.add_hints(listing.into_iter().flat_map(RunningSample::hints));
 
         let mut running = server.running.lock();
         running.latest = latest;
@@ -40,12 +40,12 @@ impl Hub {
             self.frames.publish(&Frame::CurrentOperations { current: Box::new(compact) });
         }
         let Some(listing) = listing else { return };
-        running.ledger.observe(listing, server_now, threshold_ms, !state.is_older_than(8, 0));
+        running.correlator.observe(listing, server_now, threshold_ms, !state.is_older_than(8, 0));
         if state.slow_log.progress != LogProgress::Current {
             return;
         }
         let delay = if state.slow_log.source == LogSource::GetLog { GETLOG_DELAY_MS } else { FILE_DELAY_MS };
-        let live = running.ledger.take_unlogged(server_now.saturating_sub(delay));
+        let live = running.correlator.take_unlogged(server_now.saturating_sub(delay));
         drop(running);
         if !live.is_empty() {
             self.record(server, LogBatch { live, from_samples: true, ..LogBatch::default() });
@@ -88,7 +88,7 @@ impl Server {
                 to.saturating_sub(skew),
             )
         };
-        let ledger = &mut self.running.lock().ledger;
-        batch.live.retain_mut(|operation| ledger.reconcile(operation, scan_rate));
+        let correlator = &mut self.running.lock().correlator;
+        batch.live.retain_mut(|operation| correlator.reconcile(operation, scan_rate));
     }
 }

@@ -13,18 +13,18 @@ use super::indexes::Indexes;
 use super::running::Running;
 use super::tally::{LogBatch, Tally};
 use super::{SeriesColumns, Settings, now};
-use crate::clock::monotonic;
+use crate::analysis::shape::Folder;
+use crate::analysis::status::latency::SlowCount;
+use crate::analysis::status::{FieldValues, Sample};
 use crate::model::Millis;
 use crate::model::coverage::{LogProgress, LogSettings, LogSource};
 use crate::model::problem::Problem;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
 use crate::model::server::{Feature, FeatureOff, Health, ServerName, ServerState, ServerView};
 use crate::model::text::printable;
-use crate::shape::Folder;
-use crate::status::latency::SlowCount;
-use crate::status::{FieldValues, Sample};
 use crate::store::Error;
 use crate::store::history::{DEFAULT_POINTS, History, Recorder};
+use crate::system::clock::monotonic;
 
 /// How far back samples are at hand without asking the history.
 const RECENT_MS: Millis = 60_000;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::indexes::Listing;
+use super::indexes::IndexMetadata;
 use super::{Hub, Server};
-use crate::diagnose::{Observation, Observed};
-use crate::model::index::{IndexReview, SpareIndex};
+use crate::analysis::diagnose::{CollectionIndexes, MemberIndexes};
+use crate::model::index::{IndexReview, UnusedIndex};
 use crate::model::replication::ARBITER;
 use crate::model::server::{ClusterRole, Role, ServerState};
 use crate::model::text::printable;
@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 5;
 struct Member {
     server: Arc<Server>,
     state: ServerState,
-    listings: BTreeMap<String, Listing>,
+    listings: BTreeMap<String, IndexMetadata>,
     /// The other members of its set that hold data, as the set names them, and its own name there.
     peers: Vec<String>,
     own_name: Option<String>,
@@ -39,7 +39,7 @@ impl Member {
 
 impl Hub {
     /// For the deployments of `selected`. Use on any member counts, whether that one is selected or not.
-    pub fn spare_indexes(&self, selected: &[Arc<Server>]) -> IndexReview {
+    pub fn unused_indexes(&self, selected: &[Arc<Server>]) -> IndexReview {
         let deployment = |state: &ServerState| match (&state.cluster, &state.set) {
             (Some(cluster), _) => format!("the cluster {cluster}"),
             (_, Some(set)) => format!("the set {set}"),
@@ -81,7 +81,7 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
         let (present, others): (Vec<&Member>, Vec<_>) =
             holders.iter().partition(|member| member.listings.contains_key(namespace));
         let observe = |member| observation(member, namespace);
-        let observed = Observed {
+        let observed = CollectionIndexes {
             namespace,
             members: present.iter().copied().map(observe).collect(),
             absent: absent(&present, &others),
@@ -90,12 +90,12 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             hints: &hints,
         };
         // An index that is newer than our list of shard keys may have come with a new one.
-        let is_vouched_for = |spare: &SpareIndex| {
+        let is_vouched_for = |spare: &UnusedIndex| {
             shard_keys
                 .as_ref()
                 .is_none_or(|keys| spare.members.iter().all(|member| member.since < Some(keys.read)))
         };
-        for mut spare in observed.spare_indexes() {
+        for mut spare in observed.unused_indexes() {
             let left_out = match () {
                 () if spare.hidden => None,
                 () if !is_vouched_for(&spare) => continue,
@@ -144,9 +144,9 @@ fn naming(opening: &str, indexes: &[String]) -> Option<String> {
     (!named.is_empty()).then(|| printable(&sentence).into_owned())
 }
 
-fn observation<'a>(member: &'a Member, namespace: &str) -> Observation<'a> {
+fn observation<'a>(member: &'a Member, namespace: &str) -> MemberIndexes<'a> {
     let listing = &member.listings[namespace];
-    Observation { server: &member.state.name, time: listing.asked, indexes: &listing.indexes }
+    MemberIndexes { server: &member.state.name, time: listing.asked, indexes: &listing.indexes }
 }
 
 /// The servers that may hold the collection, and have not been seen to.

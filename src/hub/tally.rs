@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use strum::VariantArray;
 
-use crate::diagnose::cause_of;
+use crate::analysis::diagnose::cause_of;
+use crate::analysis::shape::Heaviest;
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
-use crate::model::position::Place;
+use crate::model::position::LogCursor;
 use crate::model::shape::{Shape, ShapeId};
-use crate::shape::Heaviest;
 
 pub const DURATION_BOUNDS_MS: [u64; 10] = [50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000];
 /// Each kind of wait: its label, its measure, and that measure's unit in seconds.
@@ -43,7 +43,7 @@ pub struct LogBatch {
     pub own_lines: u64,
     pub missed_lines: u64,
     /// Where the log stands after it.
-    pub place: Option<Place>,
+    pub place: Option<LogCursor>,
     /// Its operations were seen running, and have no line.
     pub from_samples: bool,
 }
@@ -171,7 +171,8 @@ mod tests {
     #[test]
     fn a_late_heavy_collection_gets_its_labels_and_no_counter_falls() {
         let on = |name: &str| {
-            let shape = crate::shape::build(name, "find", Query::default(), Tier::Server, false, false);
+            let shape =
+                crate::analysis::shape::build(name, "find", Query::default(), Tier::Server, false, false);
             SlowOperation::new(0, 50, Arc::new(shape))
         };
         let mut live: Vec<_> = (0..3000).map(|number| on(&format!("shop.c{number}"))).collect();

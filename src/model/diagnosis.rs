@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::Millis;
-use super::index::{Index, Key, Need};
+use super::index::{Index, IndexRequirements, Key};
 use super::shape::ShapeId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS, IntoStaticStr, VariantArray)]
@@ -74,7 +74,7 @@ pub struct Advice {
     /// About how much of the time seen so far it would have saved.
     pub saves_ms: u64,
     #[serde(skip)]
-    pub need: Need,
+    pub need: IndexRequirements,
     /// It builds a dropped index again, so its key and options are not ours to change.
     #[serde(skip)]
     pub is_restored: bool,

@@ -98,7 +98,7 @@ pub struct Built {
 
 /// The fields that an index must begin with to serve a query, or one branch of its `$or`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Need {
+pub struct IndexRequirements {
     /// Compared with one value. They come first, in any order.
     pub equal: Vec<String>,
     /// Compared with a list of values. They may stand among `equal`.
@@ -113,14 +113,14 @@ pub struct Need {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 pub struct IndexReview {
     /// Largest first.
-    pub indexes: Vec<SpareIndex>,
+    pub indexes: Vec<UnusedIndex>,
     /// A sentence for each set of indexes that could not be judged.
     pub not_judged: Vec<String>,
 }
 
 /// An index that every write pays for, and that is hidden or that the queries seem able to do without.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-pub struct SpareIndex {
+pub struct UnusedIndex {
     pub namespace: String,
     pub name: String,
     pub key: Key,

@@ -9,7 +9,7 @@ pub const START_WOBBLE_MS: u64 = 1500;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LogPosition {
-    pub place: Place,
+    pub place: LogCursor,
     /// The latest time of any operation, and how many had it. It serves where the place cannot be found again.
     pub newest: Option<(Millis, u64)>,
 }
@@ -25,7 +25,7 @@ impl LogPosition {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Place {
+pub enum LogCursor {
     /// Nothing has been read, or it came through a pipe.
     #[default]
     Unknown,

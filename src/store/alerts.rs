@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::history::retention_clock;
-use crate::alert::Memory;
+use crate::analysis::alert::Memory;
 use crate::model::Millis;
 use crate::model::alert::{Alert, Notice, Receipt, Silence};
 
@@ -20,7 +20,7 @@ const KEEP_UNCLAIMED_MS: Millis = 7 * DAY_MS;
 
 /// A notice in one sink's queue.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Letter {
+pub struct OutboxEntry {
     #[serde(skip)]
     pub position: i64,
     #[serde(skip)]
@@ -35,7 +35,7 @@ pub struct Letter {
     pub was_stored: bool,
 }
 
-impl Letter {
+impl OutboxEntry {
     pub fn new(position: i64, queued: Millis, notice: Arc<Notice>) -> Self {
         Self { position, queued, notice, owed: Vec::new(), was_stored: false }
     }
@@ -45,12 +45,12 @@ impl Letter {
     }
 }
 
-/// What has become of letters.
+/// What has become of entries.
 #[derive(Clone, Default)]
 pub struct Settled {
     /// The positions of those that were sent or dropped.
     pub gone: Vec<i64>,
-    pub changed: Vec<(String, Letter)>,
+    pub changed: Vec<(String, OutboxEntry)>,
     pub receipts: Vec<Receipt>,
 }
 
@@ -60,9 +60,9 @@ pub struct Save {
     pub memory: Memory,
     pub silences: Vec<Silence>,
     pub alerts: Vec<Alert>,
-    /// Sinks whose stored letters are dropped first.
+    /// Sinks whose stored entries are dropped first.
     pub emptied: Vec<String>,
-    pub letters: Vec<(String, Letter)>,
+    pub entries: Vec<(String, OutboxEntry)>,
     pub settled: Settled,
 }
 
@@ -93,13 +93,13 @@ pub fn save(db: &Connection, save: &Save, now: Millis) -> Result<()> {
     for sink in &save.emptied {
         db.execute("DELETE FROM outbox WHERE sink = ?", [sink])?;
     }
-    put(db, &save.letters)?;
+    put(db, &save.entries)?;
     settle(db, &save.settled)
 }
 
-fn put(db: &Connection, letters: &[(String, Letter)]) -> Result<()> {
-    for (sink, letter) in letters {
-        let row = params![letter.position, sink, letter.queued, json(letter)?];
+fn put(db: &Connection, entries: &[(String, OutboxEntry)]) -> Result<()> {
+    for (sink, entry) in entries {
+        let row = params![entry.position, sink, entry.queued, json(entry)?];
         db.prepare_cached("REPLACE INTO outbox VALUES (?, ?, ?, ?)")?.execute(row)?;
     }
     Ok(())
@@ -116,10 +116,10 @@ pub fn load(db: &Connection) -> Result<(Memory, Vec<Silence>, i64)> {
     ))
 }
 
-pub fn letters(db: &Connection, sink: &str) -> Result<Vec<Letter>> {
+pub fn entries(db: &Connection, sink: &str) -> Result<Vec<OutboxEntry>> {
     let mut select =
         db.prepare("SELECT json, position, queued FROM outbox WHERE sink = ? ORDER BY position")?;
-    select.query_map([sink], Letter::read)?.collect()
+    select.query_map([sink], OutboxEntry::read)?.collect()
 }
 
 pub fn settle(db: &Connection, settled: &Settled) -> Result<()> {
@@ -138,15 +138,15 @@ pub fn settle(db: &Connection, settled: &Settled) -> Result<()> {
     Ok(())
 }
 
-/// The letters that have waited too long for a sink that is not among these.
-pub fn unclaimed(db: &Connection, sinks: &[String], now: Millis) -> Result<Vec<(String, Letter)>> {
+/// The entries that have waited too long for a sink that is not among these.
+pub fn unclaimed(db: &Connection, sinks: &[String], now: Millis) -> Result<Vec<(String, OutboxEntry)>> {
     let mut select = db.prepare(
         "SELECT json, position, queued, sink FROM outbox
          WHERE queued < ? AND sink NOT IN (SELECT value FROM json_each(?))",
     )?;
-    let letter = |row: &Row| Ok((row.get(3)?, Letter::read(row)?));
+    let entry = |row: &Row| Ok((row.get(3)?, OutboxEntry::read(row)?));
     select
-        .query_map(params![retention_clock::read(db, now)? - KEEP_UNCLAIMED_MS, json(&sinks)?], letter)?
+        .query_map(params![retention_clock::read(db, now)? - KEEP_UNCLAIMED_MS, json(&sinks)?], entry)?
         .collect()
 }
 

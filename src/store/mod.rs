@@ -3,10 +3,10 @@
 //! A write that fails, as on a full disk, is a state to show. The next write tries again.
 
 pub mod alerts;
+mod codec;
 pub mod history;
 mod log;
 mod open;
-pub mod whole_file;
 mod writer;
 
 use std::path::{Path, PathBuf};

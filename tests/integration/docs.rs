@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use leafwatch::status::catalog::{FAMILIES, SERIES};
+use leafwatch::analysis::status::catalog::{FAMILIES, SERIES};
 
 use crate::support::*;
 
@@ -10,7 +10,7 @@ const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 
 fn metrics_page() -> String {
     let mut page = String::from(
-        "# Metrics\n\nGenerated from `src/status/catalog` by `LEAFWATCH_UPDATE=1 cargo test docs`.\n\n## Series\n\n\
+        "# Metrics\n\nGenerated from `src/analysis/status/catalog` by `LEAFWATCH_UPDATE=1 cargo test docs`.\n\n## Series\n\n\
          These are the values of the page, the API, `stat --json` and alert rules. One that a server lacks is `null`.\n\n\
          | Series | Meaning |\n|---|---|\n",
     );

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use leafwatch::analysis::slowlog::{LogEvent, LogReader, Settings};
+use leafwatch::analysis::status::catalog::SERIES;
 use leafwatch::model::Millis;
 use leafwatch::model::operation::SlowOperation;
 use leafwatch::model::server::ServerName;
-use leafwatch::slowlog::{LogEvent, LogReader, Settings};
-use leafwatch::status::catalog::SERIES;
 use leafwatch::store::Store;
 use leafwatch::store::history::{History, Retention, now};
 

@@ -10,9 +10,11 @@ use bson::rawdoc;
 use leafwatch::store::history::now;
 use tokio::time::{Instant, sleep};
 
+use crate::judge;
+use crate::percentiles;
+use crate::report;
 use crate::support::*;
 use crate::usage::Cpu;
-use crate::{judge, percentiles, report};
 use fill::{DAY, Filler, SHAPES};
 
 const SAMPLING: Duration = Duration::from_secs(60);

@@ -6,9 +6,9 @@ use anyhow::Result;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
+use crate::analysis::shape::DEFAULT_MAX_SHAPES;
 use crate::config::parse_threshold;
 use crate::model::Millis;
-use crate::shape::DEFAULT_MAX_SHAPES;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

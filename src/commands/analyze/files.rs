@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::progress::Progress;
-use crate::input::{Split, decode, read_log};
+use crate::analysis::slowlog::{Counter, Settings};
 use crate::model::text::printable;
-use crate::report::Analysis;
-use crate::slowlog::{Counter, Settings};
+use crate::output::report::Analysis;
+use crate::source::log::{Split, decode, read_log};
 
 const STANDARD_INPUT: &str = "-";
 

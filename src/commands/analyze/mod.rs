@@ -16,9 +16,9 @@ use jiff::{Timestamp, civil};
 pub use args::Args;
 
 use super::console;
+use crate::analysis::slowlog::Settings;
 use crate::config::Invalid;
-use crate::report::{self, Analysis, Report, Selection, View};
-use crate::slowlog::Settings;
+use crate::output::report::{self, Analysis, Report, Selection, View};
 use args::{Time, in_zone};
 use files::{is_standard_input, name, read_files, total_size};
 use progress::Progress;

@@ -11,12 +11,12 @@ use tokio::time::{Instant, sleep};
 use super::console;
 use super::running::with_fleet;
 use crate::config::{self, CommonFlags, Invalid, SinkFlags};
-use crate::deliver::Sink;
 use crate::hub::Hub;
 use crate::model::coverage::LogSource;
 use crate::model::problem::Problem;
 use crate::model::server::{Feature, Health, ServerState};
 use crate::model::text::printable;
+use crate::output::deliver::Sink;
 use examine::{Finding, Report, Verdict, examine};
 
 /// How long nothing must change for the picture to count as whole.
@@ -42,7 +42,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The report says all the rest.
-    console::log("leafwatch::mongo::target", tracing::Level::WARN);
+    console::log("leafwatch::source::client::target", tracing::Level::WARN);
     let (mut fleet, sinks, address) = config::for_doctor(args.common, args.sinks)?;
     if args.test_alert && sinks.is_empty() {
         let reason = "--test-alert needs a sink: give --webhook, --slack, --alertmanager or --config";

@@ -1,12 +1,12 @@
 //! The table of `stat`. A column appears once some server has a value for it.
 
+use crate::analysis::status::Sample;
+use crate::analysis::status::catalog::{SERIES, Unit, series_index};
 use crate::hub::Status;
 use crate::model::Millis;
 use crate::model::server::Health;
 use crate::model::text::printable;
 use crate::model::words::{UNKNOWN, time_in};
-use crate::status::Sample;
-use crate::status::catalog::{SERIES, Unit, series_index};
 
 const ROWS_BETWEEN_HEADERS: usize = 20;
 

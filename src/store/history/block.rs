@@ -6,12 +6,12 @@ use foldhash::HashMap;
 use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
-use super::codec::{compress, damaged, decompress, pack, unpack};
 use super::time::{HOUR, floor};
 use crate::model::Millis;
 use crate::model::evidence::{Evidence, Measure};
 use crate::model::operation::SlowOperation;
 use crate::model::shape::{Shape, ShapeId};
+use crate::store::codec::{compress, damaged, decompress, pack, unpack};
 
 pub(super) const MAX_OPERATIONS: usize = 1024;
 const FIELDS: usize = 9;

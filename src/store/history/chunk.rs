@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use rusqlite::{Connection, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::codec::{compress, damaged, decompress};
 use super::time::floor;
+use crate::analysis::status::catalog::SERIES;
 use crate::model::Millis;
-use crate::status::catalog::SERIES;
+use crate::store::codec::{compress, damaged, decompress};
 
 /// The step at which each sample has a row of its own.
 pub(super) const EXACT: Millis = 1;

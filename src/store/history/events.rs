@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use rusqlite::{Connection, Result, params};
 use serde::{Deserialize, Serialize};
 
-use super::codec::damaged;
 use super::{History, Selection};
 use crate::model::Millis;
 use crate::model::event::{Event, EventKind};
@@ -15,6 +14,7 @@ use crate::model::replication::ReplicaSet;
 use crate::model::server::{Role, ServerName, ServerState};
 use crate::model::text::shortened;
 use crate::store::Error;
+use crate::store::codec::damaged;
 
 const MAX_TEXT_BYTES: usize = 300;
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::saver::Settle;
 use super::time::{HOUR, MINUTE};
 use super::*;
+use crate::analysis::status::catalog::SERIES;
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
 use crate::model::shape::Tier;
-use crate::status::catalog::SERIES;
 
 const CAP: u64 = 16_000_000;
 
@@ -21,8 +21,14 @@ fn open(folder: &Path, max_bytes: u64) -> (Store, Arc<History>, Arc<Recorder>) {
 }
 
 fn operation(collection: &str, tier: Tier, internal: bool, time: Millis) -> SlowOperation {
-    let shape =
-        crate::shape::build(&format!("shop.{collection}"), "find", Query::default(), tier, internal, false);
+    let shape = crate::analysis::shape::build(
+        &format!("shop.{collection}"),
+        "find",
+        Query::default(),
+        tier,
+        internal,
+        false,
+    );
     SlowOperation::new(time, 50, Arc::new(shape))
 }
 

@@ -8,9 +8,9 @@ use rusqlite::{Connection, Result};
 
 use super::History;
 use super::chunk::{Layout, own_layout};
-use super::codec::{blob, compress, decompress, pack_named, unpack};
-use super::recorder::{Memo, Slice};
+use super::recorder::{Checkpoint, Slice};
 use crate::model::server::ServerName;
+use crate::store::codec::{blob, compress, decompress, pack_named, unpack};
 
 pub(super) fn append(db: &Connection, number: u64, slices: &[(ServerName, Arc<Slice>)]) -> Result<()> {
     if !slices.is_empty() {
@@ -27,7 +27,7 @@ pub(super) fn forget_before(db: &Connection, number: u64) -> Result<()> {
 #[derive(Default)]
 struct Left {
     settled: u64,
-    memo: Option<Memo>,
+    memo: Option<Checkpoint>,
     slices: Vec<Slice>,
 }
 

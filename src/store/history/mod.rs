@@ -11,7 +11,6 @@
 
 mod block;
 mod chunk;
-mod codec;
 mod events;
 mod journal;
 mod one_offs;
@@ -39,7 +38,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-pub use recorder::{Memo, Recorder};
+pub use recorder::{Checkpoint, Recorder};
 pub use retention::{Kind, Retention};
 pub use scatter::{Dot, Scatter};
 pub use series::{DEFAULT_POINTS, SeriesColumns};

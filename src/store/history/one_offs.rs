@@ -8,16 +8,16 @@ use foldhash::HashMap;
 use rusqlite::{Connection, Result};
 
 use super::block::{Block, Points, shape_ids};
-use super::codec::blob;
 use super::recorder::Shapes;
 use super::space::ROW_BYTES;
 use super::sums::{WIDTHS, add_to_window, read_stats};
 use super::time::DAY;
 use super::view::stored_shape;
+use crate::analysis::shape::{is_other, other_shape};
 use crate::model::Millis;
 use crate::model::shape::{Shape, ShapeId};
 use crate::model::stats::ShapeStats;
-use crate::shape::{is_other, other_shape};
+use crate::store::codec::blob;
 use crate::store::{Error, Store};
 
 /// So many new shapes get in each time a server settles, however full the store is.

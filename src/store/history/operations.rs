@@ -8,17 +8,17 @@ use std::sync::Arc;
 use rusqlite::{Connection, Result, params};
 
 use super::block::{self, Block, read_operations, shape_ids};
-use super::codec::blob;
 use super::one_offs::{refused, renamed};
 use super::recorder::Slice;
 use super::sums::Sums;
 use super::time::{HOUR, ceil};
-use super::view::{Source, View, shapes_of};
+use super::view::{ServerHistory, View, shapes_of};
 use super::{History, Selection};
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
 use crate::store::Error;
+use crate::store::codec::blob;
 
 /// A block that has been found, wherever it is. Its blobs are read only if they are asked for.
 pub(super) struct Found<'a> {
@@ -26,10 +26,10 @@ pub(super) struct Found<'a> {
     pub last: Millis,
     /// The narrowest width at which the stored statistics include it. None until it has settled.
     pub summed: Option<Millis>,
-    place: Place<'a>,
+    storage: Storage<'a>,
 }
 
-enum Place<'a> {
+enum Storage<'a> {
     Memory(&'a Block),
     Row(&'a Connection, i64),
 }
@@ -41,9 +41,9 @@ impl Found<'_> {
         with_details: bool,
         read: impl FnOnce(&[u8], &[u8], &[u8]) -> Result<()>,
     ) -> Result<()> {
-        match self.place {
-            Place::Memory(block) => read(&block.shapes, &block.points, &block.details),
-            Place::Row(db, id) => db
+        match self.storage {
+            Storage::Memory(block) => read(&block.shapes, &block.points, &block.details),
+            Storage::Row(db, id) => db
                 .prepare_cached(
                     "SELECT shapes, points, iif(?2, details, x'') FROM operations WHERE rowid = ?1",
                 )?
@@ -66,7 +66,7 @@ impl Found<'_> {
 
 impl View<'_> {
     /// The blocks that may hold selected operations, and have not settled. The newest come first.
-    pub fn unsettled_blocks<'a>(&self, source: &'a Source<'_>) -> impl Iterator<Item = Found<'a>> {
+    pub fn unsettled_blocks<'a>(&self, source: &'a ServerHistory<'_>) -> impl Iterator<Item = Found<'a>> {
         let blocks = source.slices.iter().flat_map(|slice| &slice.blocks).rev();
         blocks
             .filter(|block| block.last >= self.range.start && block.first < self.range.end)
@@ -77,14 +77,14 @@ impl View<'_> {
                 first: block.first,
                 last: block.last,
                 summed: None,
-                place: Place::Memory(block),
+                storage: Storage::Memory(block),
             })
     }
 
     /// The stored blocks that may hold selected operations of `range`, by falling `last`, until `take` gives false.
     pub fn stored_blocks(
         &self,
-        source: &Source<'_>,
+        source: &ServerHistory<'_>,
         range: &Range<Millis>,
         mut take: impl FnMut(Found<'_>) -> Result<bool>,
     ) -> Result<()> {
@@ -98,7 +98,7 @@ impl View<'_> {
             |db, mut rows| {
                 while let Some(row) = rows.next()? {
                     let (first, last, summed, id) = row.try_into()?;
-                    if !take(Found { first, last, summed, place: Place::Row(db, id) })? {
+                    if !take(Found { first, last, summed, storage: Storage::Row(db, id) })? {
                         break;
                     }
                 }

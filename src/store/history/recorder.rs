@@ -14,17 +14,17 @@ use tokio::sync::Notify;
 use super::block::{self, Block};
 use super::events::{self, Run};
 use super::{WINDOW_MS, now, running};
-use crate::clock::monotonic;
+use crate::analysis::status::Sample;
 use crate::model::Millis;
 use crate::model::event::Event;
 use crate::model::index::HintId;
 use crate::model::operation::SlowOperation;
-use crate::model::position::{LogPosition, Place};
+use crate::model::position::{LogCursor, LogPosition};
 use crate::model::replication::ReplicaSet;
 use crate::model::running::CurrentOperations;
 use crate::model::server::{ServerName, ServerState};
 use crate::model::shape::{Shape, ShapeId};
-use crate::status::Sample;
+use crate::system::clock::monotonic;
 
 pub(super) const SETTLE_AFTER: Millis = 60_000;
 /// Of all servers' compressed operations, at about 25 bytes each. From here on servers settle early,
@@ -51,7 +51,7 @@ pub(super) type Shapes = HashMap<ShapeId, Arc<Shape>>;
 /// What is remembered about a server from one run of leafwatch to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memo {
+pub struct Checkpoint {
     pub run: Option<Run>,
     pub log: LogPosition,
     /// The indexes that its operations named in a hint, the latest last.
@@ -72,7 +72,7 @@ pub(super) struct Slice {
     pub running: Vec<running::Packed>,
     pub events: Vec<Event>,
     /// If it has changed.
-    pub memo: Option<Box<Memo>>,
+    pub memo: Option<Box<Checkpoint>>,
     /// The memory that all but the samples take.
     pub bytes: usize,
     #[serde(skip)]
@@ -139,7 +139,7 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct Held {
-    memo: Memo,
+    memo: Checkpoint,
     memo_changed: bool,
     /// Whether the last poll worked.
     in_touch: bool,
@@ -157,7 +157,7 @@ impl Recorder {
         Self { name, backlog, held: Mutex::default() }
     }
 
-    pub fn memo(&self) -> Memo {
+    pub fn memo(&self) -> Checkpoint {
         self.held.lock().memo.clone()
     }
 
@@ -208,11 +208,11 @@ impl Recorder {
     pub fn add_operations<'a>(
         &self,
         operations: impl IntoIterator<Item = &'a SlowOperation>,
-        place: Option<Place>,
+        place: Option<LogCursor>,
     ) {
         let held = &mut *self.held.lock();
         for operation in operations {
-            held.open.is_from_file |= self.backlog.has_store && matches!(place, Some(Place::File(_)));
+            held.open.is_from_file |= self.backlog.has_store && matches!(place, Some(LogCursor::File(_)));
             held.memo.log.pass(operation.time);
             held.memo_changed = true;
             held.add_hints(operation.shape.query.hints.iter().copied());
@@ -263,10 +263,10 @@ impl Recorder {
     }
 
     /// Puts what the last run left before what this one has recorded.
-    pub(super) fn restore(&self, settled: Option<Memo>, slices: Vec<Slice>) {
+    pub(super) fn restore(&self, settled: Option<Checkpoint>, slices: Vec<Slice>) {
         let held = &mut *self.held.lock();
         let newest = slices.iter().rev().find_map(|slice| slice.memo.as_deref().cloned()).or(settled);
-        if let Some(Memo { run, log, hints }) = newest {
+        if let Some(Checkpoint { run, log, hints }) = newest {
             let since = std::mem::replace(&mut held.memo.hints, hints);
             held.add_hints(since.into_iter());
             held.memo.run = held.memo.run.take().or(run);

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use rusqlite::{Connection, Result, params};
 use serde_bytes::ByteBuf;
 
-use super::codec::{blob, compress, decompress, pack, pack_named, unpack};
 use super::recorder::Slice;
 use super::time::{self, HOUR, floor};
 use super::{History, Selection};
 use crate::model::Millis;
 use crate::model::running::{CurrentOperations, Waiters};
 use crate::store::Error;
+use crate::store::codec::{blob, compress, decompress, pack, pack_named, unpack};
 
 const SAMPLES_PER_ROW: usize = 64;
 

@@ -8,12 +8,12 @@ use foldhash::HashSet;
 use rusqlite::{Connection, Result};
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::codec::pack_named;
 use super::recorder::{MODEST_BYTES, Recorder, SETTLE_AFTER, SETTLE_BYTES, Slice};
 use super::space::{SHAPE_ROWS_BYTES, Space};
 use super::{History, events, journal, now, one_offs, operations, running, series};
-use crate::clock::monotonic;
 use crate::store::Error;
+use crate::store::codec::pack_named;
+use crate::system::clock::monotonic;
 
 /// With the time that a commit takes, this bounds what a kill can lose.
 const SAVE_EVERY: Duration = Duration::from_millis(1000);

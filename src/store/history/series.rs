@@ -8,16 +8,16 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::chunk::{Cell, Chunk, EXACT, Grid, Layout, own_layout};
-use super::codec::blob;
 use super::recorder::TimedSample;
 use super::time::{self, DAY, HOUR, MINUTE, floor};
-use super::view::{Source, View};
+use super::view::{ServerHistory, View};
 use super::{History, Kind, Selection};
+use crate::analysis::status::catalog::SERIES;
+use crate::analysis::status::rounded;
 use crate::model::Millis;
 use crate::model::server::ServerName;
-use crate::status::catalog::SERIES;
-use crate::status::rounded;
 use crate::store::Error;
+use crate::store::codec::blob;
 
 struct Tier {
     step: Millis,
@@ -96,7 +96,13 @@ impl History {
         })
     }
 
-    fn grid(&self, view: &View<'_>, source: &Source<'_>, series: &[usize], points: usize) -> Result<Grid> {
+    fn grid(
+        &self,
+        view: &View<'_>,
+        source: &ServerHistory<'_>,
+        series: &[usize],
+        points: usize,
+    ) -> Result<Grid> {
         // The step follows what there is to show, which may be far less than the range.
         let extent = extent(source)?;
         // Samples from the future were stamped by a clock that was ahead, and would stretch an open range.
@@ -137,12 +143,12 @@ impl History {
     }
 }
 
-fn samples<'a>(source: &'a Source<'_>) -> impl Iterator<Item = &'a TimedSample> {
+fn samples<'a>(source: &'a ServerHistory<'_>) -> impl Iterator<Item = &'a TimedSample> {
     source.slices.iter().flat_map(|slice| &slice.samples)
 }
 
 /// From a server's first sample to its last.
-fn extent(source: &Source<'_>) -> Result<Range<Millis>> {
+fn extent(source: &ServerHistory<'_>) -> Result<Range<Millis>> {
     let mut ends: Vec<_> = samples(source).map(|(time, _)| *time).collect();
     for tier in &TIERS {
         for query in [

@@ -8,19 +8,19 @@ use rusqlite::{Connection, Result, Row, params};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::codec::blob;
 use super::operations::Found;
 use super::sums::{WIDTHS, read_stats};
 use super::time::{self, HOUR, SECOND, ceil, floor, whole_windows};
-use super::view::{Source, View};
+use super::view::{ServerHistory, View};
 use super::{History, Kind, Selection};
+use crate::analysis::shape::{DEFAULT_MAX_SHAPES, ShapeTable};
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
 use crate::model::shape::ShapeId;
 use crate::model::stats::ShapeStats;
-use crate::shape::{DEFAULT_MAX_SHAPES, ShapeTable};
 use crate::store::Error;
+use crate::store::codec::blob;
 
 /// Once one answer has this many rows over all its servers, each further server gets only a few.
 const MAX_ROWS: usize = 100_000;
@@ -104,7 +104,12 @@ impl History {
 
 impl View<'_> {
     /// Gives each selected operation once: alone, or in a window of one of these widths.
-    fn parts(&self, source: &Source<'_>, widths: &[Millis], mut take: impl FnMut(Part<'_>)) -> Result<()> {
+    fn parts(
+        &self,
+        source: &ServerHistory<'_>,
+        widths: &[Millis],
+        mut take: impl FnMut(Part<'_>),
+    ) -> Result<()> {
         let range = self.stored_range();
         let hours = whole_windows(&range, HOUR);
         let ragged = if widths.contains(&HOUR) && !hours.is_empty() {
@@ -142,7 +147,7 @@ impl View<'_> {
 
     fn windows(
         &self,
-        source: &Source<'_>,
+        source: &ServerHistory<'_>,
         range: &Range<Millis>,
         widths: &[Millis],
         take: &mut impl FnMut(Part<'_>),

@@ -6,13 +6,13 @@ use foldhash::HashMap;
 use rusqlite::{Connection, Result};
 
 use super::block::Block;
-use super::codec::{blob, pack, pack_named, unpack};
 use super::time::{DAY, HOUR, MINUTE, SECOND, ceil, floor};
 use super::view::stored_shape;
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use crate::model::shape::{Shape, ShapeId};
 use crate::model::stats::ShapeStats;
+use crate::store::codec::{blob, pack, pack_named, unpack};
 
 /// Each is a multiple of the one before. Those under an hour are kept only through a storm.
 pub(super) const WIDTHS: [Millis; 8] =

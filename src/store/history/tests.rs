@@ -5,12 +5,12 @@ use std::path::Path;
 use super::saver::Settle;
 use super::time::{DAY, HOUR, MINUTE, SECOND, floor};
 use super::*;
+use crate::analysis::shape::ShapeTable;
+use crate::analysis::status::catalog::SERIES;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
 use crate::model::shape::Tier;
-use crate::shape::ShapeTable;
-use crate::status::catalog::SERIES;
 
 struct Fixture {
     store: Store,
@@ -44,8 +44,16 @@ impl Fixture {
 }
 
 fn operations(random: &mut fastrand::Rng, count: usize, from: Millis, span: Millis) -> Vec<SlowOperation> {
-    let shape =
-        |n| crate::shape::build(&format!("shop.c{n}"), "find", Query::default(), Tier::Server, n == 0, false);
+    let shape = |n| {
+        crate::analysis::shape::build(
+            &format!("shop.c{n}"),
+            "find",
+            Query::default(),
+            Tier::Server,
+            n == 0,
+            false,
+        )
+    };
     let shapes: Vec<_> = (0..5).map(shape).map(Arc::new).collect();
     let operation = |_| {
         let mut operation = SlowOperation::new(
@@ -242,14 +250,14 @@ async fn samples_are_found_by_name_after_the_catalog_has_changed() {
 
 #[tokio::test]
 async fn while_the_disk_hangs_a_files_operations_are_kept_and_the_state_says_so() {
-    use crate::model::position::{FileMark, Place};
+    use crate::model::position::{FileMark, LogCursor};
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(5));
     let fixture = Fixture::open(folder.path(), Retention::default());
     *fixture.history.backlog.last_save.lock() -= Duration::from_secs(12);
     assert_eq!(fixture.history.status().state, HistoryState::Stalled);
 
     let ring = fixture.history.recorder(&"getlog:1".into());
-    let file = Some(Place::File(FileMark { offset: 1, hash: 1, hashed: 1, modified: 1 }));
+    let file = Some(LogCursor::File(FileMark { offset: 1, hash: 1, hashed: 1, modified: 1 }));
     let mut bulky = || {
         let mut new = operations(&mut random, 1, now() - MINUTE, MINUTE);
         Arc::make_mut(&mut new[0].shape).text = "x".repeat(1 << 20);

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-pub use crate::clock::now;
 use crate::model::Millis;
+pub use crate::system::clock::now;
 
 pub(super) const SECOND: Millis = 1000;
 pub(super) const MINUTE: Millis = 60 * SECOND;

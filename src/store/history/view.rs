@@ -8,14 +8,14 @@ use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension, Result, Row, Rows, ToSql, params_from_iter};
 
 use super::block::shape_ids;
-use super::codec::{blob, unpack};
 use super::recorder::{Shapes, Slice, keep_fuller};
 use super::{History, Kind, Selection, time};
+use crate::analysis::shape::other_shapes;
 use crate::model::Millis;
 use crate::model::server::ServerName;
 use crate::model::shape::{Shape, ShapeId};
-use crate::shape::other_shapes;
 use crate::store::Error;
+use crate::store::codec::{blob, unpack};
 
 /// Stored shapes that one question keeps at hand.
 const MAX_CACHED_SHAPES: usize = 20_000;
@@ -23,7 +23,7 @@ const MAX_CACHED_SHAPES: usize = 20_000;
 pub(super) struct View<'a> {
     pub selection: &'a Selection,
     pub range: Range<Millis>,
-    pub sources: Vec<Source<'a>>,
+    pub sources: Vec<ServerHistory<'a>>,
     db: Option<&'a Connection>,
     horizons: HashMap<String, Millis>,
     unsettled_shapes: std::cell::OnceCell<Shapes>,
@@ -31,7 +31,7 @@ pub(super) struct View<'a> {
 }
 
 /// One server's part of a view.
-pub(super) struct Source<'a> {
+pub(super) struct ServerHistory<'a> {
     pub name: ServerName,
     pub slices: Vec<Arc<Slice>>,
     stored: Option<(&'a Connection, i64)>,
@@ -72,7 +72,7 @@ impl<'a> View<'a> {
             horizons = query.query_map([], |row| row.try_into())?.collect::<Result<_>>()?;
         }
         for (name, slices) in held {
-            let mut source = Source { name: name.clone(), slices: slices.clone(), stored: None };
+            let mut source = ServerHistory { name: name.clone(), slices: slices.clone(), stored: None };
             if let Some(db) = db
                 && let Some((id, settled)) = db
                     .prepare_cached("SELECT id, settled FROM servers WHERE name = ?")?
@@ -144,7 +144,7 @@ pub(super) fn stored_shape(db: &Connection, id: ShapeId) -> Result<Option<Arc<Sh
         .optional()
 }
 
-impl Source<'_> {
+impl ServerHistory<'_> {
     /// Runs a query whose first parameter is the server, unless the server has nothing stored.
     pub fn query(
         &self,

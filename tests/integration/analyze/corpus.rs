@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use leafwatch::slowlog::LogEvent;
+use leafwatch::analysis::slowlog::LogEvent;
 
 use super::inputs::assert_split_is_harmless;
 use super::*;
@@ -44,7 +44,7 @@ fn every_case_has_its_expected_operations() {
 fn every_real_log_is_read_in_full() {
     for path in [corpus("captures"), corpus("public")].concat() {
         let mut log = Vec::new();
-        leafwatch::input::decode(File::open(&path).unwrap()).unwrap().read_to_end(&mut log).unwrap();
+        leafwatch::source::log::decode(File::open(&path).unwrap()).unwrap().read_to_end(&mut log).unwrap();
         let events = assert_split_is_harmless(&log, &[9000]);
         assert!(!events.is_empty() && !events.contains(&LogEvent::Unreadable), "{path:?}");
 

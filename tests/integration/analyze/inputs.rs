@@ -4,8 +4,8 @@ use std::io::Read;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use leafwatch::input::{Split, decode, read_log};
-use leafwatch::slowlog::{Counter, LogEvent, LogReader, Settings};
+use leafwatch::analysis::slowlog::{Counter, LogEvent, LogReader, Settings};
+use leafwatch::source::log::{Split, decode, read_log};
 
 use super::*;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bson::raw::cstr;
 use bson::{Bson, Document, RawDocumentBuf, doc, rawdoc};
 use leafwatch::model::reply::Reply;
-use leafwatch::mongo::first_batch;
+use leafwatch::source::client::first_batch;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -5,13 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use bson::{RawDocument, RawDocumentBuf, rawdoc};
 use clap::{Args, FromArgMatches};
 use fastrand::Rng;
+use leafwatch::analysis::running::{Correlator, Dialect, Reader, aggregate_command};
+use leafwatch::analysis::status::membership::{self, Membership};
+use leafwatch::analysis::status::usage::Top;
+use leafwatch::analysis::status::{Discount, Reading, Sample, Supplied, indexes, native, sizes};
 use leafwatch::config::{Watch, WatchFlags};
 use leafwatch::model::reply::Reply;
-use leafwatch::mongo::first_batch;
-use leafwatch::running::{Dialect, Ledger, Reader, aggregate_command};
-use leafwatch::status::membership::{self, Membership};
-use leafwatch::status::usage::Top;
-use leafwatch::status::{Discount, Reading, Sample, Supplied, indexes, native, sizes};
+use leafwatch::source::client::first_batch;
 
 use crate::support::*;
 
@@ -31,13 +31,13 @@ fn read_everywhere(first: &RawDocument, second: &RawDocument) {
     _ = sizes::database_stats("shop".into(), second, NOW);
     _ = sizes::collection_stats("shop.orders".into(), second, &[], NOW);
     first_batch(second).for_each(|row| _ = (indexes::from_usage(row), indexes::from_spec(row)));
-    let (mut reader, mut ledger) = (Reader::new(Dialect::default()), Ledger::default());
+    let (mut reader, mut correlator) = (Reader::new(Dialect::default()), Correlator::default());
     for (reply, time) in [(first, NOW), (second, NOW + 1000), (first, NOW + 2000)] {
         let listing = reader.read(first_batch(reply).next().unwrap_or(reply), time);
-        ledger.observe(&listing, time, 0, true);
+        correlator.observe(&listing, time, 0, true);
         listing.view("server:1".into(), time);
     }
-    ledger.take_unlogged(NOW + 60_000);
+    correlator.take_unlogged(NOW + 60_000);
 }
 
 fn with_flipped_bytes(reply: &RawDocument, random: &mut Rng) -> RawDocumentBuf {

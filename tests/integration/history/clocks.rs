@@ -13,7 +13,7 @@ fn with_clock<'a>(command: &'a mut Command, file: &Path) -> &'a mut Command {
 }
 
 fn set_clock(file: &Path, offset: &str) {
-    leafwatch::store::whole_file::replace(file, offset.as_bytes()).unwrap();
+    leafwatch::system::whole_file::replace(file, offset.as_bytes()).unwrap();
 }
 
 #[tokio::test]

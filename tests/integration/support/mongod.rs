@@ -5,7 +5,7 @@ use std::process::Command;
 
 use bson::{RawDocumentBuf, rawdoc};
 use leafwatch::model::reply::Reply;
-use leafwatch::mongo::{Connection, Error, Lane, Target};
+use leafwatch::source::client::{Channel, Connection, Error, Target};
 use tempfile::TempDir;
 
 use super::{Process, eventually, free_port};
@@ -113,7 +113,7 @@ impl Client {
     }
 
     pub async fn try_run(&self, database: &str, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
-        self.0.run(Lane::Status, database, command).await
+        self.0.run(Channel::Status, database, command).await
     }
 
     pub async fn run(&self, database: &str, command: RawDocumentBuf) -> RawDocumentBuf {

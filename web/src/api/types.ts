@@ -1,4 +1,4 @@
-// Generated from the Rust types by src/http/typescript.rs. Do not edit.
+// Generated from the Rust types by src/output/http/typescript.rs. Do not edit.
 
 /**
  * What an alert says.
@@ -365,7 +365,7 @@ export type IndexReview = {
 /**
  * Largest first.
  */
-indexes: Array<SpareIndex>,
+indexes: Array<UnusedIndex>,
 /**
  * A sentence for each set of indexes that could not be judged.
  */
@@ -759,7 +759,7 @@ error: string | null, next_attempt: number | null, };
 /**
  * An index that every write pays for, and that is hidden or that the queries seem able to do without.
  */
-export type SpareIndex = { namespace: string, name: string, key: Array<[string, number]>,
+export type UnusedIndex = { namespace: string, name: string, key: Array<[string, number]>,
 /**
  * No member that was observed has used it.
  */

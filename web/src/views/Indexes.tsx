@@ -1,7 +1,7 @@
 // Indexes to build, ranked by the time that they would save, and indexes that seem to be spare.
 
 import { useApi } from "../api/http";
-import type { IndexReview, RankedAdvice, SpareIndex } from "../api/types";
+import type { IndexReview, RankedAdvice, UnusedIndex } from "../api/types";
 import * as format from "../format";
 import { Coverage } from "../parts/Coverage";
 import { keyText } from "../parts/Diagnosis";
@@ -99,8 +99,8 @@ function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
   );
 }
 
-function SpareTable({ rows }: { rows: SpareIndex[] }) {
-  const story = (row: SpareIndex) => (
+function SpareTable({ rows }: { rows: UnusedIndex[] }) {
+  const story = (row: UnusedIndex) => (
     <div class="story">
       <p>
         <b>{row.namespace}</b> <code>{row.name}</code> {row.unused && <Tag>unused</Tag>}{" "}
@@ -134,7 +134,7 @@ function SpareTable({ rows }: { rows: SpareIndex[] }) {
     </div>
   );
   return (
-    <Table<SpareIndex>
+    <Table<UnusedIndex>
       name="Unused and redundant indexes"
       rows={rows}
       rowKey={(row) => `${row.namespace} ${row.name} ${row.members[0]?.server}`}

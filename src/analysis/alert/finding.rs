@@ -1,0 +1,89 @@
+//! What a rule says after one look: its verdict, what it found, and where.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Millis;
+use crate::model::alert::{Account, Severity};
+use crate::model::server::{Role, ServerName, ServerState};
+
+/// Where an alert is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Location {
+    pub server: ServerName,
+    pub set: Option<String>,
+    /// What a headline opens with.
+    pub title: String,
+}
+
+impl Location {
+    pub fn of(state: &ServerState) -> Self {
+        let title = match (&state.set, state.role) {
+            (Some(set), Some(role)) if state.up && role != Role::Other => {
+                format!("{set} {} {}", role.name(), state.name)
+            }
+            (Some(set), _) => format!("{set} member {}", state.name),
+            (None, Some(Role::Router)) => format!("router {}", state.name),
+            (None, _) => state.name.to_string(),
+        };
+        Self { server: state.name.clone(), set: state.set.clone(), title }
+    }
+}
+
+/// What a rule found to be wrong.
+#[derive(Default)]
+pub(super) struct Finding {
+    pub severity: Severity,
+    pub account: Account,
+    pub series: Vec<&'static str>,
+    pub shape_id: Option<String>,
+    pub namespace: Option<String>,
+    pub folded_into: Option<String>,
+    /// How long it has been going on, for a rule whose level is a time.
+    pub age_ms: Millis,
+}
+
+impl Finding {
+    pub fn new(severity: Severity, headline: impl Into<String>) -> Self {
+        Self { severity, account: account(headline, []), ..Self::default() }
+    }
+
+    pub fn line(mut self, line: impl Into<String>) -> Self {
+        self.account.lines.push(line.into());
+        self
+    }
+
+    pub fn lines(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.account.lines.extend(lines);
+        self
+    }
+
+    pub fn fix(mut self, fix: Option<String>) -> Self {
+        self.account.fix = fix;
+        self
+    }
+
+    pub fn chart(self, series: &[&'static str]) -> Self {
+        Self { series: series.to_vec(), ..self }
+    }
+
+    pub fn folded_into(self, folded_into: Option<String>) -> Self {
+        Self { folded_into, ..self }
+    }
+}
+
+pub(super) fn account(headline: impl Into<String>, lines: impl IntoIterator<Item = String>) -> Account {
+    Account { headline: headline.into(), lines: lines.into_iter().collect(), fix: None }
+}
+
+pub(super) enum Verdict {
+    Holds(Box<Finding>),
+    /// With the headline for when it resolves.
+    Clear(String),
+    Unknown,
+}
+
+impl From<Finding> for Verdict {
+    fn from(finding: Finding) -> Self {
+        Self::Holds(Box::new(finding))
+    }
+}

@@ -1,0 +1,188 @@
+//! Decides when alerts fire and resolve, what they say, and which of them are sent. Pure: time is an argument.
+
+mod blocked;
+mod conditions;
+mod finding;
+mod presence;
+mod pressure;
+mod rules;
+mod sets;
+mod slow;
+mod snapshot;
+mod states;
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+pub use finding::Location;
+pub use rules::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
+pub use slow::Insight;
+pub use snapshot::Snapshot;
+pub use states::Changes;
+
+use crate::model::alert::{Alert, Notice, Receipt, Silence};
+use crate::model::operation::SlowOperation;
+use crate::model::server::Health;
+use crate::model::{Millis, Moment};
+use conditions::Conditions;
+use finding::account;
+use slow::{Episode, SlowShapes};
+use states::{AlertStates, Entry};
+
+/// Long enough for a set's members to be found again after a start.
+const UNWATCHED_MS: Millis = 2 * 60_000;
+
+#[derive(Default)]
+pub struct Alerts {
+    rules: Rules,
+    states: AlertStates,
+    conditions: Conditions,
+    slow: SlowShapes,
+    /// Since when the list of servers has been the same, and known to be whole.
+    roster: (usize, Millis),
+}
+
+/// What must survive a restart, apart from silences.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    entries: Vec<Entry>,
+    conditions: Conditions,
+    episodes: Vec<Episode>,
+}
+
+pub struct Round {
+    pub notices: Vec<Notice>,
+    /// Something changed that a restart must not forget, even if no alert did.
+    pub has_learnt: bool,
+}
+
+impl Alerts {
+    /// `address` is the page's, with a last `/`.
+    pub fn restore(&mut self, memory: Memory, silences: Vec<Silence>, address: String, now: Moment) {
+        let now = self.states.set_clock(now);
+        self.states.restore(memory.entries, now);
+        (self.states.silences, self.states.address) = (silences, address);
+        self.conditions = memory.conditions;
+        self.slow.restore(memory.episodes);
+    }
+
+    pub fn memory(&self) -> Memory {
+        let firing = self.states.entries.values().filter(|entry| self.states.is_firing(&entry.alert.id));
+        Memory {
+            entries: firing.cloned().collect(),
+            conditions: self.conditions.clone(),
+            episodes: self.slow.firing(&self.states),
+        }
+    }
+
+    /// From the next round, alerts of rules that are gone or disabled resolve.
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.rules = rules;
+    }
+
+    /// Takes in a live slow operation. True if a round should follow soon.
+    pub fn observe(
+        &mut self,
+        place: &Location,
+        operation: &SlowOperation,
+        threshold_ms: u64,
+        now: Moment,
+    ) -> bool {
+        let now = self.states.set_clock(now);
+        self.slow.observe(&mut self.states, &self.rules, place, operation, threshold_ms, now)
+    }
+
+    /// Applies every rule to the servers as they are now.
+    pub fn round(&mut self, snapshots: &[Snapshot], insight: &dyn Insight, now: Moment) -> Round {
+        let now = self.states.set_clock(now);
+        self.end_orphans(snapshots, now);
+        self.states.tidy(now);
+        let has_learnt = self.conditions.judge(&mut self.states, &self.rules, snapshots, now);
+        self.slow.advance(&mut self.states, &self.rules, snapshots, insight, now);
+        Round { notices: self.states.take_notices(), has_learnt }
+    }
+
+    /// Resolves the alerts that no rule will look at again.
+    fn end_orphans(&mut self, snapshots: &[Snapshot], now: Millis) {
+        // A server that has never answered may yet lead us to the others.
+        let may_lead_on = |snapshot: &Snapshot| {
+            snapshot.state.version.is_none() && snapshot.state.health != Health::Unreachable
+        };
+        if self.roster.0 != snapshots.len() || snapshots.is_empty() || snapshots.iter().any(may_lead_on) {
+            self.roster = (snapshots.len(), now);
+        }
+        let is_whole = now - self.roster.1 >= UNWATCHED_MS;
+        let watched: HashSet<_> = snapshots.iter().map(|snapshot| &snapshot.state.name).collect();
+        let reason = |Alert { id, rule, server, .. }: &Alert| match self.rules.is_enabled(rule) {
+            false => Some((id.clone(), format!("{server}: the rule {rule} was turned off"))),
+            true if is_whole
+                && !watched.contains(server)
+                && !self.conditions.is_of_watched_set(id, rule, &watched) =>
+            {
+                Some((id.clone(), format!("{server}: no longer watched")))
+            }
+            true => None,
+        };
+        for (id, headline) in self.open().filter_map(reason).collect::<Vec<_>>() {
+            self.states.resolve(&id, None, account(headline, []), now);
+        }
+        if is_whole {
+            self.conditions.keep_only(&watched);
+        }
+    }
+
+    /// Shows on an alert what became of a message about it.
+    pub fn note(&mut self, receipt: &Receipt) {
+        self.states.note(receipt);
+    }
+
+    pub fn take_changes(&mut self) -> Changes {
+        self.states.take_changes()
+    }
+
+    /// Firing, pending, then recently resolved; the most severe and the newest first.
+    pub fn all(&self) -> Vec<Alert> {
+        let alerts = self.states.entries.values().map(|entry| &entry.alert);
+        let mut all: Vec<_> =
+            alerts.filter(|alert| alert.resolved.is_none() || alert.fired.is_some()).cloned().collect();
+        all.sort_by_key(|alert| {
+            (
+                alert.resolved.is_some(),
+                alert.fired.is_none(),
+                std::cmp::Reverse((alert.severity, alert.started)),
+            )
+        });
+        all
+    }
+
+    pub fn get(&self, id: &str) -> Option<Alert> {
+        self.states.entries.get(id).map(|entry| entry.alert.clone())
+    }
+
+    /// The alerts that sinks hold to be firing, at the severity that they know.
+    pub fn announced(&self) -> Vec<Alert> {
+        let known = |entry: &Entry| Some(Alert { severity: entry.announced?, ..entry.alert.clone() });
+        self.states.entries.values().filter_map(known).collect()
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Alert> {
+        self.states.entries.values().map(|entry| &entry.alert).filter(|alert| alert.resolved.is_none())
+    }
+
+    pub fn silences(&self) -> &[Silence] {
+        &self.states.silences
+    }
+
+    /// Adds or removes silences.
+    pub fn change_silences<T>(&mut self, change: impl FnOnce(&mut Vec<Silence>) -> T, now: Moment) -> T {
+        let now = self.states.set_clock(now);
+        let outcome = change(&mut self.states.silences);
+        self.states.tidy(now);
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests;

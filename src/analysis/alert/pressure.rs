@@ -1,0 +1,190 @@
+//! The rules that compare a figure of one server with a level.
+
+use super::finding::{Finding, Verdict};
+use super::rules::{Rule, SeriesRule, Tuning};
+use super::snapshot::Snapshot;
+use crate::analysis::status::catalog::{SERIES, Unit};
+use crate::model::alert::Severity;
+use crate::model::server::Health;
+use crate::model::words::{counted, decimal, rough_seconds};
+
+/// WiredTiger trims an oplog in steps, so a full one can be a little under its size.
+const FULL_OPLOG: f64 = 0.9;
+
+/// None where the figure is unknown.
+type Check = fn(&Snapshot, &Tuning) -> Option<Verdict>;
+
+/// Each rule, with the rules that tell the same story better.
+pub(super) const RULES: [(Rule, Check, &[Rule]); 7] = [
+    (Rule::LockPressure, locks, &[Rule::BlockedOperations]),
+    (Rule::TicketQueue, tickets, &[Rule::BlockedOperations, Rule::LockPressure]),
+    (Rule::Connections, connections, &[]),
+    (Rule::CachePressure, cache, &[]),
+    (Rule::DirtyCache, dirty_cache, &[Rule::CachePressure]),
+    (Rule::DiskSpace, disk, &[]),
+    (Rule::OplogWindow, oplog, &[]),
+];
+
+fn verdict(
+    severity: Option<Severity>,
+    clear: &str,
+    find: impl FnOnce(Severity) -> Finding,
+) -> Option<Verdict> {
+    Some(severity.map_or_else(|| Verdict::Clear(clear.to_owned()), |severity| find(severity).into()))
+}
+
+fn percent(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| part / whole * 100.0)
+}
+
+fn connections(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let (open, left) =
+        (snapshot.sample.get("connections_current")?, snapshot.sample.get("connections_available")?);
+    let used = percent(open, open + left)?;
+    verdict(tuning.at_or_above(used), "connections are clear of the limit", |severity| {
+        let active = snapshot.sample.get("connections_active");
+        let next = match active {
+            Some(active) if active * 2.0 > open => {
+                "Most are at work, so look for what makes operations slow."
+            }
+            _ => {
+                "Lower maxPoolSize in the applications, or raise net.maxIncomingConnections and the limit on open files."
+            }
+        };
+        Finding::new(severity, format!("{used:.0}% of the connection limit is in use"))
+            .line(format!(
+                "{} of {} are open. At the limit, new clients are refused.",
+                decimal(open),
+                decimal(open + left)
+            ))
+            .line(next)
+            .chart(&["connections_current", "connections_active"])
+    })
+}
+
+fn tickets(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let get = |series| snapshot.sample.get(series);
+    // Before 7.0 the queue has no figure of its own: with no ticket left, it is the server's queue.
+    let queue = |queued, used, total, waiting| {
+        get(queued).or_else(|| Some(if get(used)? >= get(total)? { get(waiting)? } else { 0.0 }))
+    };
+    let reads = queue("read_tickets_queued", "read_tickets_used", "read_tickets_total", "queued_readers")?;
+    let writes =
+        queue("write_tickets_queued", "write_tickets_used", "write_tickets_total", "queued_writers")?;
+    verdict(tuning.at_or_above(reads + writes), "operations no longer queue for tickets", |severity| {
+        Finding::new(severity, format!("{} operations queue for a ticket", decimal(reads + writes)))
+            .line(format!(
+                "The storage engine admits no more: {} and {} wait.",
+                counted(reads as u64, "read"),
+                counted(writes as u64, "write")
+            ))
+            .line("Those that wait need no index. Snapshot at the running operations that hold the tickets.")
+            .chart(&["queued_readers", "queued_writers"])
+    })
+}
+
+fn locks(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let next = "Snapshot at the running operations for the one that holds the lock.";
+    if snapshot.state.health == Health::Locked {
+        let finding = Finding::new(Severity::Critical, "a server-wide lock is holding everything up")
+            .line("The server answers, but even serverStatus waits.");
+        return Some(finding.line(next).chart(&["queued_operations"]).into());
+    }
+    // Replication waits behind a backup's lock by design. Applications that do are blocked operations.
+    if snapshot.is_fsync_locked() {
+        return None;
+    }
+    let held = snapshot.sample.get("lock_percent");
+    let pressure = held.or(snapshot.sample.get("lock_wait_percent"))?;
+    verdict(tuning.at_or_above(pressure), "lock pressure is back to normal", |severity| {
+        let (headline, series) = match held {
+            Some(_) => (format!("a write lock is held {pressure:.0}% of the time"), "lock_percent"),
+            None => (
+                format!("operations wait {} a second for locks", rough_seconds(pressure / 100.0)),
+                "lock_wait_percent",
+            ),
+        };
+        let queued = snapshot.sample.get("queued_operations");
+        Finding::new(severity, headline)
+            .lines(
+                snapshot
+                    .most_locked_database
+                    .iter()
+                    .map(|name| format!("The most locked database is {name}.")),
+            )
+            .lines(queued.map(|count| format!("Operations in the queue: {}.", decimal(count))))
+            .line(next)
+            .chart(&[series])
+    })
+}
+
+fn cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let size = snapshot.sample.get("cache_max_bytes")?;
+    let used = percent(snapshot.sample.get("cache_used_bytes")?, size)?;
+    verdict(tuning.at_or_above(used), "the cache has room again", |severity| {
+        Finding::new(severity, format!("the cache of {} is {used:.0}% full", quantity(size, Unit::Bytes)))
+            .line("From 95%, operations must evict pages themselves, and all of them slow down.")
+            .line("Snapshot for scans of large collections and for long transactions, or enlarge the cache.")
+            .chart(&["cache_used_bytes", "cache_max_bytes"])
+    })
+}
+
+fn dirty_cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let dirty = percent(snapshot.sample.get("cache_dirty_bytes")?, snapshot.sample.get("cache_max_bytes")?)?;
+    verdict(tuning.at_or_above(dirty), "the disk keeps up with writes again", |severity| {
+        Finding::new(severity, format!("{dirty:.0}% of the cache waits to be written"))
+            .line("Changes come faster than the disk takes them. From 20%, operations must write pages themselves.")
+            .line("Slow down bulk writes, or check the disk.")
+            .chart(&["cache_dirty_bytes"])
+    })
+}
+
+fn disk(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let (used, total) = snapshot.disk?;
+    let share = percent(used, total)?;
+    verdict(tuning.at_or_above(share), "the disk has room again", |severity| {
+        let [free, total] = [total - used, total].map(|bytes| quantity(bytes, Unit::Bytes));
+        Finding::new(severity, format!("the data disk is {share:.0}% full"))
+            .line(format!("{free} of {total} are free. When it is full, the server stops."))
+            .line("Enlarge it, or drop collections and indexes. Deleting documents gives no space back.")
+            .chart(&["cache_written_bytes_per_second"])
+    })
+}
+
+fn oplog(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+    let oplog = snapshot.oplog?;
+    let (window, is_full) = (oplog.window_seconds(), oplog.fullness? >= FULL_OPLOG);
+    verdict(tuning.below(window).filter(|_| is_full), "the oplog has room again", |severity| {
+        Finding::new(severity, format!("the oplog reaches back only {}", rough_seconds(window)))
+            .line("A member or a change stream that stops for longer cannot catch up, and must start over.")
+            .line("Enlarge it on each member with replSetResizeOplog, or look for a burst of writes.")
+            .chart(&["oplog_window_seconds"])
+    })
+}
+
+pub(super) fn custom(snapshot: &Snapshot, rule: &SeriesRule) -> Option<Verdict> {
+    let (series, value) = (&SERIES[rule.series], snapshot.sample.at(rule.series)?);
+    let above = rule.above.filter(|level| value > *level).map(|level| ("above", level));
+    let passed = above.or(rule.below.filter(|level| value < *level).map(|level| ("below", level)));
+    let Some((side, level)) = passed else {
+        return Some(Verdict::Clear(format!("{} is back at {}", series.id, quantity(value, series.unit))));
+    };
+    let [value, level] = [value, level].map(|figure| quantity(figure, series.unit));
+    let finding = Finding::new(Severity::Warning, format!("{} is {value}", series.id))
+        .line(format!("The rule {} fires {side} {level}.", rule.name))
+        .line(series.help);
+    Some(finding.chart(&[series.id]).into())
+}
+
+fn quantity(value: f64, unit: Unit) -> String {
+    let bytes = || indicatif::HumanBytes(value as u64);
+    match unit {
+        Unit::Count => decimal(value),
+        Unit::Bytes => bytes().to_string(),
+        Unit::PerSecond => format!("{} a second", decimal(value)),
+        Unit::BytesPerSecond => format!("{} a second", bytes()),
+        Unit::Percent => format!("{}%", decimal(value)),
+        Unit::Milliseconds => format!("{} ms", decimal(value)),
+        Unit::Seconds => rough_seconds(value),
+    }
+}

@@ -1,0 +1,56 @@
+//! What the rules see of one server at one moment.
+
+use std::sync::Arc;
+
+use crate::analysis::status::Sample;
+use crate::model::Millis;
+use crate::model::coverage::{LogProgress, LogSource};
+use crate::model::replication::{MemberSettings, Oplog, ReplicaSet};
+use crate::model::running::{BlockageKind, CurrentOperations};
+use crate::model::server::ServerState;
+
+/// Whatever is not known to hold now is None, or a gap in the sample.
+pub struct Snapshot {
+    pub state: ServerState,
+    /// How long its health has been as it is.
+    pub health_age_ms: Millis,
+    pub sample: Sample,
+    pub replication: Option<ReplicaSet>,
+    pub member_settings: Arc<[MemberSettings]>,
+    pub oplog: Option<Oplog>,
+    pub running: Option<Arc<CurrentOperations>>,
+    /// Used and total bytes of the fullest file system that holds a database.
+    pub disk: Option<(f64, f64)>,
+    pub most_locked_database: Option<String>,
+}
+
+impl Snapshot {
+    pub fn new(state: ServerState, sample: Sample) -> Self {
+        Self {
+            state,
+            health_age_ms: 0,
+            sample,
+            replication: None,
+            member_settings: Arc::default(),
+            oplog: None,
+            running: None,
+            disk: None,
+            most_locked_database: None,
+        }
+    }
+
+    /// Whether a slow operation of this moment would be seen.
+    pub(super) fn log_in_sight(&self) -> bool {
+        let log = &self.state.slow_log;
+        self.state.up && log.source != LogSource::None && log.progress == LogProgress::Current
+    }
+
+    pub(super) fn is_fsync_locked(&self) -> bool {
+        let mut blockages = self.running.iter().flat_map(|running| &running.blockages);
+        blockages.any(|blockage| blockage.kind == BlockageKind::FsyncLock)
+    }
+
+    pub(super) fn settings_of(&self, member: &str) -> Option<&MemberSettings> {
+        self.member_settings.iter().find(|settings| settings.name == member)
+    }
+}

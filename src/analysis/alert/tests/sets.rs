@@ -1,0 +1,128 @@
+use super::*;
+use crate::model::replication::{Inside, Member, MemberSettings, PRIMARY, ReplicaSet, SECONDARY};
+
+const DOWN: i64 = 8;
+
+/// Gives each member that is up the same view. Each has a state and a lag.
+fn arrange(world: &mut World, term: i64, members: &[(i64, f64)]) {
+    let name = |index: usize| format!("db{}:1", index + 1);
+    world.snapshots.resize_with(members.len(), || healthy(""));
+    for (own, (state, _)) in members.iter().enumerate() {
+        if *state == DOWN {
+            if world.snapshots[own].state.up {
+                world.take_down(own);
+            }
+            continue;
+        }
+        let member = |(index, (state, lag)): (usize, &(i64, f64))| Member {
+            name: name(index),
+            is_self: index == own,
+            healthy: *state != DOWN,
+            state: *state,
+            state_name: String::new(),
+            lag_seconds: (*state != DOWN).then_some(*lag),
+            last_applied: None,
+            sync_source: None,
+            elected: None,
+            last_heartbeat: None,
+            ping_ms: None,
+            config_version: None,
+        };
+        let members = members.iter().enumerate().map(member).collect();
+        let snapshot = &mut world.snapshots[own];
+        *snapshot = healthy(&name(own));
+        snapshot.state.set = Some("rs1".into());
+        snapshot.replication =
+            Some(ReplicaSet { set: "rs1".into(), term: Some(term), members, inside: Inside::default() });
+    }
+}
+
+fn calm_set() -> World {
+    let mut world = World::new();
+    arrange(&mut world, 1, &[(PRIMARY, 0.0), (SECONDARY, 1.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(100), NOTHING);
+    world
+}
+
+#[test]
+fn a_primary_that_dies_is_one_message() {
+    let mut world = calm_set();
+    arrange(&mut world, 1, &[(DOWN, 0.0), (SECONDARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(12), NOTHING);
+    arrange(&mut world, 2, &[(DOWN, 0.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    let [Notice { alert, .. }] = &world.notices(900)[..] else { panic!() };
+    assert!(
+        alert.label() == "CRITICAL" && alert.headline.starts_with("rs1: failover from db1:1 to db2:1 at ")
+    );
+    assert_eq!(alert.lines[0], "2 of 3 voters are up: one more loss stops writes.");
+    world.restart_leafwatch();
+    assert_eq!(world.pass(900), NOTHING);
+    arrange(&mut world, 2, &[(SECONDARY, 0.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(900), ["RESOLVED failover"]);
+}
+
+#[test]
+fn a_lost_majority_is_one_message_and_a_handover_is_a_warning() {
+    let mut world = calm_set();
+    arrange(&mut world, 1, &[(SECONDARY, 0.0), (DOWN, 0.0), (DOWN, 0.0)]);
+    let [Notice { alert, .. }] = &world.notices(900)[..] else { panic!() };
+    assert_eq!([&alert.rule, &alert.lines[0]], ["no_primary", "1 of 3 voters is up: a primary needs 2."]);
+    arrange(&mut world, 2, &[(SECONDARY, 0.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(900), ["WARNING failover", "RESOLVED no_primary", "RESOLVED failover"]);
+}
+
+#[test]
+fn lag_spares_a_delayed_member_and_does_not_end_when_the_laggard_dies() {
+    let mut world = calm_set();
+    arrange(&mut world, 1, &[(PRIMARY, 0.0), (SECONDARY, 3605.0), (SECONDARY, 0.0)]);
+    world.snapshots[0].member_settings =
+        [MemberSettings { name: "db2:1".into(), votes: false, delay_seconds: 3600.0 }].into();
+    assert_eq!(world.pass(900), NOTHING);
+    arrange(&mut world, 1, &[(PRIMARY, 0.0), (SECONDARY, 0.0), (SECONDARY, 45.0)]);
+    assert_eq!(world.pass(900), ["WARNING replication_lag"]);
+    arrange(&mut world, 1, &[(PRIMARY, 0.0), (SECONDARY, 0.0), (DOWN, 0.0)]);
+    assert_eq!(world.pass(900), ["CRITICAL server_down"]);
+}
+
+#[test]
+fn a_stall_needs_a_commit_point_that_stands_still_and_covers_the_lag() {
+    let mut world = calm_set();
+    let positions = |world: &mut World, committed, applied| {
+        let inside = &mut world.snapshots[0].replication.as_mut().unwrap().inside;
+        (inside.committed, inside.applied) = (Some((committed, 1)), Some((applied, 1)));
+    };
+    for second in 0..100 {
+        positions(&mut world, second, second + 20);
+        assert_eq!(world.pass(1), NOTHING);
+    }
+    arrange(&mut world, 1, &[(PRIMARY, 0.0), (SECONDARY, 38.0), (SECONDARY, 38.0)]);
+    positions(&mut world, 100, 138);
+    assert_eq!(world.pass(900), ["CRITICAL majority_stalled"]);
+    arrange(&mut world, 1, &[(PRIMARY, 0.0), (SECONDARY, 0.0), (SECONDARY, 0.0)]);
+    positions(&mut world, 138, 138);
+    assert_eq!(world.pass(900), ["RESOLVED majority_stalled"]);
+}
+
+#[test]
+fn two_sets_of_one_name_are_not_a_failover() {
+    let mut world = calm_set();
+    let mut namesake = healthy("other:1");
+    namesake.replication.clone_from(&world.snapshots[0].replication);
+    let view = namesake.replication.as_mut().unwrap();
+    view.members.truncate(1);
+    (view.members[0].name, view.term) = ("other:1".into(), Some(9));
+    world.snapshots.push(namesake);
+    assert_eq!(world.pass(100), NOTHING);
+}
+
+#[test]
+fn a_members_silence_covers_its_failover_and_its_lag_but_not_anothers() {
+    let mut world = calm_set();
+    world.silence_server(9000);
+    arrange(&mut world, 2, &[(DOWN, 0.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(100), NOTHING);
+    arrange(&mut world, 2, &[(SECONDARY, 100.0), (PRIMARY, 0.0), (SECONDARY, 0.0)]);
+    assert_eq!(world.pass(900), NOTHING);
+    arrange(&mut world, 2, &[(SECONDARY, 100.0), (PRIMARY, 0.0), (SECONDARY, 100.0)]);
+    assert_eq!(world.pass(100), ["WARNING replication_lag"]);
+}

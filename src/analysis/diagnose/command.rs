@@ -1,0 +1,66 @@
+//! Writes commands for mongosh that mean the same whatever the names in them hold.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value};
+
+use crate::model::diagnosis::Advice;
+use crate::model::index::{IndexRequirements, Key};
+use crate::model::text::printable;
+
+pub fn advice(namespace: &str, key: Key, options: Map<String, Value>, need: IndexRequirements) -> Advice {
+    let fields = object(key.iter().map(|(field, direction)| (field, direction.to_string())));
+    let rest = if options.is_empty() { String::new() } else { format!(", {}", document(&options)) };
+    let command = format!("{}.createIndex({fields}{rest})", collection(namespace));
+    Advice { namespace: namespace.to_owned(), key, options, command, saves_ms: 0, need, is_restored: false }
+}
+
+/// The same advice with another key, or with more options.
+pub fn amended(first: &Advice, key: Key, more: impl IntoIterator<Item = (&'static str, Value)>) -> Advice {
+    let mut options = first.options.clone();
+    options.extend(more.into_iter().map(|(name, value)| (name.to_owned(), value)));
+    Advice { is_restored: first.is_restored, ..advice(&first.namespace, key, options, first.need.clone()) }
+}
+
+pub fn collection(namespace: &str) -> String {
+    let (database, name) = namespace.split_once('.').unwrap_or((namespace, ""));
+    format!("db.getSiblingDB({}).getCollection({})", string(database), string(name))
+}
+
+fn document(fields: &Map<String, Value>) -> String {
+    object(fields.iter().map(|(name, inner)| (name, value(inner))))
+}
+
+fn value(json: &Value) -> String {
+    match json {
+        Value::Object(fields) => document(fields),
+        Value::Array(items) => format!("[{}]", items.iter().map(value).collect::<Vec<_>>().join(", ")),
+        Value::String(text) => string(text),
+        scalar => scalar.to_string(),
+    }
+}
+
+fn object<'a>(fields: impl Iterator<Item = (&'a String, String)>) -> String {
+    let field = |(name, value): (&String, String)| match name.as_str() {
+        // Without brackets this name would set the object's prototype, and add no field.
+        "__proto__" => format!("[{}]: {value}", string(name)),
+        _ => format!("{}: {value}", string(name)),
+    };
+    format!("{{ {} }}", fields.map(field).collect::<Vec<_>>().join(", "))
+}
+
+/// A JavaScript string on one line, with nothing in it that a terminal would act on.
+pub fn string(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for character in text.chars() {
+        let mut buffer = [0; 4];
+        let alone = &*character.encode_utf8(&mut buffer);
+        match character {
+            '"' | '\\' => quoted.extend(['\\', character]),
+            // Every such character fits in four digits.
+            _ if printable(alone) != alone => _ = write!(quoted, "\\u{:04x}", u32::from(character)),
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
+}

@@ -1,0 +1,143 @@
+//! One operation's figures, or the mean of many, in the one form that the rules read.
+
+use super::pushdown::Pushdown;
+use crate::model::diagnosis::Cause;
+use crate::model::evidence::Measure;
+use crate::model::index::is_collection_scan;
+use crate::model::operation::SlowOperation;
+use crate::model::shape::Shape;
+use crate::model::stats::{ShapeStats, Tally};
+
+/// The waits that a line can name, each with its measure's unit in milliseconds.
+const WAITS: [(Cause, Measure, f64); 4] = [
+    (Cause::LockWait, Measure::LockWaitMicros, MICROS),
+    (Cause::TicketWait, Measure::TicketWaitMicros, MICROS),
+    (Cause::WriteConcern, Measure::WriteConcernMillis, 1.0),
+    (Cause::FlowControl, Measure::FlowControlMicros, MICROS),
+];
+pub const MICROS: f64 = 1e-3;
+const NANOS: f64 = 1e-6;
+
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Operation(&'a SlowOperation),
+    Shape(&'a ShapeStats),
+}
+
+pub struct Figures<'a> {
+    pub shape: &'a Shape,
+    pub head: Pushdown<'a>,
+    pub plan: Option<&'a str>,
+    pub count: u64,
+    pub duration_ms: f64,
+    pub documents: Option<f64>,
+    pub keys: Option<f64>,
+    /// Documents returned, matched or deleted.
+    pub output: Option<f64>,
+    pub sorts: bool,
+    source: Subject<'a>,
+}
+
+impl<'a> Figures<'a> {
+    pub fn of_operation(operation: &'a SlowOperation) -> Self {
+        let float = |count: Option<u64>| count.map(|count| count as f64);
+        Self {
+            shape: &operation.shape,
+            head: Pushdown::of(&operation.shape),
+            plan: operation.plan.as_deref(),
+            count: 1,
+            duration_ms: operation.duration_ms as f64,
+            documents: float(operation.docs_examined),
+            keys: float(operation.keys_examined),
+            output: float(operation.useful()),
+            sorts: operation.evidence.get(Measure::SortStage) > Some(0),
+            source: Subject::Operation(operation),
+        }
+    }
+
+    /// Of the operations that had `plan`, or else of all.
+    pub fn of_shape(stats: &'a ShapeStats, plan: Option<&'a Tally>) -> Self {
+        let (count, total_ms) =
+            plan.map_or((stats.count, stats.total_ms), |plan| (plan.count, plan.total_ms));
+        let (documents, keys, output, sorts) = match plan {
+            Some(Tally { reads, .. }) => (reads.documents, reads.keys, reads.useful.mean(), reads.sorts),
+            None => {
+                let written =
+                    || stats.measure(Measure::Matched).mean().or(stats.measure(Measure::Deleted).mean());
+                let output = stats.useful.mean().or(stats.returned.mean()).or_else(written);
+                (stats.docs_examined, stats.keys_examined, output, stats.measure(Measure::SortStage).total)
+            }
+        };
+        Self {
+            shape: &stats.shape,
+            head: Pushdown::of(&stats.shape),
+            plan: plan.map(|plan| &*plan.name),
+            count,
+            duration_ms: total_ms as f64 / count.max(1) as f64,
+            documents: documents.mean(),
+            keys: keys.mean(),
+            output,
+            sorts: sorts > 0 && sorts >= count.div_ceil(2),
+            source: Subject::Shape(stats),
+        }
+    }
+
+    /// The mean over all operations, since servers leave most measures out when they are zero.
+    pub fn measure(&self, measure: Measure) -> Option<f64> {
+        match self.source {
+            Subject::Operation(operation) => operation.evidence.get(measure).map(|value| value as f64),
+            Subject::Shape(stats) => {
+                stats.measure(measure).known().map(|total| total as f64 / stats.count as f64)
+            }
+        }
+    }
+
+    /// A measure of time in milliseconds. A plan gets the share that the measure has in its whole shape.
+    pub fn millis(&self, measure: Measure, unit: f64) -> Option<f64> {
+        let scale = match self.source {
+            Subject::Operation(_) => 1.0,
+            Subject::Shape(stats) => self.duration_ms * stats.count as f64 / stats.total_ms.max(1) as f64,
+        };
+        self.measure(measure).map(|value| value * unit * scale)
+    }
+
+    pub fn cpu_ms(&self) -> Option<f64> {
+        self.millis(Measure::CpuNanos, NANOS)
+    }
+
+    pub fn disk_ms(&self) -> Option<f64> {
+        self.millis(Measure::DiskReadMicros, MICROS)
+    }
+
+    /// Waits overlap, so only the longest counts.
+    pub fn longest_wait(&self) -> Option<(Cause, f64)> {
+        let waits =
+            WAITS.iter().filter_map(|(cause, measure, unit)| Some((*cause, self.millis(*measure, *unit)?)));
+        waits.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(cause, ms)| (cause, ms.min(self.duration_ms)))
+    }
+
+    /// The duration without the waiting that the line owns up to.
+    pub fn own_ms(&self) -> f64 {
+        let rest = self.duration_ms - self.longest_wait().map_or(0.0, |(_, ms)| ms);
+        self.millis(Measure::WorkingMillis, 1.0).map_or(rest, |working| working.min(rest))
+    }
+
+    /// Documents or index keys, whichever it read more of.
+    pub fn reads(&self) -> Option<f64> {
+        self.documents.into_iter().chain(self.keys).reduce(f64::max)
+    }
+
+    /// How many documents matched, if the output tells: that of a count or a `$group` does not.
+    pub fn matched(&self) -> Option<f64> {
+        self.output.filter(|_| !self.head.condenses)
+    }
+
+    pub fn is_scan(&self) -> bool {
+        self.plan.is_some_and(is_collection_scan)
+    }
+
+    /// Whether it sorted in memory what an index could have given in order.
+    pub fn sorts_needlessly(&self) -> bool {
+        self.sorts && !self.head.sort.is_empty()
+    }
+}

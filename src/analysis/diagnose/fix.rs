@@ -1,0 +1,99 @@
+//! Notices that the index that a shape lacked has appeared, and compares before and after.
+
+use super::cause::judge;
+use super::figures::Figures;
+use super::key::serves;
+use super::knowledge::Knowledge;
+use super::plan;
+use crate::model::Millis;
+use crate::model::diagnosis::{Fix, Period};
+use crate::model::index::{Built, Index, IndexRequirements};
+use crate::model::stats::{ShapeStats, Tally};
+use crate::model::text::printable;
+use crate::model::words::{counted, mean_duration, rounded};
+
+/// Our estimate of a server's clock is good to about this.
+const CLOCK_SLACK_MS: Millis = 1000;
+
+/// When the first and the last of the operations behind `figures` ended.
+pub fn seen(stats: &ShapeStats, figures: &Figures<'_>) -> (Millis, Millis) {
+    let plan = stats.plans.iter().find(|plan| Some(&*plan.name) == figures.plan);
+    plan.map_or((stats.first_seen, stats.last_seen), |plan| (plan.first_seen, plan.last_seen))
+}
+
+/// Whether the wasteful operations began before the index was there, and none has begun since.
+pub fn came_after(index: &Index, stats: &ShapeStats, figures: &Figures<'_>) -> bool {
+    let (first, last) = seen(stats, figures);
+    index.built.is_some_and(|Built { after, by }| {
+        first.saturating_sub_unsigned(stats.max_ms) <= after
+            && last.saturating_sub_unsigned(stats.max_ms) <= by.saturating_add(CLOCK_SLACK_MS)
+    })
+}
+
+/// The index that the shape went on to use, where nothing but its plans tells of one.
+pub fn index_of_later_plan(
+    stats: &ShapeStats,
+    figures: &Figures<'_>,
+    need: &IndexRequirements,
+) -> Option<Index> {
+    let (_, last) = seen(stats, figures);
+    stats.plans.iter().filter(|plan| plan.last_seen > last).find_map(|later| {
+        let key = plan::keys(&later.name).into_iter().find(|key| serves(key, need))?;
+        let built = Some(Built { after: later.first_seen, by: later.first_seen });
+        Some(Index { name: plan::text(&key), key, built, ..Index::default() })
+    })
+}
+
+pub fn describe(
+    indexes: &[Index],
+    stats: &ShapeStats,
+    figures: &Figures<'_>,
+    known: &dyn Knowledge,
+) -> Option<Fix> {
+    let Built { after: earliest, by } =
+        indexes.iter().filter_map(|index| index.built).max_by_key(|built| built.by)?;
+    let (_, last) = seen(stats, figures);
+    let at = last.max(earliest).min(by);
+    let mut names: Vec<_> = indexes.iter().map(|index| index.name.as_str()).collect();
+    names.sort_unstable();
+    names.dedup();
+    let index = names.join(", ");
+    let is_later = |plan: &&Tally| plan.last_seen >= at && Some(&*plan.name) != figures.plan;
+    let later = stats.plans.iter().filter(is_later).max_by_key(|plan| (plan.total_ms, &plan.name));
+    let (before, after) = (period(figures), later.map(|plan| period(&Figures::of_shape(stats, Some(plan)))));
+    let rate = known.rate(&stats.shape.operation, last.min(at), at);
+
+    let slow = |period: &Period| {
+        format!("{} of {} on average", counted(period.count, "slow operation"), mean_duration(period.mean_ms))
+    };
+    let mut summary = format!(
+        "{} {} appeared. Before: {}. Since: {}.",
+        match (names.len(), index.starts_with('{')) {
+            (1, true) => "An index on",
+            (_, true) => "Indexes on",
+            (1, false) => "The index",
+            _ => "The indexes",
+        },
+        printable(&index),
+        slow(&before),
+        after.as_ref().map_or("none".to_owned(), slow),
+    );
+    if let Some(rate) = &rate {
+        let kind = rate.series.trim_end_matches("_per_second");
+        summary += &format!(
+            " The server's {kind} went from {} to {} a second.",
+            rounded(rate.before),
+            rounded(rate.after)
+        );
+    }
+    Some(Fix { index, at, summary, before, after, rate })
+}
+
+fn period(figures: &Figures<'_>) -> Period {
+    Period {
+        count: figures.count,
+        mean_ms: figures.duration_ms,
+        docs_examined: figures.documents,
+        cause: judge(figures),
+    }
+}

@@ -1,0 +1,95 @@
+//! Names the cause of a slow shape, and the index that would help, from its statistics and the indexes known.
+
+mod advice;
+mod cause;
+mod changes;
+mod command;
+mod explain;
+mod figures;
+mod fix;
+mod key;
+mod knowledge;
+mod plan;
+mod pushdown;
+mod rank;
+mod remedy;
+mod requirements;
+mod restore;
+#[cfg(test)]
+mod tests;
+mod unused;
+
+pub use advice::may_need_an_index;
+pub use cause::cause_of;
+pub use knowledge::{Knowledge, LoggedBuilds};
+pub use rank::{rank, rank_across};
+pub use unused::{CollectionIndexes, MemberIndexes};
+
+use crate::model::diagnosis::{Advice, Cause, Findings, Fix};
+use crate::model::stats::ShapeStats;
+use figures::Figures;
+
+pub struct Diagnosis {
+    pub cause: Cause,
+    pub advice: Vec<Advice>,
+    pub findings: Findings,
+    /// It rests on the log alone, since the indexes were last listed before its operations.
+    pub awaits_listing: bool,
+    /// The collections that it takes to lack an index, or to be gone.
+    pub namespaces: Vec<String>,
+}
+
+impl Diagnosis {
+    /// For the row that holds every shape past a table's limit.
+    pub fn of_many_shapes() -> Self {
+        let explanation = "This row holds many shapes, so it has no one cause.".to_owned();
+        Self {
+            cause: Cause::Unknown,
+            advice: Vec::new(),
+            findings: Findings { explanation, ..Findings::default() },
+            awaits_listing: false,
+            namespaces: Vec::new(),
+        }
+    }
+}
+
+pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
+    let figures = telling_figures(stats);
+    let cause = cause::judge(&figures);
+    let counsel = advice::advise(stats, &figures, cause, known);
+    let findings = Findings {
+        explanation: explain::sentence(&figures, cause),
+        evidence: explain::evidence(&figures),
+        time_spent: cause.time_spent(),
+        instead: counsel.instead,
+        tentative_advice: counsel.tentative,
+        plan_change: changes::plan_change(&stats.plans),
+        growing_reads: changes::growing_reads(stats),
+        indexes: known.indexes(pushdown::collection(&stats.shape)).filter(|_| !counsel.awaits_listing),
+        fixed_by: counsel.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
+    };
+    let advice::Counsel { advice, awaits_listing, namespaces, .. } = counsel;
+    Diagnosis { cause, advice, findings, awaits_listing, namespaces }
+}
+
+/// The figures of the plan that took most time, unless a wasteful plan has since taken its place.
+fn telling_figures(stats: &ShapeStats) -> Figures<'_> {
+    let heaviest = stats.plans.iter().max_by_key(|plan| (plan.total_ms, &plan.name));
+    let successors = stats
+        .plans
+        .iter()
+        .filter(|plan| heaviest.is_some_and(|heaviest| plan.first_seen > heaviest.last_seen));
+    let latest = successors.max_by_key(|plan| (plan.last_seen, &plan.name));
+    let regression = latest.filter(|plan| cause::judge(&Figures::of_shape(stats, Some(plan))).is_fixable());
+    Figures::of_shape(stats, regression.or(heaviest))
+}
+
+/// A fix still shows once the operations since have come to outweigh those that it cured.
+fn earlier_fix(stats: &ShapeStats, telling: &Figures<'_>, known: &dyn Knowledge) -> Option<Fix> {
+    let others = stats.plans.iter().filter(|plan| Some(&*plan.name) != telling.plan);
+    let judged = others
+        .map(|plan| Figures::of_shape(stats, Some(plan)))
+        .map(|figures| (cause::judge(&figures), figures));
+    let mut wasteful = judged.filter(|(cause, _)| cause.is_fixable() && !cause::judge(telling).is_fixable());
+    wasteful.find_map(|(cause, figures)| advice::advise(stats, &figures, cause, known).fixed_by)
+}

@@ -1,0 +1,159 @@
+//! The head of a query: the filter and sort that reach the stored documents, through any view and leading stages.
+
+use crate::model::query::{Clause, Filter, Query, SortKey, Stage, Test};
+use crate::model::shape::Shape;
+
+const TIME_SERIES_PREFIX: &str = "system.buckets.";
+
+/// The collection that a shape reads: for a view, the one underneath.
+pub fn collection(shape: &Shape) -> &str {
+    match &shape.query.view {
+        Some(view) if !is_time_series(shape) => &view.namespace,
+        _ => &shape.namespace,
+    }
+}
+
+pub fn is_time_series(shape: &Shape) -> bool {
+    let base = shape.query.view.as_ref().and_then(|view| view.namespace.split_once('.'));
+    base.is_some_and(|(_, name)| name.starts_with(TIME_SERIES_PREFIX))
+}
+
+/// A view's stages, then the operation's own.
+pub fn stages(query: &Query) -> impl Iterator<Item = &Stage> {
+    query.view.iter().flat_map(|view| &view.pipeline).chain(&query.pipeline)
+}
+
+/// The part of a query that the server can hand to an index.
+pub struct Pushdown<'a> {
+    pub query: &'a Query,
+    pub sort: &'a [SortKey],
+    /// The size of its output says nothing of how many documents matched.
+    pub condenses: bool,
+    pub skips: bool,
+    /// It has a `$lookup`.
+    pub joins: bool,
+}
+
+impl<'a> Pushdown<'a> {
+    pub fn of(shape: &'a Shape) -> Self {
+        let query = &shape.query;
+        let mut head = Self {
+            query,
+            sort: &[],
+            condenses: matches!(&*shape.operation, "count" | "distinct" | "mapReduce" | "group"),
+            skips: query.skip,
+            joins: false,
+        };
+        let mut is_leading = true;
+        for stage in stages(query) {
+            match stage {
+                Stage::Match(_) => continue,
+                Stage::Sort(keys) if is_leading => {
+                    head.sort = keys;
+                    continue;
+                }
+                Stage::Skip => head.skips = true,
+                Stage::Lookup { .. } => head.joins = true,
+                Stage::Other { name, .. } if !keeps_each_document(name) => head.condenses = true,
+                _ => {}
+            }
+            is_leading = false;
+        }
+        if is_leading && !query.sort.is_empty() {
+            head.sort = &query.sort;
+        }
+        head
+    }
+
+    /// Whether `test` holds for any clause that the server applies to the stored documents.
+    pub fn any_clause(&self, mut test: impl FnMut(&'a Clause) -> bool) -> bool {
+        let mut any = |filter: &'a Filter, passed: usize| {
+            filter.iter().any(|clause| {
+                stages(self.query).take(passed).all(|stage| passes(clause, stage)) && test(clause)
+            })
+        };
+        let mut passed = 0;
+        for stage in stages(self.query) {
+            match stage {
+                Stage::Match(filter) if any(filter, passed) => return true,
+                Stage::Match(_) | Stage::Sort(_) => {}
+                Stage::Other { name, .. } if is_transparent(name) => {}
+                _ => return false,
+            }
+            passed += 1;
+        }
+        self.query.filter.as_ref().is_some_and(|filter| any(filter, passed))
+    }
+
+    /// The same, looking inside `$and` and `$or` too.
+    pub fn any_nested(&self, test: impl Fn(&Clause) -> bool) -> bool {
+        fn within(clause: &Clause, test: &impl Fn(&Clause) -> bool) -> bool {
+            match clause {
+                Clause::And(branches) | Clause::Or(branches) => {
+                    branches.iter().flatten().any(|inner| within(inner, test))
+                }
+                _ => test(clause),
+            }
+        }
+        self.any_clause(|clause| within(clause, &test))
+    }
+
+    pub fn any_test(&self, wanted: impl Fn(&Test) -> bool) -> bool {
+        self.any_nested(|clause| matches!(clause, Clause::Field(_, tests) if tests.iter().any(&wanted)))
+    }
+
+    pub fn has_filter(&self) -> bool {
+        self.any_clause(|_| true)
+    }
+
+    /// Whether it takes the first documents that come, and stops at its limit.
+    pub fn stops_at_limit(&self) -> bool {
+        let query = self.query;
+        let takes_all = |stage: &&Stage| match stage {
+            Stage::Match(filter) => filter.is_empty(),
+            Stage::Other { name, .. } => keeps_each_document(name),
+            _ => false,
+        };
+        match stages(query).find(|stage| !takes_all(stage)) {
+            Some(stage) => *stage == Stage::Limit,
+            None => {
+                query.limit
+                    && !query.skip
+                    && query.sort.is_empty()
+                    && query.filter.as_ref().is_none_or(Vec::is_empty)
+            }
+        }
+    }
+
+    /// Whether the filter tests a field that no index of the plan holds.
+    pub fn has_field_outside(&self, plan: &str) -> bool {
+        let holds = |name: &str| {
+            plan.match_indices(name)
+                .any(|(at, _)| plan[..at].ends_with(' ') && plan[at + name.len()..].starts_with([':', '.']))
+        };
+        self.any_nested(|clause| matches!(clause, Clause::Field(path, _) if !holds(&path.name)))
+    }
+}
+
+fn is_transparent(stage: &str) -> bool {
+    matches!(stage, "$project" | "$addFields" | "$set" | "$unwind" | "$_internalUnpackBucket")
+}
+
+fn keeps_each_document(stage: &str) -> bool {
+    is_transparent(stage) || matches!(stage, "$unset" | "$replaceRoot" | "$replaceWith" | "$changeStream")
+}
+
+/// The server moves a clause ahead of a stage that leaves its field as it is.
+fn passes(clause: &Clause, stage: &Stage) -> bool {
+    let Stage::Other { name, argument } = stage else { return true };
+    let Clause::Field(path, _) = clause else { return false };
+    let root = path.name.split('.').next().unwrap_or_default();
+    let mut mentions =
+        argument.match_indices(root).map(|(at, _)| (&argument[..at], &argument[at + root.len()..]));
+    name == "$_internalUnpackBucket"
+        || mentions.all(|(before, after)| match name.as_str() {
+            "$unwind" => !before.ends_with('$'),
+            _ if !before.ends_with(' ') || !after.starts_with([':', '.']) => true,
+            _ => name == "$project" && after.starts_with(": ?"),
+        })
+}

@@ -1,0 +1,93 @@
+//! What would help a shape that no new index does.
+
+use super::cause::scans_another_collection;
+use super::figures::Figures;
+use super::requirements::needs;
+use crate::model::diagnosis::Cause;
+use crate::model::query::{Clause, Regex, Test};
+use crate::model::shape::Tier;
+
+pub fn remedy(figures: &Figures<'_>, cause: Cause) -> Option<&'static str> {
+    let shape = figures.shape;
+    Some(match cause {
+        Cause::CollectionScan | Cause::PoorIndex | Cause::InMemorySort => return for_waste(figures),
+        Cause::LargeSkip => {
+            "Page by range: ask for the documents after the last one seen, in place of a skip."
+        }
+        Cause::LargeResult if matches!(&*shape.operation, "insert" | "update" | "delete") => {
+            "Write in smaller batches, and drop the indexes that nothing uses: each one slows every write."
+        }
+        Cause::LargeResult if figures.head.stops_at_limit() => {
+            "It reads only as far as its limit, so no index would help: lower the limit, or ask for fewer fields."
+        }
+        Cause::LargeResult if figures.head.condenses => {
+            "Narrow the filter, or keep a running total that is updated with each write."
+        }
+        Cause::LargeResult => {
+            "Ask for less, with a projection or a limit. If it is a dump, run it on a secondary."
+        }
+        Cause::LockWait => {
+            "Find what held the lock: often an index build, a change to the collection or an open transaction."
+        }
+        Cause::TicketWait => "Fix the other operations that hold the tickets, or send fewer at once.",
+        Cause::WriteConcern => "Check the secondaries' lag, the disks and the network between the members.",
+        Cause::WriteConflict => "Spread the writes over more documents, or keep transactions shorter.",
+        Cause::FlowControl => "Find out why the secondaries lag, or write more slowly.",
+        Cause::DiskRead => {
+            "The data was not in the cache: give the server more memory, or stop the scans that push it out."
+        }
+        Cause::Planning => "Drop the indexes that compete for this query, or name the right one with a hint.",
+        Cause::Javascript => "Replace the JavaScript with query operators or a pipeline.",
+        Cause::Waiting => "Look at what else the server and its host were doing at that moment.",
+        Cause::Unknown if shape.tier == Tier::Router => "Look at the same query in the shards' logs.",
+        Cause::Unknown if figures.head.joins => {
+            "Check that the field which each $lookup matches in the other collection has an index."
+        }
+        Cause::Unknown => return None,
+    })
+}
+
+fn for_waste(figures: &Figures<'_>) -> Option<&'static str> {
+    let (shape, head) = (figures.shape, &figures.head);
+    let has_regex = |wanted: fn(&Regex) -> bool| {
+        head.any_test(|test| match test {
+            Test::Regex(regex) => wanted(regex),
+            Test::In(patterns) => patterns.iter().any(wanted),
+            _ => false,
+        })
+    };
+    let has_operator =
+        |prefix: &str| head.any_test(|test| matches!(test, Test::Operator(name) if name.starts_with(prefix)));
+    Some(if shape.query.tailable {
+        "A change stream or tailing cursor reads everything new and can use no index: open fewer of them."
+    } else if shape.internal {
+        return None;
+    } else if shape.partial {
+        "The log cut this command short, so run explain on the whole query."
+    } else if scans_another_collection(figures) {
+        "Index the fields that the $lookup matches in the other collection."
+    } else if has_regex(|regex| regex.ignore_case) {
+        "A regular expression that ignores case reads every key even with an index: match a lower-case copy of the field, \
+         compare with a collation, or use a text index."
+    } else if has_regex(|regex| !regex.anchored) {
+        "A regular expression with no fixed start reads every key even with an index: anchor it with ^, or use a text index."
+    } else if head.any_nested(|clause| matches!(clause, Clause::Field(path, _) if path.masked)) {
+        "A field's name holds data or a position, which no ordinary index can follow: store it as a value, or use a wildcard index."
+    } else if head.any_nested(|clause| matches!(clause, Clause::Expr(_))) {
+        "An index cannot compute $expr: write it with query operators, or store the result in a field and index that."
+    } else if head.any_nested(|clause| *clause == Clause::Text) || has_operator("$near") {
+        "It has its text or geospatial index: narrow the search, or add the other fields to that index."
+    } else if has_operator("$geo") {
+        "A 2dsphere index on the location would serve this query."
+    } else if has_operator("$exists") {
+        "If few documents have the field, a sparse index on it finds them. If few lack it, store a flag and index that."
+    } else if !head.has_filter() && head.sort.is_empty() {
+        "Nothing narrows the start of this query, so it reads the whole collection: filter first, or keep the result up to date elsewhere."
+    } else if !figures.is_scan() && needs(head, true).iter().any(|need| !need.ranges.is_empty()) {
+        "It has the index that fits, but a range reads many of its keys: narrow the range, or put the most selective range first."
+    } else if figures.sorts_needlessly() && !figures.is_scan() {
+        "Its index cannot give this order, as happens with an array or an $in of over 200 values: sort fewer documents."
+    } else {
+        "No index can narrow these conditions further: add one that compares a field with a value or a range."
+    })
+}

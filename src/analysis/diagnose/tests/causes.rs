@@ -1,0 +1,114 @@
+use strum::VariantArray;
+
+use super::*;
+use crate::analysis::diagnose::cause_of;
+use crate::model::diagnosis::Cause::{self, *};
+
+/// The cause of each operation, which must be that of a shape of it alone, and whether it gets advice.
+fn verdicts(log: &str) -> Vec<(Cause, bool)> {
+    let verdict = |operation: &SlowOperation| {
+        let mut table = ShapeTable::default();
+        table.add(operation);
+        let shape = table.summaries().remove(0);
+        assert_eq!(shape.cause, cause_of(operation));
+        assert_eq!(json!(shape.cause), Cause::VARIANTS[shape.cause as usize].name());
+        assert!(
+            shape.cause == Unknown || !shape.advice.is_empty() || shape.findings.instead.is_some(),
+            "{shape:#?}"
+        );
+        (shape.cause, !shape.advice.is_empty())
+    };
+    operations(log).iter().map(verdict).collect()
+}
+
+#[test]
+fn waits_are_named_and_get_no_advice() {
+    assert_eq!(
+        verdicts(&fixture("waits-8x")),
+        [
+            (TicketWait, false),
+            (LockWait, false),
+            (WriteConcern, false),
+            (DiskRead, false),
+            (CollectionScan, true)
+        ]
+    );
+    assert_eq!(verdicts(&fixture("write-batch"))[3], (WriteConcern, false));
+}
+
+#[test]
+fn a_line_that_does_not_say_enough_gets_no_firm_advice() {
+    assert_eq!(verdicts(&fixture("truncated-command")), [(CollectionScan, false); 2]);
+    assert_eq!(verdicts(&fixture("idle-change-stream")), [(CollectionScan, false), (LargeResult, false)]);
+    assert_eq!(verdicts(&fixture("mongos-and-shard")), [(CollectionScan, true), (Unknown, false)]);
+    assert_eq!(verdicts(&fixture("redacted")), [(CollectionScan, true), (Unknown, false)]);
+}
+
+#[test]
+fn each_kind_of_line_has_its_cause() {
+    let sorted = json!({ "command": { "find": "orders", "filter": { "a": 1 }, "sort": { "b": 1 } }, "hasSortStage": true });
+    let lock = |ms: u64| json!({ "Global": { "timeAcquiringMicros": { "r": ms * 1000 } } });
+    let tickets = |ms: u64| json!({ "execution": { "totalTimeQueuedMicros": ms * 1000 } });
+    let two_fields =
+        json!({ "command": { "find": "orders", "filter": { "a": 1, "ab": 2 } }, "nreturned": 3 });
+    for (changes, expected) in [
+        (with(indexed(9000), two_fields), (PoorIndex, true)),
+        (with(indexed(9000), sorted), (InMemorySort, true)),
+        (indexed(9000), (LargeResult, false)),
+        (with(indexed(3), json!({ "reslen": 15_000_000 })), (LargeResult, false)),
+        (with(indexed(1), json!({ "writeConflicts": 40 })), (WriteConflict, false)),
+        (with(indexed(1), json!({ "flowControl": { "timeAcquiringMicros": 90_000 } })), (FlowControl, false)),
+        (
+            with(indexed(1), json!({ "planningTimeMicros": 95_000, "cpuNanos": 96_000_000 })),
+            (Planning, false),
+        ),
+        (with(indexed(1), json!({ "planningTimeMicros": 95_000, "cpuNanos": 200_000 })), (Waiting, false)),
+        (with(indexed(1), json!({ "cpuNanos": 96_000_000 })), (Unknown, false)),
+        // A scan of a few documents does not explain the time.
+        (json!({ "docsExamined": 12 }), (Waiting, false)),
+        (json!({ "docsExamined": 2000, "durationMillis": 9000, "cpuNanos": 1_000_000 }), (Waiting, false)),
+        (json!({ "durationMillis": 5000, "workingMillis": 20 }), (Waiting, false)),
+        // The disk is read because of the scan.
+        (json!({ "storage": { "data": { "timeReadingMicros": 90_000 } } }), (CollectionScan, true)),
+        // Two waits of 30% may be the same 30%.
+        (json!({ "locks": lock(30), "queues": tickets(30) }), (CollectionScan, true)),
+        (json!({ "locks": lock(90) }), (LockWait, false)),
+        (json!({ "queues": tickets(900), "durationMillis": 1000 }), (TicketWait, true)),
+    ] {
+        assert_eq!(verdicts(&line(0, changes.clone())), [expected], "{changes}");
+    }
+}
+
+#[test]
+fn lines_with_no_plan_are_read_by_their_counts_and_locks() {
+    let log = "\
+        Sun Oct 14 02:44:17 [conn4] update chess.games query: { _id: \"x\" } update: { $inc: { t: 1 } } idhack:1 nupdated:1 locks(micros) w:150 190ms\n\
+        Sun Oct 14 02:44:18 [conn4] query chess.games query: { white: \"x\" } ntoreturn:0 nscanned:90000 locks(micros) r:80000 nreturned:2 reslen:200 85ms\n\
+        Sun Oct 14 02:44:19 [conn4] remove chess.games query: { white: \"x\" } 300ms\n";
+    assert_eq!(verdicts(log), [(Waiting, false), (CollectionScan, true), (Unknown, false)]);
+    let shapes = shapes(log);
+    assert_eq!(shapes[0].findings.tentative_advice[0].key, [("white".to_owned(), 1)]);
+    assert_eq!(
+        shapes[1].findings.explanation,
+        "The update holds its lock for 0.1 ms of its 190 ms, so it waits, and the log does not say for what."
+    );
+}
+
+#[test]
+fn reading_up_to_a_limit_is_no_scan_of_the_whole_collection() {
+    let pipeline = |stages: Value| json!({ "aggregate": "orders", "pipeline": stages });
+    let (limit, filter) = (json!({ "$limit": 50_000 }), json!({ "$match": { "a": 1 } }));
+    let join = json!({ "$lookup": { "from": "items", "localField": "a", "foreignField": "b", "as": "c" } });
+    for (command, expected) in [
+        (pipeline(json!([limit, { "$out": "small" }])), (LargeResult, false)),
+        (pipeline(json!([{ "$project": { "a": 1 } }, limit, filter])), (LargeResult, false)),
+        (json!({ "count": "orders", "query": {}, "limit": 50_000 }), (LargeResult, false)),
+        (json!({ "find": "orders", "filter": {}, "limit": 50_000 }), (LargeResult, false)),
+        (json!({ "find": "orders", "filter": { "a": 1 }, "limit": 5 }), (CollectionScan, true)),
+        (pipeline(json!([filter, limit])), (CollectionScan, true)),
+        (pipeline(json!([{ "$group": { "_id": "$a" } }, limit])), (CollectionScan, false)),
+        (pipeline(json!([limit, join])), (CollectionScan, true)),
+    ] {
+        assert_eq!(verdicts(&line(0, json!({ "command": command }))), [expected], "{command}");
+    }
+}

@@ -1,0 +1,8 @@
+//! Parsers and rules. They do no I/O and read no clock: time is an argument.
+
+pub mod alert;
+pub mod diagnose;
+pub mod running;
+pub mod shape;
+pub mod slowlog;
+pub mod status;

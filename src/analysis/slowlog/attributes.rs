@@ -1,0 +1,375 @@
+//! Reads the attributes of a slow line. Text lines come here too, once they are rewritten as JSON.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock};
+
+use foldhash::fast::FixedState;
+use memchr::memmem::Finder;
+
+use super::cache::Cache;
+use super::json::{Json, each_field_expecting, leading_number, to_text};
+use super::outline::{self, Asides, Outliner};
+use super::record::{Record, Slow};
+use super::stamp::Stamp;
+use super::{Note, Settings};
+use crate::analysis::shape::{Described, Origin, describe, mask_plan};
+use crate::model::APP_NAME;
+use crate::model::evidence::{Evidence, Measure};
+use crate::model::operation::SlowOperation;
+use crate::model::shape::{Shape, Tier};
+use crate::model::text::shortened;
+
+/// MongoDB allows 128 bytes for an application's name.
+const MAX_NAME_BYTES: usize = 256;
+const MAX_PLAN_BYTES: usize = 512;
+const MAX_EXAMPLE_BYTES: usize = 2048;
+/// The length of a legacy reply that holds no document.
+const EMPTY_REPLY_BYTES: u64 = 20;
+
+/// What comes before an entry's message.
+#[derive(Clone, Copy)]
+pub struct Header<'a> {
+    pub stamp: Stamp,
+    pub context: &'a [u8],
+    /// Tells apart the servers of a log that several share.
+    pub source: u64,
+    pub tier: Option<Tier>,
+}
+
+/// A slow line's attributes. Strings are still escaped.
+#[derive(Default)]
+pub struct Attributes<'a> {
+    pub duration_ms: Option<u64>,
+    /// The command, with its literals.
+    pub example: &'a [u8],
+    kind: &'a [u8],
+    has_namespace: bool,
+    application: Option<&'a [u8]>,
+    remote: Option<&'a [u8]>,
+    plan: Option<&'a [u8]>,
+    error_name: Option<&'a [u8]>,
+    error_code: Option<u64>,
+    docs_examined: Option<u64>,
+    keys_examined: Option<u64>,
+    scanned: Option<u64>,
+    returned: Option<u64>,
+    opid: Option<u64>,
+    cursor: Option<u64>,
+    has_shards: bool,
+    has_locks: bool,
+    has_protocol: bool,
+    evidence: Evidence,
+    asides: Asides<'a>,
+}
+
+/// Turns attributes into operations, and remembers the shapes and names that it has made.
+pub struct SlowLines {
+    pub threshold_ms: u64,
+    keep_literals: bool,
+    outliner: Outliner,
+    outlines: Cache<Described>,
+    /// By their text. Many outlines have the same shape, and then share it.
+    shapes: Cache<Arc<Shape>>,
+    names: Cache<Arc<str>>,
+    plans: Cache<Arc<str>>,
+}
+
+impl SlowLines {
+    pub fn new(settings: &Settings, memo_bytes: usize) -> Self {
+        Self {
+            threshold_ms: settings.threshold_ms,
+            keep_literals: settings.keep_literals,
+            outliner: Outliner::default(),
+            outlines: Cache::new(memo_bytes),
+            shapes: Cache::new(memo_bytes / 4),
+            names: Cache::new(memo_bytes / 4),
+            plans: Cache::new(memo_bytes / 4),
+        }
+    }
+
+    /// `note`, if the entry took long enough to be of interest.
+    pub fn note_if_slow(&self, duration_ms: Option<u64>, note: impl FnOnce(u64) -> Note) -> Note {
+        duration_ms.filter(|duration| *duration >= self.threshold_ms).map_or(Note::Other, note)
+    }
+
+    /// Reads an `attr` object. Its outline is kept for the call to `finish` that follows.
+    #[inline(never)]
+    pub fn read<'a>(&mut self, json: &mut Json<'a>, line: &mut Attributes<'a>) {
+        self.outliner.start();
+        json.aside(
+            #[inline(always)]
+            |json| self.read_fields(json, line),
+        );
+    }
+
+    #[inline(always)]
+    fn read_fields<'a>(&mut self, json: &mut Json<'a>, line: &mut Attributes<'a>) {
+        #[rustfmt::skip]
+        each_field_expecting!(json, [
+            "type", "isFromUserConnection", "isFromPriorityPortConnection", "ns", "collectionType", "appName",
+            "queryShapeHash", "command", "originatingCommand", "opid", "planSummary", "planningTimeMicros",
+            "totalOplogSlotDurationMicros", "cursorid", "keysExamined", "docsExamined", "hasSortStage",
+            "fromPlanCache", "fromMultiPlanner", "nBatches", "nMatched", "nModified", "ninserted", "ndeleted",
+            "nUpserted", "keysInserted", "keysDeleted", "cursorExhausted", "numYields", "nreturned",
+            "planCacheShapeHash", "queryHash", "planCacheKey", "queryFramework", "reslen", "locks", "flowControl",
+            "readConcern", "writeConcern", "waitForWriteConcernDurationMillis", "storage", "cpuNanos", "remote",
+            "protocol", "numInterruptChecks", "priorityLowered", "wasMarkedNonDeprioritizable", "queues",
+            "workingMillis", "durationMillis"
+        ], |key| line.read_field(json, key, &mut self.outliner));
+    }
+
+    /// `cut` says that the log shortened the command.
+    pub fn finish(&mut self, header: &Header<'_>, line: &mut Attributes<'_>, cut: bool) -> Record {
+        let Some(duration_ms) = line.duration_ms.filter(|_| line.has_namespace || !line.example.is_empty())
+        else {
+            return Record::unreadable();
+        };
+        // A quick legacy query still has to be known, for the sake of its slow getMores.
+        let cursor = line.cursor.filter(|_| matches!(line.kind, b"query" | b"getmore"));
+        if duration_ms < self.threshold_ms && cursor.is_none() {
+            return Record::note(header.stamp, Note::Other);
+        }
+        if line.asides.is_own || line.application == Some(APP_NAME.as_bytes()) {
+            return Record::note(header.stamp, Note::OwnCommand);
+        }
+        let connection = header.context.strip_prefix(b"conn").and_then(|digits| leading_number(digits).0);
+        let tier = header.tier.unwrap_or_else(|| line.tier());
+        let Described { shape, role } = self.describe(Origin {
+            tier,
+            internal: connection.is_none() || line.application.is_some_and(is_member),
+            cut: cut || self.outliner.cut,
+            skip: line.evidence.get(Measure::Skipped).is_some_and(|skipped| skipped > 0),
+        });
+        line.reconcile(tier);
+        let mut name =
+            |text: &[u8]| self.names.get(text, || shortened(&to_text(text), MAX_NAME_BYTES).into());
+        let plan = |text| shortened(&mask_plan(&to_text(text)), MAX_PLAN_BYTES).into();
+        let example = || shortened(&String::from_utf8_lossy(line.example), MAX_EXAMPLE_BYTES).into();
+        let operation = SlowOperation {
+            time: 0,
+            duration_ms,
+            shape,
+            application: line.application.map(&mut name),
+            client: line.asides.client.or(line.remote).map(&mut name),
+            plan: line.plan.map(|text| self.plans.get(text, || plan(text))),
+            docs_examined: line.docs_examined,
+            keys_examined: line.keys_examined,
+            returned: line.returned,
+            error: line.error_name.map(name).or_else(|| line.error_code.map(|code| code.to_string().into())),
+            connection,
+            opid: line.opid,
+            evidence: line.evidence.clone(),
+            example: self.keep_literals.then(example),
+        };
+        let thread = FixedState::with_seed(header.source).hash_one(header.context);
+        Record::slow(
+            header.stamp,
+            operation,
+            Slow { role, thread, cursor: cursor.map(|id| id ^ header.source) },
+        )
+    }
+
+    fn describe(&mut self, origin: Origin) -> Described {
+        let bytes = &mut self.outliner.bytes;
+        bytes.put(&[b'}', origin.tier as u8, origin.internal.into(), origin.cut.into(), origin.skip.into()]);
+        self.outlines.get(bytes, || {
+            let Described { shape, role } = describe(&outline::read(&mut Json::new(bytes)), origin);
+            let key =
+                [shape.text.as_bytes(), &shape.id.0.to_le_bytes(), &[shape.query.limit.into()]].concat();
+            let known = self.shapes.get(&key, || shape.clone());
+            Described { shape: if known == shape { known } else { shape }, role }
+        })
+    }
+}
+
+/// Whether a group of figures, such as `locks`, gives any time and not just counts.
+pub fn has_time(figures: &[u8]) -> bool {
+    static MICROS: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("Micros"));
+    MICROS.find(figures).is_some()
+}
+
+/// The names under which one member of a cluster calls another.
+fn is_member(application: &[u8]) -> bool {
+    matches!(application, b"OplogFetcher" | b"MongoDB Internal Client")
+        || application.starts_with(b"NetworkInterfaceTL")
+}
+
+impl<'a> Attributes<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn read_field(&mut self, json: &mut Json<'a>, key: &[u8], outliner: &mut Outliner) {
+        match key {
+            b"type" | b"ns" => {
+                let Some(text) = json.string() else { return };
+                if key == b"ns" {
+                    self.has_namespace = true
+                } else {
+                    self.kind = text
+                }
+                outliner.key(key);
+                outliner.string(text);
+            }
+            b"command" | b"originatingCommand" => {
+                let start = json.rest();
+                outliner.key(key);
+                json.aside(|json| outliner.command(json, &mut self.asides, 0));
+                self.example = json.since(start);
+            }
+            b"query" | b"resolvedViews" | b"collation" | b"update" | b"upsert" | b"fastmodinsert" => {
+                json.aside(|json| self.read_rare_part(json, key, outliner))
+            }
+            b"durationMillis" => self.duration_ms = json.unsigned(),
+            b"appName" => self.application = json.string(),
+            b"remote" => self.remote = json.string(),
+            b"planSummary" => self.plan = json.string(),
+            b"errName" => self.error_name = json.string(),
+            b"errCode" | b"code" => self.error_code = json.unsigned(),
+            b"docsExamined" | b"nscannedObjects" => self.docs_examined = json.unsigned(),
+            b"keysExamined" => self.keys_examined = json.unsigned(),
+            b"nscanned" => self.scanned = json.unsigned(),
+            b"nreturned" => self.returned = json.unsigned(),
+            b"opid" => self.opid = json.unsigned(),
+            b"cursorid" => self.cursor = json.unsigned(),
+            b"nShards" => self.has_shards = json.unsigned().is_some(),
+            b"protocol" => self.has_protocol = json.string().is_some(),
+            b"locks" => json.aside(|json| self.read_locks(json)),
+            b"flowControl" => json.aside(|json| self.read_flow_control(json)),
+            b"queues" => json.aside(|json| self.read_queues(json)),
+            b"storage" => json.aside(|json| self.read_storage(json)),
+            _ => match measure(key) {
+                Some(measure) => self.raise(measure, json.unsigned()),
+                None => json.skip(),
+            },
+        }
+    }
+
+    /// The parts of a shape that only views and the text formats have.
+    #[inline(never)]
+    fn read_rare_part(&mut self, json: &mut Json<'_>, key: &[u8], outliner: &mut Outliner) {
+        let is_upsert = matches!(key, b"upsert" | b"fastmodinsert");
+        outliner.key(if is_upsert { b"upsert" } else { key });
+        match key {
+            b"query" | b"resolvedViews" => outliner.document(json),
+            b"collation" => outliner.options(json),
+            _ => {
+                json.skip();
+                outliner.scalar(b"?");
+            }
+        }
+        self.raise(Measure::Upserted, is_upsert.then_some(1));
+    }
+
+    #[inline(never)]
+    fn read_locks(&mut self, json: &mut Json<'_>) {
+        self.has_locks = true;
+        let start = json.rest();
+        json.skip();
+        // These are much of a line, and matter only if there was a wait.
+        let locks = json.since(start);
+        if has_time(locks) {
+            Json::new(locks).each_field(|json, _| {
+                self.raise(Measure::LockWaitMicros, json.find(&[b"timeAcquiringMicros"], sum))
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn read_flow_control(&mut self, json: &mut Json<'_>) {
+        each_field_expecting!(json, ["acquireCount", "timeAcquiringMicros"], |key| match key {
+            b"timeAcquiringMicros" => self.raise(Measure::FlowControlMicros, json.unsigned()),
+            _ => json.skip(),
+        });
+    }
+
+    #[inline(never)]
+    fn read_queues(&mut self, json: &mut Json<'_>) {
+        each_field_expecting!(json, ["ingress", "execution"], |_queue| {
+            each_field_expecting!(json, ["admissions", "totalTimeQueuedMicros"], |key| match key {
+                b"totalTimeQueuedMicros" => self.raise(Measure::TicketWaitMicros, json.unsigned()),
+                _ => json.skip(),
+            })
+        });
+    }
+
+    #[inline(never)]
+    fn read_storage(&mut self, json: &mut Json<'_>) {
+        json.each_field(|json, key| match key {
+            b"data" => json.each_field(|json, key| match key {
+                b"bytesRead" => self.raise(Measure::DiskReadBytes, json.unsigned()),
+                b"timeReadingMicros" => self.raise(Measure::DiskReadMicros, json.unsigned()),
+                _ => json.skip(),
+            }),
+            _ => json.skip(),
+        });
+    }
+
+    #[inline(always)]
+    fn raise(&mut self, measure: Measure, value: Option<u64>) {
+        if let Some(value) = value {
+            self.evidence.raise(measure, value);
+        }
+    }
+
+    /// Before 8.0 a line does not name its tier. A router makes no plans and takes no locks.
+    fn tier(&self) -> Tier {
+        let is_routed = self.has_shards || (self.has_protocol && !self.has_locks);
+        if is_routed && self.plan.is_none() { Tier::Router } else { Tier::Server }
+    }
+
+    /// Gives the figures of every version one meaning.
+    fn reconcile(&mut self, tier: Tier) {
+        self.raise(Measure::Skipped, self.asides.skip);
+        if self.docs_examined.is_none() && self.plan.is_none() {
+            self.docs_examined = self.scanned;
+        } else if let Some(scanned) = self.scanned {
+            // 2.6 counts a collection scan's documents as keys too.
+            let is_scan = self.plan.is_some_and(|plan| plan.starts_with(b"COLLSCAN"));
+            self.keys_examined = Some(if is_scan { 0 } else { scanned });
+        }
+        // 2.0 leaves zeros out.
+        if self.returned.is_none() && self.evidence.get(Measure::ReplyBytes) == Some(EMPTY_REPLY_BYTES) {
+            self.returned = Some(0);
+        }
+        if matches!(self.plan, Some(b"IDHACK" | b"EXPRESS_IXSCAN { _id: 1 }")) {
+            self.evidence.set(Measure::IdLookup, 1);
+        }
+        // A router prints zeros for what it cannot know.
+        if tier == Tier::Router {
+            self.docs_examined = self.docs_examined.filter(|count| *count > 0);
+            self.keys_examined = self.keys_examined.filter(|count| *count > 0);
+        }
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn measure(key: &[u8]) -> Option<Measure> {
+    Some(match key {
+        b"reslen" => Measure::ReplyBytes,
+        b"hasSortStage" | b"scanAndOrder" => Measure::SortStage,
+        b"usedDisk" => Measure::UsedDisk,
+        b"idhack" => Measure::IdLookup,
+        b"fromMultiPlanner" | b"replanned" => Measure::MultiPlanner,
+        b"ntoskip" => Measure::Skipped,
+        b"nMatched" | b"nupdated" => Measure::Matched,
+        b"nModified" => Measure::Modified,
+        b"nUpserted" => Measure::Upserted,
+        b"ninserted" => Measure::Inserted,
+        b"ndeleted" => Measure::Deleted,
+        b"moved" | b"nmoved" => Measure::Moved,
+        b"numYields" => Measure::Yields,
+        b"writeConflicts" => Measure::WriteConflicts,
+        b"workingMillis" => Measure::WorkingMillis,
+        b"cpuNanos" => Measure::CpuNanos,
+        // What follows `locks(micros)` from 2.2 to 2.6.
+        b"r" | b"w" | b"R" | b"W" => Measure::LockHeldMicros,
+        b"waitForWriteConcernDurationMillis" => Measure::WriteConcernMillis,
+        b"planningTimeMicros" => Measure::PlanningMicros,
+        b"remoteOpWaitMillis" => Measure::RemoteWaitMillis,
+        _ => return None,
+    })
+}
+
+fn sum(json: &mut Json<'_>) -> Option<u64> {
+    let mut total = 0u64;
+    json.each_field(|json, _| total = total.saturating_add(json.unsigned().unwrap_or(0)));
+    Some(total)
+}

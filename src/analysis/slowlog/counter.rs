@@ -1,0 +1,239 @@
+//! The second stage: the rules by which entries that belong together count as operations, each moment once.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::record::{Link, Record, Slow, StartupStep};
+use super::stamp::{Calendar, Stamp};
+use super::{LogEvent, Note, Settings};
+use crate::analysis::shape::{self, Role};
+use crate::model::Millis;
+use crate::model::evidence::Measure;
+use crate::model::operation::SlowOperation;
+use crate::model::shape::Shape;
+
+/// Less than this, left over by a command's statements, is the command's own overhead.
+const MIN_UNCOVERED_MS: u64 = 10;
+/// A line is stamped a little after its duration is measured, and much later on a starved host.
+const STAMP_DELAY_MS: Millis = 100;
+/// Stamps before 2.4 have whole seconds.
+const COARSE_STAMP_MS: Millis = 1000;
+/// Past this many statements on one connection, the oldest are remembered as one.
+const MAX_STATEMENTS: usize = 32;
+/// How many connections with statements, and how many legacy cursors, are remembered at least.
+const MAX_REMEMBERED: usize = 8192;
+
+pub struct Counter {
+    pub(super) threshold_ms: u64,
+    calendar: Calendar,
+    /// Statements that have counted, and whose command has not been seen, by thread.
+    statements: Recent<VecDeque<Statement>>,
+    /// The queries of legacy cursors, since 2.6 and 3.0 log a getMore without one.
+    cursors: Recent<Arc<Shape>>,
+    /// The last sign of a start.
+    startup: Option<(StartupStep, Millis)>,
+}
+
+struct Statement {
+    end: Millis,
+    duration_ms: u64,
+    opid: Option<u64>,
+    shape: Arc<Shape>,
+}
+
+impl Counter {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            threshold_ms: settings.threshold_ms,
+            calendar: Calendar::new(settings),
+            statements: Recent::default(),
+            cursors: Recent::default(),
+            startup: None,
+        }
+    }
+
+    pub fn set_now(&mut self, now: Millis) {
+        self.calendar.now = now;
+    }
+
+    /// The next file may be from any year. Statements are kept, since a rotation can part them from their command.
+    pub fn start_file(&mut self) {
+        self.calendar.forget_year();
+    }
+
+    /// Takes the records of one log in order. Each is settled where it lies, for its own thread to drop.
+    #[inline]
+    pub fn count<'r>(&mut self, record: &'r mut Record) -> &'r LogEvent {
+        let time = self.calendar.resolve(record.stamp);
+        let demoted = match (&mut record.event, record.link) {
+            (LogEvent::Operation(operation), Link::Slow(slow)) => {
+                operation.time = time;
+                self.set_aside(record.stamp, slow, operation)
+            }
+            (LogEvent::Note { time: noted, .. }, link) => {
+                *noted = time;
+                matches!(link, Link::Startup(step) if !self.is_new_start(step, time)).then_some(Note::Other)
+            }
+            _ => None,
+        };
+        if let Some(note) = demoted {
+            record.event = LogEvent::Note { time, note };
+        }
+        &record.event
+    }
+
+    /// Like `count`, for a caller that keeps the event.
+    pub fn take(&mut self, mut record: Record) -> LogEvent {
+        self.count(&mut record);
+        record.event
+    }
+
+    fn is_new_start(&mut self, step: StartupStep, time: Millis) -> bool {
+        // A server says that it listens once for each address.
+        self.startup.replace((step, time)).is_none_or(|(previous, then)| {
+            step < previous || (step == previous && time.abs_diff(then) > 1000)
+        })
+    }
+
+    /// Says why a slow line is no operation, or else leaves the operation as it is to be counted.
+    fn set_aside(&mut self, stamp: Stamp, slow: Slow, operation: &mut SlowOperation) -> Option<Note> {
+        if let Some(cursor) = slow.cursor {
+            self.follow_cursor(cursor, operation);
+        }
+        if operation.duration_ms < self.threshold_ms {
+            return Some(Note::Other);
+        }
+        match slow.role {
+            Role::Whole => is_idle(operation).then_some(Note::IdleWait),
+            Role::AwaitedHello => Some(Note::IdleWait),
+            Role::IndexBuilder => Some(Note::Other),
+            Role::Statement => {
+                self.remember_statement(slow.thread, operation);
+                None
+            }
+            Role::Batch => {
+                let statements = self.statements.remove(slow.thread)?;
+                let is_coarse =
+                    matches!(stamp, Stamp::Yearless { time, .. } if time.subsec_nanosecond() == 0);
+                let slack = if is_coarse { COARSE_STAMP_MS } else { STAMP_DELAY_MS };
+                self.subtract(&statements, slack, operation)
+            }
+        }
+    }
+
+    fn follow_cursor(&mut self, cursor: u64, operation: &mut SlowOperation) {
+        let shape = &operation.shape;
+        if shape.operation != "getMore" {
+            self.cursors.insert(cursor, shape.clone());
+        } else if let Some(origin) = self.cursors.remove(cursor) {
+            let query = origin.query.clone();
+            operation.shape = Arc::new(shape::build(
+                &shape.namespace,
+                "getMore",
+                query,
+                shape.tier,
+                shape.internal,
+                origin.partial,
+            ));
+            self.cursors.insert(cursor, origin);
+        }
+    }
+
+    fn remember_statement(&mut self, thread: u64, operation: &SlowOperation) {
+        let mut statements = self.statements.remove(thread).unwrap_or_default();
+        if statements.len() == MAX_STATEMENTS
+            && let Some(oldest) = statements.pop_front()
+        {
+            statements[0].duration_ms = statements[0].duration_ms.saturating_add(oldest.duration_ms);
+        }
+        let SlowOperation { time: end, duration_ms, opid, .. } = *operation;
+        statements.push_back(Statement { end, duration_ms, opid, shape: operation.shape.clone() });
+        self.statements.insert(thread, statements);
+    }
+
+    /// Leaves a command with the time that its counted statements do not cover.
+    fn subtract(
+        &self,
+        statements: &VecDeque<Statement>,
+        slack: Millis,
+        command: &mut SlowOperation,
+    ) -> Option<Note> {
+        let start = command.time.saturating_sub_unsigned(command.duration_ms);
+        let is_unnamed = command.shape.namespace.ends_with(".$cmd");
+        let mut own = statements.iter().filter(|statement| match (statement.opid, command.opid) {
+            (Some(own), Some(commands)) => own == commands,
+            _ => {
+                (start.saturating_sub(slack)..=command.time.saturating_add(slack)).contains(&statement.end)
+                    && (is_unnamed || statement.shape.namespace == command.shape.namespace)
+            }
+        });
+        let first = own.next()?;
+        let covered = own.fold(first.duration_ms, |sum, statement| sum.saturating_add(statement.duration_ms));
+        let uncovered = command.duration_ms.saturating_sub(covered);
+        if uncovered < self.threshold_ms.max(MIN_UNCOVERED_MS) {
+            return Some(Note::Other);
+        }
+        let mut shape = command.shape.clone();
+        if is_unnamed {
+            let Shape { operation, query, tier, internal, partial, .. } = &*shape;
+            shape = Arc::new(shape::build(
+                &first.shape.namespace,
+                operation,
+                query.clone(),
+                *tier,
+                *internal,
+                *partial,
+            ));
+        }
+        // The command's other figures include its statements', which have been counted.
+        let mut rest = SlowOperation::new(command.time, uncovered, shape);
+        if let Some(wait) = command.evidence.get(Measure::WriteConcernMillis) {
+            rest.evidence.set(Measure::WriteConcernMillis, wait);
+        }
+        *command = SlowOperation {
+            application: command.application.take(),
+            client: command.client.take(),
+            error: command.error.take(),
+            example: command.example.take(),
+            connection: command.connection,
+            opid: command.opid,
+            ..rest
+        };
+        None
+    }
+}
+
+fn is_idle(operation: &SlowOperation) -> bool {
+    let shape = &operation.shape;
+    operation.returned == Some(0)
+        && operation.docs_examined.unwrap_or(0) == 0
+        && shape.operation == "getMore"
+        && (shape.query.tailable || shape.namespace.starts_with("local.oplog."))
+}
+
+/// A map that forgets its older half when it is full.
+struct Recent<T> {
+    newer: HashMap<u64, T>,
+    older: HashMap<u64, T>,
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { newer: HashMap::default(), older: HashMap::default() }
+    }
+}
+
+impl<T> Recent<T> {
+    fn insert(&mut self, key: u64, value: T) {
+        if self.newer.len() >= MAX_REMEMBERED {
+            self.older = std::mem::take(&mut self.newer);
+        }
+        self.newer.insert(key, value);
+    }
+
+    fn remove(&mut self, key: u64) -> Option<T> {
+        self.newer.remove(&key).or_else(|| self.older.remove(&key))
+    }
+}

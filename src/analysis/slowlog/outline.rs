@@ -1,0 +1,363 @@
+//! Writes the outline of a command: its JSON, with `?` for each value that cannot be structure.
+//!
+//! Lines that differ only in their literals have equal outlines, so a shape is built once for all of them.
+//! The shape is built from the outline alone, which is why a remembered shape is always the right one.
+
+use super::buffer::Buffer;
+use super::json::{Json, each_field_expecting, to_text};
+use crate::analysis::shape::Outline;
+use crate::model::APP_NAME;
+use crate::model::query::Regex;
+
+/// Deeper levels are taken for one literal.
+const MAX_DEPTH: usize = 48;
+/// What follows this many bytes of outline is left out, and the shape is partial.
+const MAX_BYTES: usize = 16 * 1024;
+
+/// How many levels of a value keep their strings and numbers: none, itself, or its fields too.
+const DROP: u8 = 0;
+const KEEP: u8 = 1;
+const KEEP_FIELDS: u8 = 2;
+
+#[derive(Default)]
+pub struct Outliner {
+    pub bytes: Buffer,
+    pub cut: bool,
+}
+
+/// What a command says beside its shape.
+#[derive(Default)]
+pub struct Asides<'a> {
+    pub skip: Option<u64>,
+    /// The client behind a router.
+    pub client: Option<&'a [u8]>,
+    pub is_own: bool,
+}
+
+impl Outliner {
+    pub fn start(&mut self) {
+        self.bytes.clear();
+        self.bytes.push(b'{');
+        self.cut = false;
+    }
+
+    /// No comma is written, since the scanner needs none.
+    #[inline(always)]
+    pub fn key(&mut self, key: &[u8]) {
+        self.bytes.push(b'"');
+        self.bytes.put(key);
+        self.bytes.put(b"\":");
+    }
+
+    #[inline(always)]
+    pub fn string(&mut self, escaped: &[u8]) {
+        self.bytes.push(b'"');
+        self.bytes.put(escaped);
+        self.bytes.push(b'"');
+    }
+
+    #[inline(always)]
+    pub fn scalar(&mut self, text: &[u8]) {
+        self.bytes.put(text);
+        self.bytes.push(b' ');
+    }
+
+    #[inline(always)]
+    fn literal(&mut self) {
+        self.bytes.put(b"? ");
+    }
+
+    /// Outlines the fields of a command that bear on its shape.
+    #[inline(never)]
+    pub fn command<'a>(&mut self, json: &mut Json<'a>, asides: &mut Asides<'a>, depth: usize) {
+        if depth > MAX_DEPTH || json.peek() != b'{' {
+            json.skip();
+            return self.literal();
+        }
+        let start = self.bytes.len();
+        self.bytes.push(b'{');
+        let mut is_wrapper = false;
+        #[rustfmt::skip]
+        each_field_expecting!(json, [
+            "find", "aggregate", "filter", "pipeline", "q", "u", "multi", "upsert", "sort", "projection", "limit",
+            "cursor", "ordered", "lsid", "txnNumber", "$clusterTime", "$db", "$readPreference"
+        ], |key| {
+            let is_first = self.bytes.len() == start + 1;
+            match key {
+                b"$comment" => asides.is_own |= json.string() == Some(APP_NAME.as_bytes()),
+                _ if is_wrapper => json.skip(),
+                // Old drivers wrap a command to give it a read preference.
+                b"$query" | b"query" if is_first && json.peek() == b'{' => {
+                    self.bytes.truncate(start);
+                    self.command(json, asides, depth + 1);
+                    is_wrapper = true;
+                }
+                _ => self.command_field(json, key, is_first, asides, depth + 1),
+            }
+        });
+        if !is_wrapper {
+            self.bytes.push(b'}');
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn command_field<'a>(
+        &mut self,
+        json: &mut Json<'a>,
+        key: &[u8],
+        is_first: bool,
+        asides: &mut Asides<'a>,
+        depth: usize,
+    ) {
+        let keep = match key {
+            b"filter" | b"q" | b"query" => DROP,
+            b"sort" | b"collation" | b"key" | b"hint" => KEEP_FIELDS,
+            b"upsert" | b"multi" | b"tailable" | b"collection" | b"ns" => KEEP,
+            b"find" | b"aggregate" | b"count" | b"distinct" | b"update" | b"delete" | b"insert"
+            | b"findAndModify"
+                if json.peek() == b'"' =>
+            {
+                KEEP
+            }
+            b"skip" | b"limit" => {
+                let number = json.unsigned();
+                if key == b"skip" {
+                    asides.skip = number;
+                }
+                self.key(key);
+                return self.scalar(if number == Some(0) { b"0" } else { b"1" });
+            }
+            b"pipeline" | b"updates" | b"deletes" | b"indexes" | b"nsInfo" | b"explain" | b"$client"
+            | b"$truncated" => {
+                return self.compound_field(json, key, asides, depth);
+            }
+            _ if is_first && json.peek() == b'"' => KEEP,
+            _ => {
+                json.skip();
+                // Of these it matters only that they are there.
+                if is_first
+                    || matches!(key, b"u" | b"updateMods" | b"maxTimeMS" | b"maxAwaitTimeMS" | b"getMore")
+                {
+                    self.key(key);
+                    self.literal();
+                }
+                return;
+            }
+        };
+        self.key(key);
+        self.field_value(json, keep, depth);
+    }
+
+    #[inline(never)]
+    fn compound_field<'a>(&mut self, json: &mut Json<'a>, key: &[u8], asides: &mut Asides<'a>, depth: usize) {
+        if key == b"$client" {
+            asides.client = json.find(&[b"mongos", b"client"], Json::string);
+            return;
+        }
+        self.key(key);
+        match key {
+            b"pipeline" => self.array(json, false, |this, json| this.field_value(json, DROP, depth)),
+            b"explain" => self.command(json, asides, depth),
+            b"$truncated" => {
+                self.cut = true;
+                json.skip();
+                self.literal();
+            }
+            _ => self.array(json, true, |this, json| this.command(json, asides, depth)),
+        }
+    }
+
+    /// `value` as a call, for the places that are compiled many times over.
+    #[inline(never)]
+    fn field_value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        self.value(json, keep, depth);
+    }
+
+    /// Outlines a filter, or any other document of the user's.
+    pub fn document(&mut self, json: &mut Json<'_>) {
+        self.field_value(json, DROP, 0);
+    }
+
+    /// Outlines a document whose own fields are all structure.
+    pub fn options(&mut self, json: &mut Json<'_>) {
+        self.field_value(json, KEEP_FIELDS, 0);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        match json.peek() {
+            b'"' => match json.string() {
+                Some(text) if keep > DROP || text.starts_with(b"$") => self.string(text),
+                _ => self.literal(),
+            },
+            b'{' if depth < MAX_DEPTH => self.object(json, keep, depth + 1),
+            b'[' if depth < MAX_DEPTH => self.list(json, keep, depth + 1),
+            b'0'..=b'9' | b'-' | b't' | b'f' => {
+                let scalar = json.scalar();
+                if keep > DROP { self.scalar(scalar) } else { self.literal() }
+            }
+            _ => {
+                json.skip();
+                self.literal();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn list(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        self.array(json, true, |this, json| this.value(json, keep, depth));
+    }
+
+    #[inline(never)]
+    fn object(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
+        let start = self.bytes.len();
+        json.enter(b'{');
+        self.bytes.push(b'{');
+        loop {
+            let field = json.rest();
+            let Some(key) = json.key() else { break };
+            if self.bytes.len() > MAX_BYTES {
+                self.cut = true;
+                json.leave();
+                break;
+            }
+            let is_first = self.bytes.len() == start + 1;
+            self.bytes.put_start(field, json.since(field).len());
+            let keep = match key {
+                [b'$', ..] if is_first && is_value_wrapper(key) => {
+                    self.bytes.truncate(start);
+                    if key == b"$regularExpression" {
+                        self.regular_expression(json)
+                    } else {
+                        self.literal()
+                    }
+                    return json.leave();
+                }
+                [b'$', operator @ ..] => match operator {
+                    b"regex" if json.peek() == b'"' => {
+                        self.regex(json.string().unwrap_or_default(), b"");
+                        continue;
+                    }
+                    b"options" => KEEP,
+                    b"sort" | b"orderby" | b"hint" | b"lookup" | b"graphLookup" | b"unionWith" => KEEP_FIELDS,
+                    _ => keep.saturating_sub(1),
+                },
+                [b'v' | b'd', ..] if matches!(key, b"viewNamespace" | b"dependencyChain") => KEEP,
+                [b'o', ..] if key == b"orderby" => KEEP_FIELDS,
+                _ => keep.saturating_sub(1),
+            };
+            self.value(json, keep, depth);
+        }
+        self.bytes.push(b'}');
+    }
+
+    /// With `collapse`, an item like the one before it is left out, so a list's length does not matter.
+    fn array<'a>(
+        &mut self,
+        json: &mut Json<'a>,
+        collapse: bool,
+        mut item: impl FnMut(&mut Self, &mut Json<'a>),
+    ) {
+        if !json.enter(b'[') {
+            return self.literal();
+        }
+        self.bytes.push(b'[');
+        let mut previous = self.bytes.len();
+        while json.has_item() {
+            let start = self.bytes.len();
+            if start > MAX_BYTES {
+                self.cut = true;
+                json.leave();
+                break;
+            }
+            item(self, json);
+            let (last, new) = self.bytes[previous..].split_at(start - previous);
+            if collapse && (matches!((last, new), (b"? ", b"? ")) || last == new) {
+                self.bytes.truncate(start);
+            } else {
+                previous = start;
+            }
+        }
+        self.bytes.push(b']');
+    }
+
+    fn regular_expression(&mut self, json: &mut Json<'_>) {
+        let (mut pattern, mut options) = (None, None);
+        json.each_field(|json, key| match key {
+            b"pattern" => pattern = json.string(),
+            b"options" => options = json.string(),
+            _ => json.skip(),
+        });
+        self.regex(pattern.unwrap_or_default(), options.unwrap_or_default());
+    }
+
+    fn regex(&mut self, pattern: &[u8], options: &[u8]) {
+        let inline = pattern.strip_prefix(b"(?i)");
+        let pattern = inline.unwrap_or(pattern);
+        // With the `m` flag, `^` also matches after a line break.
+        let body =
+            pattern.strip_prefix(b"^").filter(|_| !options.contains(&b'm')).or(pattern.strip_prefix(br"\\A"));
+        self.bytes.push(b'/');
+        if body.is_some_and(has_fixed_prefix) {
+            self.bytes.push(b'^');
+        }
+        self.scalar(if inline.is_some() || options.contains(&b'i') { b"i" } else { b"" });
+    }
+}
+
+/// Whether the server can turn what follows an anchor into index bounds. `pattern` is JSON-escaped.
+fn has_fixed_prefix(pattern: &[u8]) -> bool {
+    let has_alternatives = pattern.windows(2).any(|pair| pair[1] == b'|' && pair[0] != b'\\');
+    !has_alternatives
+        && match pattern {
+            [b'\\', b'\\', escaped, ..] => !escaped.is_ascii_alphanumeric() || *escaped == b'Q',
+            [first, ..] => !b".[(".contains(first),
+            [] => false,
+        }
+}
+
+/// Extended JSON writes these values as objects.
+fn is_value_wrapper(key: &[u8]) -> bool {
+    matches!(
+        key,
+        b"$oid"
+            | b"$date"
+            | b"$uuid"
+            | b"$binary"
+            | b"$timestamp"
+            | b"$numberLong"
+            | b"$numberInt"
+            | b"$numberDouble"
+            | b"$numberDecimal"
+            | b"$regularExpression"
+            | b"$minKey"
+            | b"$maxKey"
+            | b"$undefined"
+            | b"$code"
+            | b"$symbol"
+            | b"$dbPointer"
+    )
+}
+
+/// Reads an outline back as a tree.
+pub fn read(json: &mut Json<'_>) -> Outline {
+    match json.peek() {
+        b'{' => {
+            let mut fields = Vec::new();
+            json.each_field(|json, key| fields.push((to_text(key), read(json))));
+            Outline::Object(fields)
+        }
+        b'[' => {
+            json.enter(b'[');
+            Outline::Array(std::iter::from_fn(|| json.has_item().then(|| read(json))).collect())
+        }
+        b'"' => Outline::Text(to_text(json.string().unwrap_or_default())),
+        _ => match json.scalar() {
+            b"?" => Outline::Literal,
+            [b'/', flags @ ..] => {
+                Outline::Regex(Regex { anchored: flags.contains(&b'^'), ignore_case: flags.contains(&b'i') })
+            }
+            scalar => Outline::Scalar(to_text(scalar)),
+        },
+    }
+}

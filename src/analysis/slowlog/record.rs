@@ -1,0 +1,59 @@
+//! What the decoder hands to the counter: one entry, read without looking at any other.
+
+use super::stamp::Stamp;
+use super::{LogEvent, Note};
+use crate::analysis::shape::Role;
+use crate::model::operation::SlowOperation;
+
+pub struct Record {
+    /// As far as the entry alone can tell. It has no time yet.
+    pub(super) event: LogEvent,
+    pub(super) stamp: Stamp,
+    pub(super) link: Link,
+}
+
+/// How an entry may belong with others.
+#[derive(Clone, Copy)]
+pub(super) enum Link {
+    None,
+    Startup(StartupStep),
+    Slow(Slow),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Slow {
+    pub role: Role,
+    /// Stands for the server and the thread that logged it.
+    pub thread: u64,
+    /// The cursor of a legacy query or getMore.
+    pub cursor: Option<u64>,
+}
+
+/// The lines that announce a start, in the order of their writing. A log may have any of them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum StartupStep {
+    Banner,
+    Starting,
+    Listening,
+}
+
+impl Record {
+    pub(super) fn unreadable() -> Self {
+        Self { event: LogEvent::Unreadable, stamp: Stamp::Exact(0), link: Link::None }
+    }
+
+    pub(super) fn note(stamp: Stamp, note: Note) -> Self {
+        Self { event: LogEvent::Note { time: 0, note }, stamp, link: Link::None }
+    }
+
+    pub(super) fn startup(stamp: Stamp, step: StartupStep) -> Self {
+        Self { link: Link::Startup(step), ..Self::note(stamp, Note::Started) }
+    }
+
+    pub(super) fn slow(stamp: Stamp, operation: SlowOperation, slow: Slow) -> Self {
+        Self { event: LogEvent::Operation(operation), stamp, link: Link::Slow(slow) }
+    }
+}
+
+/// Where records go.
+pub(super) type Sink<'a> = &'a mut dyn FnMut(Record);

@@ -1,0 +1,180 @@
+//! Writes a running operation as the slow line that it would leave, and reads that back.
+//! So it gets its line's shape, and loses its literals, by the same code.
+
+use std::io::Write;
+
+use bson::{RawBson, RawBsonRef, RawDocument};
+
+use super::attributes::{Attributes, Header, SlowLines};
+use super::buffer::Buffer;
+use super::json::Json;
+use super::record::{Link, Record};
+use super::stamp::Stamp;
+use super::text::{rewrite, write_string};
+use super::{LIVE_MEMO_BYTES, LogEvent, Settings};
+use crate::analysis::shape::Role;
+use crate::model::operation::SlowOperation;
+use crate::model::reply::Reply;
+use crate::model::shape::Tier;
+
+/// Where the log cuts a command by default. Cutting there too gives a long command its line's shape.
+const LOGGED_BYTES: usize = 10 * 1024;
+/// Well past the depth to which an outline is kept.
+const MAX_DEPTH: usize = 64;
+
+pub struct RunningReader {
+    lines: SlowLines,
+    line: Buffer,
+    tier: Tier,
+    /// 3.2 and 3.4 list a find or getMore command as they list a legacy query.
+    finds_are_commands: bool,
+}
+
+impl RunningReader {
+    pub fn new(tier: Tier, finds_are_commands: bool) -> Self {
+        let lines = SlowLines::new(&Settings { threshold_ms: 0, ..Settings::default() }, LIVE_MEMO_BYTES);
+        Self { lines, line: Buffer::default(), tier, finds_are_commands }
+    }
+
+    /// Reads one entry of `$currentOp` or `inprog`. `None` for leafwatch's own commands.
+    pub fn read(&mut self, entry: &RawDocument) -> Option<(SlowOperation, Role)> {
+        let cut = self.write_line(entry);
+        let mut attributes = Attributes::default();
+        self.lines.read(&mut Json::new(&self.line), &mut attributes);
+        let header = Header { stamp: Stamp::Exact(0), context: b"conn0", source: 0, tier: Some(self.tier) };
+        match self.lines.finish(&header, &mut attributes, cut) {
+            Record { event: LogEvent::Operation(operation), link: Link::Slow(slow), .. } => {
+                Some((operation, slow.role))
+            }
+            _ => None,
+        }
+    }
+
+    /// Says whether a document was cut.
+    fn write_line(&mut self, entry: &RawDocument) -> bool {
+        let (op, namespace) = (entry.text("op").unwrap_or_default(), entry.text("ns").unwrap_or_default());
+        let (command, query) = (entry.section("command"), entry.section("query"));
+        let first_key = query.and_then(|query| query.fields().next()).map(|(key, _)| key);
+        let query_is_command = op == "command"
+            || namespace.ends_with(".$cmd")
+            || (self.finds_are_commands && matches!(first_key, Some("find" | "getMore")));
+        let (command, query) = if query_is_command { (command.or(query), None) } else { (command, query) };
+        let kind = if command.is_some() && !matches!(op, "update" | "remove") { "command" } else { op };
+
+        let out = &mut self.line;
+        out.clear();
+        out.put(br#"{"durationMillis":0"#);
+        for (key, text) in [
+            ("type", Some(kind)),
+            ("ns", Some(namespace)),
+            ("appName", entry.text("appName")),
+            ("remote", entry.text("client")),
+            ("planSummary", entry.text("planSummary")),
+        ] {
+            if let Some(text) = text {
+                _ = write!(out, r#","{key}":"#);
+                write_string(text.as_bytes(), out);
+            }
+        }
+        let origin = entry.section("cursor/originatingCommand").or(entry.section("originatingCommand"));
+        let mut cut = false;
+        for (key, document) in [("command", command), ("query", query), ("originatingCommand", origin)] {
+            if let Some(document) = document {
+                _ = write!(out, r#","{key}":"#);
+                cut |= !write_command(document, out);
+            }
+        }
+        out.push(b'}');
+        cut
+    }
+}
+
+/// Says whether all of it was written.
+fn write_command(command: &RawDocument, out: &mut Buffer) -> bool {
+    // A server that shortens a command sends the start of its text, which can end inside a character.
+    let first = command.iter_elements().next().and_then(Result::ok);
+    if let Some(stub) = first.filter(|first| matches!(first.key().as_str(), "$truncated" | "$msg")) {
+        let text = stub.value_utf8_lossy().ok();
+        rewrite(text.as_ref().and_then(RawBson::as_str).unwrap_or_default().as_bytes(), false, out);
+        return false;
+    }
+    let end = out.len() + LOGGED_BYTES;
+    Writer { out, end }.container(command, *b"{}", 0)
+}
+
+struct Writer<'a> {
+    out: &'a mut Buffer,
+    end: usize,
+}
+
+impl Writer<'_> {
+    /// Stops at the first value that does not fit or cannot be read, and closes what is open.
+    fn container(&mut self, items: &RawDocument, [open, close]: [u8; 2], depth: usize) -> bool {
+        self.out.push(open);
+        let start = self.out.len();
+        let whole = items.iter_elements().all(|element| {
+            let Ok(element) = element else { return false };
+            let before = self.out.len();
+            if before > start {
+                self.out.push(b',');
+            }
+            if open == b'{' {
+                self.text(element.key().as_str());
+                self.out.push(b':');
+            }
+            match element.value() {
+                Ok(RawBsonRef::Document(inner)) if depth < MAX_DEPTH && self.has_room() => {
+                    return self.container(inner, *b"{}", depth + 1);
+                }
+                Ok(RawBsonRef::Array(inner)) if depth < MAX_DEPTH && self.has_room() => {
+                    let inner = RawDocument::from_bytes(inner.as_bytes());
+                    return inner.is_ok_and(|inner| self.container(inner, *b"[]", depth + 1));
+                }
+                Ok(value) => self.leaf(value, element.size()),
+                Err(_) => self.opaque(element.size()),
+            }
+            let fits = self.has_room();
+            if !fits {
+                self.out.truncate(before);
+            }
+            fits
+        });
+        self.out.push(close);
+        whole
+    }
+
+    fn has_room(&self) -> bool {
+        self.out.len() <= self.end
+    }
+
+    fn leaf(&mut self, value: RawBsonRef<'_>, size: usize) {
+        match value {
+            RawBsonRef::String(text) => self.text(text),
+            RawBsonRef::Int32(number) => _ = write!(self.out, "{number}"),
+            RawBsonRef::Int64(number) => _ = write!(self.out, "{number}"),
+            RawBsonRef::Double(number) if number.is_finite() => _ = write!(self.out, "{number}"),
+            RawBsonRef::Boolean(flag) => _ = write!(self.out, "{flag}"),
+            RawBsonRef::RegularExpression(regex) => {
+                self.out.put(br#"{"$regularExpression":{"pattern":"#);
+                self.text(regex.pattern.as_str());
+                self.out.put(br#","options":"#);
+                self.text(regex.options.as_str());
+                self.out.put(b"}}");
+            }
+            // The widths are those of the log's extended JSON.
+            RawBsonRef::Null => self.opaque(4),
+            RawBsonRef::ObjectId(_) | RawBsonRef::DateTime(_) => self.opaque(35),
+            RawBsonRef::Binary(_) => self.opaque(size * 4 / 3 + 20),
+            _ => self.opaque(size + 12),
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        write_string(&text.as_bytes()[..text.len().min(LOGGED_BYTES)], self.out);
+    }
+
+    /// A value that can only be a literal. All that matters is the room that it takes.
+    fn opaque(&mut self, width: usize) {
+        _ = write!(self.out, "{:1$}", "null", width.min(LOGGED_BYTES));
+    }
+}

@@ -1,0 +1,103 @@
+//! Takes leafwatch's own commands out of the rates, so that an idle server reads as idle.
+//!
+//! It works by moving the earlier reading's counters up. What Prometheus gets is never touched.
+
+use super::catalog::Field;
+use super::extract::slot_of;
+use super::reading::Reading;
+use crate::model::traffic::Traffic;
+
+/// The most that a header and the driver's session and cluster-time fields add to a message.
+const ENVELOPE_BYTES: f64 = 256.0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    Subtract,
+    /// For the count under a mean, whose total of time we cannot split: unknown if all of it was ours.
+    AllOrNothing,
+    /// For what only some versions count: given up once this server is seen not to.
+    UntilDisproved,
+}
+
+type Row = (Field, Rule, fn(&Traffic) -> f64);
+
+const ROWS: [Row; 9] = [
+    ("network/numRequests", Rule::Subtract, |ours| ours.requests),
+    ("opcounters/command", Rule::Subtract, |ours| ours.commands),
+    ("opcounters/query", Rule::Subtract, |ours| ours.queries),
+    ("metrics/document/returned", Rule::Subtract, |ours| ours.documents),
+    ("network/bytesIn", Rule::Subtract, |ours| ours.bytes_sent + ours.requests * ENVELOPE_BYTES),
+    ("network/bytesOut", Rule::Subtract, |ours| ours.bytes_received + ours.requests * ENVELOPE_BYTES),
+    // On 5.0 and 7.0 each `$currentOp` raises a user assert inside the server, though it succeeds.
+    ("asserts/user", Rule::UntilDisproved, |ours| ours.listings),
+    ("opLatencies/reads/ops", Rule::AllOrNothing, |ours| ours.reads),
+    ("opLatencies/commands/ops", Rule::AllOrNothing, |ours| ours.requests - ours.reads),
+];
+
+#[derive(Default)]
+pub struct Discount {
+    sent_before: Traffic,
+    /// Sent before the last reading, and not yet in the server's counters then. It is carried once only.
+    owed: [f64; ROWS.len()],
+    disproved: bool,
+}
+
+impl Discount {
+    /// `sent` is everything up to the arrival of `now`.
+    pub fn apply(&mut self, earlier: Option<&mut Reading>, now: &Reading, sent: Traffic) {
+        let sent_before = std::mem::replace(&mut self.sent_before, sent);
+        let Some(earlier) = earlier else { return };
+        for ((field, rule, count), owed) in ROWS.iter().zip(&mut self.owed) {
+            let slot = slot_of(field);
+            let Some((then, later)) =
+                earlier.fields.get(slot).zip(now.fields.get(slot)).filter(|(then, later)| then <= later)
+            else {
+                continue;
+            };
+            if *rule == Rule::UntilDisproved {
+                self.disproved |= *owed > later - then;
+                if self.disproved {
+                    continue;
+                }
+            }
+            let fresh = count(&sent) - count(&sent_before);
+            let ours = (*owed + fresh).min(later - then);
+            *owed = (*owed + fresh - ours).min(fresh);
+            if *rule != Rule::AllOrNothing || ours == later - then {
+                earlier.fields.set(slot, then + ours);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bson::rawdoc;
+
+    use super::*;
+    use crate::analysis::status::{Sample, Supplied};
+
+    /// Each second has the server's count of commands, and ours.
+    fn rates(seconds: &[(i32, f64)]) -> Vec<f64> {
+        let (mut discount, mut last, mut rates) = (Discount::default(), None, Vec::new());
+        for (second, (counted, commands)) in (0..).zip(seconds) {
+            let now = Reading::read(
+                &rawdoc! { "uptimeMillis": second * 1000, "opcounters": { "command": *counted } },
+            );
+            discount.apply(last.as_mut(), &now, Traffic { commands: *commands, ..Traffic::default() });
+            rates.extend(Sample::derive(&now, last.as_ref(), Supplied::default()).get("commands_per_second"));
+            last = Some(now);
+        }
+        rates
+    }
+
+    #[test]
+    fn a_command_in_flight_is_taken_off_the_next_second() {
+        assert_eq!(rates(&[(10, 1.0), (12, 4.0), (15, 6.0), (67, 8.0)]), [0.0, 0.0, 50.0]);
+    }
+
+    #[test]
+    fn commands_that_the_server_never_counted_do_not_pile_up() {
+        assert_eq!(rates(&[(0, 0.0), (0, 5.0), (0, 5.0), (0, 5.0), (9, 5.0)]), [0.0, 0.0, 0.0, 9.0]);
+    }
+}

@@ -1,0 +1,170 @@
+//! The task that empties one sink's queue.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::failure::{Failure, Kind};
+use super::queue::{Message, Queue};
+use super::sink::Sink;
+use super::{Dispatcher, alertmanager};
+use crate::hub::now;
+use crate::model::Millis;
+use crate::model::alert::{AlertState, Notice, SinkStatus};
+use crate::store::alerts::{OutboxEntry, Settled};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
+
+pub(super) struct SinkWorker {
+    pub name: String,
+    sink: Mutex<Arc<Sink>>,
+    queue: Mutex<Queue>,
+    status: Mutex<SinkStatus>,
+    has_entries: Notify,
+    was_replaced: Notify,
+}
+
+impl SinkWorker {
+    pub fn new(sink: Sink, entries: Vec<OutboxEntry>) -> Self {
+        let mut queue = Queue::new(sink.name.clone());
+        queue.push(entries.into_iter());
+        Self {
+            name: sink.name.clone(),
+            sink: Mutex::new(Arc::new(sink)),
+            queue: Mutex::new(queue),
+            status: Mutex::default(),
+            has_entries: Notify::new(),
+            was_replaced: Notify::new(),
+        }
+    }
+
+    pub fn sink(&self) -> Arc<Sink> {
+        self.sink.lock().clone()
+    }
+
+    /// The new one is tried at once, since it may be the mended form of the old.
+    pub fn replace(&self, sink: Sink) {
+        *self.sink.lock() = Arc::new(sink);
+        self.queue.lock().bring_back(|_| true);
+        self.was_replaced.notify_waiters();
+        self.has_entries.notify_one();
+    }
+
+    pub fn push(&self, entries: impl Iterator<Item = OutboxEntry>) {
+        self.queue.lock().push(entries);
+        self.has_entries.notify_one();
+    }
+
+    pub fn take_settled(&self) -> Settled {
+        std::mem::take(&mut self.queue.lock().settled)
+    }
+
+    pub fn entries(&self) -> Vec<OutboxEntry> {
+        self.queue.lock().entries().cloned().collect()
+    }
+
+    pub fn status(&self) -> SinkStatus {
+        let (sink, status, queue) = (self.sink(), self.status.lock().clone(), self.queue.lock());
+        SinkStatus {
+            name: self.name.clone(),
+            kind: sink.destination.kind(),
+            severity: sink.severity,
+            queued: queue.entries().len(),
+            queued_since: queue.entries().next().map(|entry| entry.queued),
+            dropped: queue.dropped,
+            ..status
+        }
+    }
+
+    pub async fn run(self: Arc<Self>, dispatcher: Arc<Dispatcher>) -> Infallible {
+        let (mut backoff, mut resend_at) = (Backoff::default(), Instant::now());
+        // For what is set aside.
+        let (mut aside_backoff, mut aside_until) = (Backoff::default(), None);
+        loop {
+            let sink = self.sink();
+            let (limit, pause) = sink.destination.pace();
+            let mut message = self.queue.lock().next_message(limit);
+            if message.is_none() && aside_until.take_if(|until| Instant::now() >= *until).is_some() {
+                self.queue.lock().bring_back_one();
+                continue;
+            }
+            if message.is_none() && Instant::now() >= resend_at {
+                resend_at = Instant::now() + alertmanager::RESEND_EVERY;
+                message = Some(Message::of(still_firing(&sink, &dispatcher)));
+            }
+            let Some(message) = message.filter(|message| !message.notices.is_empty()) else {
+                if aside_until.is_none() && self.queue.lock().has_aside() {
+                    let wait = aside_backoff.next();
+                    aside_until = Some(Instant::now() + wait);
+                    self.status.lock().next_attempt = Some(now() + wait.as_millis() as Millis);
+                }
+                _ = timeout_at(aside_until.unwrap_or(resend_at), self.has_entries.notified()).await;
+                continue;
+            };
+            let outcome = sink.send(&message, &dispatcher.hub).await;
+            match &outcome {
+                Ok(()) => {
+                    aside_backoff = Backoff::default();
+                    self.queue.lock().accepted(&message);
+                }
+                Err(Failure { kind: Kind::Passing { retry_after }, .. }) => {
+                    let wait = backoff.next().max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
+                    self.note(outcome, Some(wait));
+                    resend_at = resend_at.min(Instant::now());
+                    _ = timeout(wait, self.was_replaced.notified()).await;
+                    continue;
+                }
+                Err(failure) => self.queue.lock().failed(&message, failure, sink.destination.is_lenient()),
+            }
+            self.note(outcome, None);
+            backoff = Backoff::default();
+            dispatcher.settle().await;
+            sleep(pause).await;
+        }
+    }
+
+    fn note(&self, outcome: Result<(), Failure>, wait: Option<Duration>) {
+        let status = &mut *self.status.lock();
+        let error = outcome.err().map(|failure| failure.reason);
+        match &error {
+            None => (status.sent, status.last_sent) = (status.sent + 1, Some(now())),
+            Some(_) => status.failures += 1,
+        }
+        match (&error, wait) {
+            _ if error == status.error => {}
+            (Some(reason), None) => tracing::warn!("{} refused a message: {reason}", self.name),
+            (Some(reason), _) => {
+                tracing::warn!("cannot send to {}, and will keep trying: {reason}", self.name)
+            }
+            (None, _) => tracing::info!("sending to {} works again", self.name),
+        }
+        (status.error, status.next_attempt) = (error, wait.map(|wait| now() + wait.as_millis() as Millis));
+    }
+}
+
+/// The last wait, before its jitter.
+#[derive(Default)]
+struct Backoff(Duration);
+
+impl Backoff {
+    fn next(&mut self) -> Duration {
+        self.0 = (self.0 * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
+        self.0.mul_f64(1.0 + fastrand::f64() / 4.0)
+    }
+}
+
+/// For a sink that takes an alert to be over unless it keeps hearing of it.
+fn still_firing(sink: &Sink, dispatcher: &Dispatcher) -> Vec<Arc<Notice>> {
+    if !sink.destination.forgets() {
+        return Vec::new();
+    }
+    let announced = dispatcher.hub.alerts().announced().into_iter();
+    let own = announced.filter(|alert| alert.state == AlertState::Firing && sink.takes(alert));
+    own.map(|alert| Arc::new(Notice { alert, escalated: false })).collect()
+}

@@ -1,0 +1,164 @@
+//! `/api/v1/alerts`, `/api/v1/silences` and `/api/v1/delivery`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::extract::rejection::JsonRejection;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::{delete, get};
+use axum::{Json, Router};
+use serde::Deserialize;
+
+use super::blocking_pool::Workload;
+use super::error::ApiError;
+use super::extract::{Id, Parameters};
+use super::request::{limit_within, time_range};
+use super::{App, State};
+use crate::hub::{WINDOW_MS, now};
+use crate::model::Millis;
+use crate::model::alert::{Alert, Silence, SilenceRequest};
+use crate::model::shape::ShapeId;
+use crate::output::chart::Format;
+use crate::output::deliver;
+use crate::store::alerts::{past_alert, past_alerts};
+
+const DEFAULT_PAST: usize = 200;
+const MAX_PAST: usize = 5000;
+const MAX_SILENCES: usize = 1000;
+const LONGEST_SILENCE: Duration = Duration::from_hours(366 * 24);
+const MAX_REQUEST_BYTES: usize = 4096;
+
+pub(super) fn routes() -> Router<Arc<App>> {
+    Router::new()
+        .route("/api/v1/alerts", get(list))
+        .route("/api/v1/alerts/{id}", get(async |app, id, at| find(app, id, at).await.map(Json)))
+        .route("/api/v1/alerts/{id}/chart.png", get(chart))
+        .route("/api/v1/silences", get(silences).post(silence))
+        .route("/api/v1/silences/{id}", delete(end_silence))
+        .route("/api/v1/delivery", get(async |app: State| Json(app.hub.delivery())))
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+}
+
+#[derive(Deserialize)]
+struct Range {
+    server: Option<String>,
+    from: Option<Millis>,
+    to: Option<Millis>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct Moment {
+    at: Option<Millis>,
+}
+
+fn unreadable(error: crate::store::Error) -> ApiError {
+    ApiError(StatusCode::SERVICE_UNAVAILABLE, format!("past alerts cannot be read: {error}"))
+}
+
+/// The open alerts, then those that resolved in the range.
+async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl IntoResponse, ApiError> {
+    let (from, to) = time_range(range.from, range.to, WINDOW_MS)?;
+    let limit = limit_within(range.limit.unwrap_or(DEFAULT_PAST), MAX_PAST)?;
+    let server = range.server.clone();
+    let past = match app
+        .dispatcher
+        .store()
+        .read(move |db| past_alerts(db, server.as_deref(), from, to, limit))
+        .await
+    {
+        // What is wrong now must show even if the store is broken.
+        Err(_) if range.from.or(range.to).is_none() => Vec::new(),
+        past => past.map_err(unreadable)?,
+    };
+    // A server that has left the fleet still has its past alerts.
+    if past.is_empty() && range.server.as_deref().is_some_and(|name| app.hub.server(name).is_none()) {
+        return Err(ApiError::unknown_server());
+    }
+    app.build(Workload::Live, move |hub| {
+        let mut alerts = hub.alerts().all();
+        alerts.retain(|alert| {
+            alert.started <= to
+                && alert.resolved.is_none_or(|time| time >= from)
+                && range.server.as_deref().is_none_or(|server| *server == *alert.server)
+        });
+        let listed: HashSet<_> = alerts.iter().map(|alert| (alert.id.clone(), alert.started)).collect();
+        alerts.extend(past.into_iter().filter(|alert| !listed.contains(&(alert.id.clone(), alert.started))));
+        let open = alerts.partition_point(|alert| alert.resolved.is_none());
+        alerts[open..].sort_by_key(|alert| std::cmp::Reverse(alert.resolved));
+        alerts.truncate(open + limit);
+        Json(alerts).into_response()
+    })
+    .await
+}
+
+/// An id stands for every time that its alert fired. `at` chooses the last that began by then.
+async fn find(app: State, Id(id): Id, Parameters(moment): Parameters<Moment>) -> Result<Alert, ApiError> {
+    let (at, live) = (moment.at.unwrap_or(Millis::MAX), app.hub.alerts().get(&id));
+    if let Some(alert) = live.clone().filter(|alert| alert.started <= at) {
+        return Ok(alert);
+    }
+    let past = app.dispatcher.store().read(move |db| past_alert(db, &id, at)).await.map_err(unreadable)?;
+    past.or(live).ok_or_else(|| ApiError::not_found("there is no such alert"))
+}
+
+async fn chart(app: State, id: Id, moment: Parameters<Moment>) -> Result<impl IntoResponse, ApiError> {
+    let alert = find(app.clone(), id, moment).await?;
+    let png = deliver::png(&app.hub, &alert).await.map_err(|_| ApiError::internal())?;
+    Ok(([(CONTENT_TYPE, Format::Png.media_type())], png))
+}
+
+async fn silences(app: State) -> Json<Vec<Silence>> {
+    Json(app.hub.alerts().silences().to_vec())
+}
+
+/// A form on another site cannot send JSON's content type, which `Json` insists on.
+async fn silence(
+    app: State,
+    request: Result<Json<SilenceRequest>, JsonRejection>,
+) -> Result<impl IntoResponse, ApiError> {
+    let Json(SilenceRequest { alert_id, shape_id, server, duration, comment }) =
+        request.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
+    let duration = humantime::parse_duration(&duration).ok();
+    let duration = duration
+        .filter(|duration| (Duration::from_secs(1)..=LONGEST_SILENCE).contains(duration))
+        .ok_or_else(|| ApiError::bad_request("`duration` must be like 30m or 2h, from a second to a year"))?;
+    // A silence that fits nothing would let someone believe that they will not be woken.
+    if alert_id.is_none() && shape_id.is_none() && server.is_none() {
+        return Err(ApiError::bad_request("give `alert_id`, `shape_id` or `server`"));
+    }
+    if shape_id.as_ref().is_some_and(|id| !id.parse().is_ok_and(|parsed: ShapeId| parsed.to_string() == *id))
+    {
+        return Err(ApiError::bad_request("`shape_id` must be a shape's 16 hexadecimal digits"));
+    }
+    if let Some(name) = server.as_ref().filter(|name| app.hub.server(name).is_none())
+        && !app.hub.alerts().open().any(|alert| *alert.server == **name)
+    {
+        return Err(ApiError::unknown_server());
+    }
+    if let Some(id) = &alert_id {
+        find(app.clone(), Id(id.clone()), Parameters(Moment { at: None })).await?;
+    }
+    let (id, created) = (format!("{:016x}", fastrand::u64(..)), now());
+    let until = created + duration.as_millis() as Millis;
+    let silence = Silence { id, alert_id, shape_id, server, comment, created, until };
+    app.hub
+        .change_silences(|silences| (silences.len() < MAX_SILENCES).then(|| silences.push(silence.clone())))
+        .ok_or_else(|| {
+            ApiError(StatusCode::CONFLICT, format!("the limit of {MAX_SILENCES} silences is reached"))
+        })?;
+    app.dispatcher.save().await;
+    Ok((StatusCode::CREATED, Json(silence)))
+}
+
+async fn end_silence(app: State, Id(id): Id) -> Result<StatusCode, ApiError> {
+    app.hub
+        .change_silences(|silences| silences.extract_if(.., |silence| silence.id == id).next())
+        .ok_or_else(|| ApiError::not_found("there is no such silence"))?;
+    app.dispatcher.save().await;
+    Ok(StatusCode::NO_CONTENT)
+}

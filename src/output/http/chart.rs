@@ -1,0 +1,82 @@
+//! `/chart.png` and `/chart.svg`: any series over any range, as a picture.
+
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use super::State;
+use super::api::Answer;
+use super::blocking_pool::Workload;
+use super::error::ApiError;
+use super::extract::Parameters;
+use super::request::Request;
+use crate::analysis::status::catalog::SERIES;
+use crate::hub::{Hub, Selection, now};
+use crate::output::chart::{Chart, Format, Line, MAX_LINES, Mark};
+
+const MAX_MARKS: usize = 100;
+const WIDTHS: std::ops::RangeInclusive<u32> = 320..=2000;
+const HEIGHTS: std::ops::RangeInclusive<u32> = 200..=1200;
+
+#[derive(Deserialize)]
+pub(super) struct Style {
+    title: Option<String>,
+    width: Option<u32>,
+    height: Option<u32>,
+    theme: Option<Theme>,
+    tz: Option<String>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Theme {
+    Light,
+    Dark,
+}
+
+pub(super) async fn png(app: State, request: Parameters<Request>, style: Parameters<Style>) -> Answer {
+    picture(app, request.0, style.0, Format::Png).await
+}
+
+pub(super) async fn svg(app: State, request: Parameters<Request>, style: Parameters<Style>) -> Answer {
+    picture(app, request.0, style.0, Format::Svg).await
+}
+
+async fn picture(app: State, request: Request, style: Style, format: Format) -> Answer {
+    let draw = move |hub: &Hub| chart(hub, &request, style)?.render(format).map_err(|_| ApiError::internal());
+    Ok(([(CONTENT_TYPE, format.media_type())], app.build(Workload::History, draw).await??).into_response())
+}
+
+fn chart(hub: &Hub, request: &Request, style: Style) -> Result<Chart, ApiError> {
+    let (series, server, (from, to)) = (request.series()?, request.one_server(hub)?, request.range()?);
+    let unit = SERIES[series[0]].unit;
+    if series.len() > MAX_LINES || series.iter().any(|index| SERIES[*index].unit != unit) {
+        return Err(ApiError::bad_request(format!("`names` must list up to {MAX_LINES} series of one unit")));
+    }
+    let mut chart =
+        Chart::new(style.title.unwrap_or_else(|| server.to_string()), unit, from, to.min(now().max(from)));
+    (chart.width, chart.height) = (style.width.unwrap_or(chart.width), style.height.unwrap_or(chart.height));
+    if !WIDTHS.contains(&chart.width) || !HEIGHTS.contains(&chart.height) {
+        return Err(ApiError::bad_request("`width` must be from 320 to 2000, and `height` from 200 to 1200"));
+    }
+    chart.dark = style.theme == Some(Theme::Dark);
+    if let Some(name) = style.tz {
+        chart.zone = TimeZone::get(&name)
+            .map_err(|_| ApiError::bad_request("`tz` must be a zone such as Europe/Paris"))?;
+    }
+
+    let mut columns = hub.history.series(&server, &series, from, to, chart.width as usize)?;
+    for id in series.iter().map(|index| SERIES[*index].id) {
+        let [values, min, max] = [&mut columns.values, &mut columns.min, &mut columns.max]
+            .map(|part| part.remove(id).unwrap_or_default());
+        // A series that this version lacks is left out.
+        if values.iter().any(Option::is_some) {
+            chart.lines.push(Line { name: id.replace('_', " "), values, min, max });
+        }
+    }
+    chart.times = columns.t;
+    let events = hub.history.events(&Selection::of(&server, from, to), MAX_MARKS)?;
+    chart.marks = events.into_iter().map(|event| Mark { time: event.time, label: event.text }).collect();
+    Ok(chart)
+}

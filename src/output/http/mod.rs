@@ -1,0 +1,131 @@
+//! The listener: the page, the websocket, the API and the Prometheus endpoints.
+
+mod alerts;
+mod api;
+mod blocking_pool;
+mod chart;
+mod error;
+mod extract;
+mod guard;
+mod history;
+mod listener;
+mod login;
+mod login_form;
+mod metrics;
+mod page;
+mod public_url;
+mod request;
+mod session;
+mod socket;
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+mod typescript;
+
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use parking_lot::RwLock;
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, watch};
+
+pub use guard::Gate;
+pub use listener::tls_acceptor;
+pub use login::Token;
+pub use public_url::PublicUrl;
+
+use crate::hub::Hub;
+use crate::output::deliver::Dispatcher;
+use crate::output::export;
+use blocking_pool::{BlockingPool, Workload};
+use error::ApiError;
+use session::Ended;
+
+const MAX_BODY_BYTES: usize = 64 << 10;
+
+pub struct App {
+    hub: Arc<Hub>,
+    dispatcher: Arc<Dispatcher>,
+    gate: RwLock<Arc<Gate>>,
+    /// Tells open websockets of each logout, and of each new gate.
+    ended: watch::Sender<Ended>,
+    export: RwLock<export::Options>,
+    pool: BlockingPool,
+    viewers: Arc<Semaphore>,
+}
+
+type State = axum::extract::State<Arc<App>>;
+
+impl App {
+    pub fn new(hub: Arc<Hub>, dispatcher: Arc<Dispatcher>, gate: Gate, export: export::Options) -> Self {
+        Self {
+            hub,
+            dispatcher,
+            gate: RwLock::new(Arc::new(gate)),
+            ended: watch::Sender::default(),
+            export: RwLock::new(export),
+            pool: BlockingPool::new(),
+            viewers: Arc::new(Semaphore::new(socket::MAX_VIEWERS)),
+        }
+    }
+
+    /// Open websockets stay open, unless their token is replaced.
+    pub fn reconfigure(&self, gate: Gate, export: export::Options) {
+        *self.gate.write() = Arc::new(gate);
+        self.ended.send_modify(|_| {});
+        *self.export.write() = export;
+    }
+
+    fn gate(&self) -> Arc<Gate> {
+        self.gate.read().clone()
+    }
+
+    /// Builds an answer off the threads that serve requests.
+    async fn build<T: Send + 'static>(
+        &self,
+        workload: Workload,
+        work: impl FnOnce(&Hub) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let hub = self.hub.clone();
+        self.pool.run(workload, move || work(&hub)).await
+    }
+}
+
+pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infallible {
+    let routes = Router::new()
+        .merge(page::routes())
+        .route("/healthz", get("ok\n"))
+        .route("/login", get(login::by_link).post(login::by_form))
+        .route("/logout", post(login::log_out))
+        .route("/api/v1/session", get(login::status))
+        .route("/ws", get(socket::upgrade))
+        .route("/metrics", get(metrics::all))
+        .route("/scrape", get(metrics::one))
+        .route("/api/v1/targets", get(metrics::targets))
+        .route("/api/v1/servers", get(api::servers))
+        .route("/api/v1/series", get(api::series))
+        .route("/api/v1/slow-operations", get(api::slow_operations))
+        .route("/api/v1/shapes", get(api::shapes))
+        .route("/api/v1/shapes/{id}", get(history::shape))
+        .route("/api/v1/scatter", get(history::scatter))
+        .route("/api/v1/events", get(history::events))
+        .route("/api/v1/history", get(history::status))
+        .route("/chart.png", get(chart::png))
+        .route("/chart.svg", get(chart::svg))
+        .route("/api/v1/advice", get(api::advice))
+        .route("/api/v1/indexes", get(api::indexes))
+        .route("/api/v1/current-operations", get(api::current_operations))
+        .route("/api/v1/collections", get(api::collections))
+        .merge(alerts::routes())
+        .fallback(async || ApiError::not_found("there is nothing at this path"))
+        .method_not_allowed_fallback(async || ApiError::wrong_method())
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(app.clone());
+    // Around the router, not in it: the guard takes the path prefix off before a route is chosen.
+    let guarded = Router::new()
+        .fallback_service(routes)
+        .layer(middleware::from_fn_with_state(app.clone(), guard::check));
+    listener::accept(listener, app, guarded).await
+}

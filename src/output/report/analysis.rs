@@ -1,0 +1,183 @@
+//! What is kept of a log while it is read. Its size does not depend on the log's.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::scatter::Scatter;
+use super::selection::Selection;
+use crate::analysis::shape::ShapeTable;
+use crate::analysis::slowlog::{LogEvent, Note};
+use crate::model::Millis;
+use crate::model::operation::SlowOperation;
+use crate::model::shape::Tier;
+
+/// How many versions, and how many times of restarts and elections, are listed. The counts go on.
+const MAX_LISTED: usize = 100;
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Totals {
+    pub operations: u64,
+    pub total_ms: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Occurrences {
+    pub count: u64,
+    pub times: Vec<Millis>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Transactions {
+    pub count: u64,
+    pub max_ms: Option<u64>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Connections {
+    pub opened: u64,
+    pub closed: u64,
+    pub most_open: Option<u64>,
+}
+
+/// Slow lines that are no operations.
+#[derive(Debug, Default, Serialize)]
+pub struct SetAside {
+    pub idle_waits: u64,
+    pub applied_oplog_entries: u64,
+    pub in_progress: u64,
+    pub own_commands: u64,
+}
+
+/// What a log says beside its slow operations.
+#[derive(Debug, Default, Serialize)]
+pub struct Events {
+    pub versions: Vec<Arc<str>>,
+    /// Every start of a server, the log's first included.
+    pub restarts: Occurrences,
+    /// Elections that the server won.
+    pub elections: Occurrences,
+    pub step_downs: Occurrences,
+    pub slow_transactions: Transactions,
+    pub connections: Connections,
+    pub set_aside: SetAside,
+}
+
+pub struct Analysis {
+    pub threshold_ms: u64,
+    pub selection: Selection,
+    pub files: Vec<String>,
+    /// What the reader of a report must know to trust it, such as that a file was cut short.
+    pub warnings: Vec<String>,
+    pub lines: u64,
+    /// MongoDB entries of any kind, selected or not.
+    pub entries: u64,
+    pub unreadable_lines: u64,
+    /// The times of the first and the last selected entry.
+    pub span: Option<(Millis, Millis)>,
+    pub table: ShapeTable,
+    pub events: Events,
+    pub(super) scatter: Option<Scatter>,
+    totals: [Totals; 2],
+}
+
+impl Analysis {
+    pub fn new(threshold_ms: u64, selection: Selection, max_shapes: usize) -> Self {
+        Self {
+            threshold_ms,
+            selection,
+            files: Vec::new(),
+            warnings: Vec::new(),
+            lines: 0,
+            entries: 0,
+            unreadable_lines: 0,
+            span: None,
+            table: ShapeTable::with_capacity_limit(max_shapes).folding(),
+            events: Events::default(),
+            scatter: None,
+            totals: Default::default(),
+        }
+    }
+
+    /// Also keeps what the chart of duration against time needs.
+    pub fn keep_chart(&mut self, with_internal: bool) {
+        self.scatter = Some(Scatter::new(with_internal));
+    }
+
+    pub fn totals(&self, tier: Tier) -> Totals {
+        self.totals[tier as usize]
+    }
+
+    /// The tier of the headline: the servers', unless only routers logged anything.
+    pub fn tier(&self) -> Tier {
+        let has = |tier| self.totals(tier).operations > 0;
+        if has(Tier::Router) && !has(Tier::Server) { Tier::Router } else { Tier::Server }
+    }
+
+    pub fn add(&mut self, event: &LogEvent) {
+        self.entries += 1;
+        let time = match event {
+            LogEvent::Unreadable => return self.unreadable_lines += 1,
+            LogEvent::Operation(SlowOperation { time, .. }) | LogEvent::Note { time, .. } => *time,
+        };
+        if !self.selection.has_time(time) {
+            return;
+        }
+        self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        match event {
+            LogEvent::Operation(operation) if self.selection.has_names(operation) => {
+                self.add_operation(operation)
+            }
+            LogEvent::Note { note, .. } => self.events.add(time, note),
+            _ => {}
+        }
+    }
+
+    fn add_operation(&mut self, operation: &SlowOperation) {
+        let totals = &mut self.totals[operation.shape.tier as usize];
+        totals.operations += 1;
+        totals.total_ms = totals.total_ms.saturating_add(operation.duration_ms);
+        self.table.add(operation);
+        if let Some(scatter) = &mut self.scatter {
+            scatter.add(operation);
+        }
+    }
+}
+
+impl Events {
+    fn add(&mut self, time: Millis, note: &Note) {
+        match note {
+            Note::IdleWait => self.set_aside.idle_waits += 1,
+            Note::AppliedOplogEntry => self.set_aside.applied_oplog_entries += 1,
+            Note::InProgress => self.set_aside.in_progress += 1,
+            Note::OwnCommand => self.set_aside.own_commands += 1,
+            Note::Transaction { duration_ms } => {
+                self.slow_transactions.count += 1;
+                self.slow_transactions.max_ms = self.slow_transactions.max_ms.max(Some(*duration_ms));
+            }
+            Note::Started => self.restarts.add(time),
+            Note::BecamePrimary => self.elections.add(time),
+            Note::SteppedDown => self.step_downs.add(time),
+            Note::Version(version)
+                if self.versions.len() < MAX_LISTED && !self.versions.contains(version) =>
+            {
+                self.versions.push(version.clone());
+            }
+            Note::ConnectionOpened { now_open } => {
+                self.connections.opened += 1;
+                self.connections.most_open = self.connections.most_open.max(*now_open);
+            }
+            Note::ConnectionClosed => self.connections.closed += 1,
+            _ => {}
+        }
+    }
+}
+
+impl Occurrences {
+    fn add(&mut self, time: Millis) {
+        self.count += 1;
+        if self.times.len() < MAX_LISTED {
+            self.times.insert(self.times.partition_point(|earlier| *earlier <= time), time);
+        }
+    }
+}

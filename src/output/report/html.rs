@@ -1,0 +1,123 @@
+//! The report as one HTML file that needs nothing else and runs no script.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use strum::VariantArray;
+
+use super::baseline::{Change, Comparison};
+use super::{Report, View, advice, charts, facts};
+use crate::analysis::diagnose::rank;
+use crate::model::summary::ShapeSummary;
+use crate::model::text::html_escaped as escape;
+
+const HEAD: &str = concat!(
+    r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Slow operations · leafwatch</title>
+<style>
+"#,
+    include_str!("report.css"),
+    "</style>\n"
+);
+
+pub fn render(report: &Report, view: View) -> Result<String> {
+    let mut page = String::from(HEAD);
+    writeln!(
+        page,
+        "<header><p class=brand>leafwatch report</p><h1>{}</h1>",
+        escape(&facts::headline(report))
+    )?;
+    writeln!(page, "<p class=note>{}</p></header>", escape(&report.analysis.files.join(", ")))?;
+    for warning in &report.analysis.warnings {
+        writeln!(page, "<p class=warning>{}</p>", escape(warning))?;
+    }
+    writeln!(page, "<section>{}</section>", list("overview", &facts::overview(report)))?;
+    write_advice(&mut page, report, view)?;
+    if let Some(chart) = charts::duration_against_time(report)? {
+        let key = "A darker dot stands for more operations. Lines mark <b class=restart>restarts</b> and <b class=election>elections</b>.";
+        writeln!(page, "<section><h2>Duration against time</h2>{chart}<p class=note>{key}</p></section>")?;
+    }
+    if let Some(chart) = charts::time_by_namespace(report, view)? {
+        writeln!(page, "<section><h2>Slow time by namespace</h2>{chart}</section>")?;
+    }
+    if let Some(comparison) = &report.comparison {
+        write_comparison(&mut page, comparison, view)?;
+    }
+    let (shapes, left_out) = report.visible_shapes(view);
+    write!(page, "<section><h2>Shapes by total time</h2><table><thead><tr><th>Shape")?;
+    for heading in facts::FIGURE_HEADINGS {
+        write!(page, "<th class=figure>{heading}")?;
+    }
+    writeln!(page, "<tbody>")?;
+    for shape in shapes {
+        write_shape(&mut page, shape)?;
+    }
+    writeln!(page, "</table><p class=note>{}</p></section></html>", left_out.join(" "))?;
+    Ok(page)
+}
+
+fn write_shape(page: &mut String, shape: &ShapeSummary) -> Result<()> {
+    write!(page, "<tr><td><b>{}</b>", escape(&facts::title(shape)))?;
+    for mark in facts::marks(shape) {
+        write!(page, " <span class=mark>{mark}</span>")?;
+    }
+    if !shape.other {
+        write!(page, "<code>{}</code>", escape(&shape.shape))?;
+    }
+    page.push_str(&list("details", &facts::details(shape)));
+    for figure in facts::figures(shape) {
+        write!(page, "<td class=figure>{figure}")?;
+    }
+    Ok(writeln!(page)?)
+}
+
+fn write_advice(page: &mut String, report: &Report, view: View) -> Result<()> {
+    let ranked = rank(&report.shapes);
+    let (shown, left_out) = advice::visible(&ranked, view.top);
+    if shown.is_empty() {
+        return Ok(());
+    }
+    write!(page, "<section><h2>{}</h2><table>", advice::HEADING)?;
+    for index in shown {
+        write!(page, "<tr><td><code class=command>{}</code>", escape(&index.advice.command))?;
+        for line in advice::served(index) {
+            write!(page, "<p class=note>{}</p>", escape(&line))?;
+        }
+        writeln!(page, "<td class=figure>{}", advice::saving(index))?;
+    }
+    Ok(writeln!(page, "</table><p class=note>{}</p></section>", left_out.unwrap_or_default())?)
+}
+
+fn write_comparison(page: &mut String, comparison: &Comparison, view: View) -> Result<()> {
+    write!(
+        page,
+        "<section><h2>{}</h2><table>",
+        escape(&facts::comparison_headline(comparison, view.internal))
+    )?;
+    for &change in Change::VARIANTS {
+        for found in facts::differences(comparison, view.internal)
+            .filter(|found| found.change == change)
+            .take(view.top)
+        {
+            let (name, title) = (change.name(), escape(&format!("{} {}", found.operation, found.namespace)));
+            write!(page, "<tr><td><span class=\"mark {name}\">{name}</span> <b>{title}</b>")?;
+            writeln!(
+                page,
+                "<code>{}</code><td class=figure>{}",
+                escape(&found.shape),
+                facts::movement(found)
+            )?;
+        }
+    }
+    Ok(writeln!(page, "</table></section>")?)
+}
+
+fn list(class: &str, lines: &[(&str, String)]) -> String {
+    let items: String =
+        lines.iter().map(|(label, text)| format!("<dt>{label}<dd>{}", escape(text))).collect();
+    format!("<dl class={class}>{items}</dl>")
+}

@@ -1,0 +1,57 @@
+//! The report as one JSON object.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::analysis::{Events, Totals};
+use super::{Comparison, Report};
+use crate::analysis::diagnose::rank;
+use crate::model::Millis;
+use crate::model::diagnosis::RankedAdvice;
+use crate::model::shape::Tier;
+use crate::model::summary::ShapeSummary;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    threshold_ms: u64,
+    lines: u64,
+    unreadable_lines: u64,
+    #[serde(flatten)]
+    totals: Totals,
+    /// The tier that `totals` are of.
+    tier: Tier,
+    router: Option<Totals>,
+    files: &'a [String],
+    warnings: &'a [String],
+    from: Option<Millis>,
+    to: Option<Millis>,
+    #[serde(flatten)]
+    events: &'a Events,
+    shapes: &'a [ShapeSummary],
+    advice: Vec<RankedAdvice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<&'a Comparison>,
+}
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let analysis = &report.analysis;
+    let document = Document {
+        threshold_ms: analysis.threshold_ms,
+        lines: analysis.lines,
+        unreadable_lines: analysis.unreadable_lines,
+        totals: analysis.totals(analysis.tier()),
+        tier: analysis.tier(),
+        router: Some(analysis.totals(Tier::Router)).filter(|totals| totals.operations > 0),
+        files: &analysis.files,
+        warnings: &analysis.warnings,
+        from: analysis.span.map(|span| span.0),
+        to: analysis.span.map(|span| span.1),
+        events: &analysis.events,
+        shapes: &report.shapes,
+        advice: rank(&report.shapes),
+        baseline: report.comparison.as_ref(),
+    };
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}

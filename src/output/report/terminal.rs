@@ -1,0 +1,89 @@
+//! The report as plain text. Whatever came from the log goes through `printable`.
+
+use std::io::{self, Write};
+
+use strum::VariantArray;
+
+use super::baseline::{Change, Comparison};
+use super::{Report, View, advice, facts};
+use crate::analysis::diagnose::rank;
+use crate::model::summary::ShapeSummary;
+use crate::model::text::{printable, shortened};
+
+const FIGURE_WIDTHS: [usize; 7] = [9, 10, 9, 9, 9, 9, 14];
+/// JSON, CSV and HTML have the rest of a longer shape.
+const MAX_SHAPE_BYTES: usize = 600;
+
+pub fn write(report: &Report, view: View, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{}", facts::headline(report))?;
+    let (shapes, left_out) = report.visible_shapes(view);
+    if !shapes.is_empty() {
+        writeln!(out)?;
+        write_figures("#", &facts::FIGURE_HEADINGS, out)?;
+    }
+    for (index, shape) in shapes.iter().enumerate() {
+        write_shape(index + 1, shape, out)?;
+        writeln!(out)?;
+    }
+    for sentence in &left_out {
+        writeln!(out, "{sentence}")?;
+    }
+    if shapes.is_empty() || !left_out.is_empty() {
+        writeln!(out)?;
+    }
+    write_advice(report, view, out)?;
+    for (label, text) in facts::overview(report) {
+        writeln!(out, "{label:<15}{}", printable(&text))?;
+    }
+    report.comparison.as_ref().map_or(Ok(()), |comparison| write_comparison(comparison, view, out))
+}
+
+fn write_figures(rank: &str, figures: &[impl AsRef<str>], out: &mut impl Write) -> io::Result<()> {
+    write!(out, "{rank:>3}")?;
+    for (figure, width) in figures.iter().zip(FIGURE_WIDTHS) {
+        write!(out, " {:>width$}", figure.as_ref())?;
+    }
+    writeln!(out)
+}
+
+fn write_shape(rank: usize, shape: &ShapeSummary, out: &mut impl Write) -> io::Result<()> {
+    write_figures(&rank.to_string(), &facts::figures(shape), out)?;
+    let marks: String = facts::marks(shape).map(|mark| format!(" [{mark}]")).collect();
+    let text = if shape.other { "".into() } else { shortened(&shape.shape, MAX_SHAPE_BYTES) };
+    writeln!(out, "     {}", printable(format!("{}{marks} {text}", facts::title(shape)).trim_end()))?;
+    for (label, text) in facts::details(shape) {
+        writeln!(out, "       {label:<8}{}", printable(&text))?;
+    }
+    Ok(())
+}
+
+fn write_advice(report: &Report, view: View, out: &mut impl Write) -> io::Result<()> {
+    let ranked = rank(&report.shapes);
+    let (shown, left_out) = advice::visible(&ranked, view.top);
+    if shown.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", advice::HEADING)?;
+    for index in shown {
+        writeln!(out, "{:>13}  {}", advice::saving(index), index.advice.command)?;
+        for line in advice::served(index) {
+            writeln!(out, "{:17}{}", "", printable(&line))?;
+        }
+    }
+    writeln!(out, "{}", left_out.map(|sentence| sentence + "\n").unwrap_or_default())
+}
+
+fn write_comparison(comparison: &Comparison, view: View, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "\n{}", printable(&facts::comparison_headline(comparison, view.internal)))?;
+    for &change in Change::VARIANTS {
+        let differences =
+            facts::differences(comparison, view.internal).filter(|found| found.change == change);
+        for difference in differences.take(view.top) {
+            let shape = shortened(&difference.shape, MAX_SHAPE_BYTES);
+            let title = format!("{} {} {shape}", difference.operation, difference.namespace);
+            writeln!(out, "  {:<7}{}", change.name(), printable(title.trim_end()))?;
+            writeln!(out, "         {}", facts::movement(difference))?;
+        }
+    }
+    Ok(())
+}

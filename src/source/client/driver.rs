@@ -1,0 +1,74 @@
+//! The `mongodb` crate, for servers from 4.4.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bson::RawDocumentBuf;
+use mongodb::Client;
+use mongodb::error::ErrorKind;
+use mongodb::options::{ClientOptions, ServerMonitoringMode, Tls};
+use tokio::sync::Mutex;
+
+use super::target::{Access, Address};
+use super::{CONNECT_TIMEOUT, Channel, Error};
+
+/// Our own polls show whether the server is up, so the driver's monitor has little to add.
+const HEARTBEAT: Duration = Duration::from_secs(60);
+
+/// Two pooled connections and the monitor's make three. serverStatus shares the fast channel's,
+/// since these servers answer it under any lock.
+pub(super) struct Driver {
+    client: Client,
+    fast: Mutex<()>,
+    slow: Mutex<()>,
+    /// After a failed connection the driver waits for its monitor before it says anything, so we do not ask it.
+    broken: AtomicBool,
+}
+
+impl Driver {
+    pub(super) fn new(address: &Address, access: &Access) -> Result<Self, Error> {
+        let mut options = ClientOptions::default();
+        options.hosts = vec![address.0.clone()];
+        options.direct_connection = Some(!access.load_balanced);
+        options.load_balanced = Some(access.load_balanced);
+        options.credential = access.credential.clone();
+        options.tls = access.tls.clone().map(Tls::Enabled);
+        options.compressors = access.compressors.clone();
+        options.app_name = Some(access.application().to_owned());
+        options.max_pool_size = Some(2);
+        options.server_monitoring_mode = Some(ServerMonitoringMode::Poll);
+        options.heartbeat_freq = Some(HEARTBEAT);
+        options.connect_timeout = Some(CONNECT_TIMEOUT);
+        options.server_selection_timeout = Some(CONNECT_TIMEOUT);
+        options.retry_reads = Some(false);
+        options.retry_writes = Some(false);
+        Ok(Self {
+            client: Client::with_options(options)?,
+            fast: Mutex::default(),
+            slow: Mutex::default(),
+            broken: AtomicBool::default(),
+        })
+    }
+
+    pub(super) async fn run(
+        &self,
+        channel: Channel,
+        database: &str,
+        command: RawDocumentBuf,
+    ) -> Result<RawDocumentBuf, Error> {
+        let _turn = if channel == Channel::Blocking { &self.slow } else { &self.fast }.lock().await;
+        if channel == Channel::Blocking {
+            // It then follows a fast command on that one's connection, and wakes no second thread of the server.
+            drop(self.fast.lock().await);
+        }
+        if self.broken.load(Ordering::Relaxed) {
+            return Err(Error::Network("the connection was lost".to_owned()));
+        }
+        let outcome = self.client.database(database).run_raw_command(command).as_raw().await;
+        let is_lost = |error: &mongodb::error::Error| {
+            matches!(*error.kind, ErrorKind::Io(_) | ErrorKind::ConnectionPoolCleared { .. })
+        };
+        self.broken.fetch_or(outcome.as_ref().is_err_and(is_lost), Ordering::Relaxed);
+        Ok(outcome?)
+    }
+}

@@ -1,0 +1,5 @@
+//! Everything that reads from the outside. A source gets a sender and a stop signal, and sends observations.
+
+pub mod client;
+pub mod log;
+pub mod mongod;

@@ -1,0 +1,23 @@
+//! Measures databases and collections in the slow channel, on a budget.
+
+mod busiest;
+mod indexes;
+mod sizes;
+
+pub(super) use sizes::storage_stats;
+
+use super::session::Session;
+
+pub(super) async fn run(session: &Session<'_>) {
+    // A router holds no collections, and its shards are watched themselves.
+    if session.is_router() {
+        tokio::join!(sizes::measure_databases(session), indexes::read_shard_keys(session));
+        return;
+    }
+    tokio::join!(
+        busiest::run(session),
+        indexes::follow_advice(session),
+        sizes::measure_databases(session),
+        sizes::measure_collections(session)
+    );
+}

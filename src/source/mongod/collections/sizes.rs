@@ -1,0 +1,164 @@
+//! Walks the databases and the collections, measuring each.
+
+use std::time::Duration;
+
+use bson::{RawDocumentBuf, rawdoc};
+
+use super::indexes::look;
+use crate::analysis::status::sizes::{collection_stats, database_stats};
+use crate::hub::now;
+use crate::model::collections::{is_application_data, is_servers_own};
+use crate::model::reply::Reply;
+use crate::model::server::Feature;
+use crate::source::client::{Channel, Error, Find, first_batch, wire_version};
+use crate::source::mongod::pace::{Budget, Pace};
+use crate::source::mongod::session::Session;
+
+/// The pause between two walks, however quick they are.
+const REST: Duration = Duration::from_secs(60);
+/// Past this, a server's further collections are not measured.
+const MAX_COLLECTIONS: usize = 100_000;
+/// A collection that is gone (26, and 40280 on 4.2) or a view (166): about one name, not about the command.
+pub(super) const GONE_OR_VIEW: [i64; 3] = [26, 166, 40280];
+
+pub(super) async fn measure_databases(session: &Session<'_>) {
+    let (mut pace, mut budget) = (Pace::new(Feature::DatabaseSizes), Budget::new());
+    loop {
+        let outcome = walk_databases(session, &mut budget).await;
+        pace.note(session, outcome);
+        pace.wait_for_poll(session, REST).await;
+    }
+}
+
+async fn walk_databases(session: &Session<'_>, budget: &mut Budget) -> Result<(), Error> {
+    let names = budget.spend(session.database_names()).await?;
+    session.server.collections().keep_databases(&names);
+    let mut walk = Walk::default();
+    for name in names {
+        if let Some(reply) = walk.note(budget.spend(session.slow(&name, rawdoc! { "dbStats": 1 })).await) {
+            session.server.collections().set_database(database_stats(name, &reply, now()));
+        }
+    }
+    walk.outcome()
+}
+
+pub(super) async fn measure_collections(session: &Session<'_>) {
+    let (mut pace, mut index_use) = (Pace::new(Feature::CollectionSizes), Pace::new(Feature::IndexUse));
+    let mut budget = Budget::new();
+    loop {
+        let outcome = walk_collections(session, &mut budget, &mut index_use).await;
+        pace.note(session, outcome);
+        pace.wait_for_poll(session, REST).await;
+    }
+}
+
+async fn walk_collections(
+    session: &Session<'_>,
+    budget: &mut Budget,
+    index_use: &mut Pace,
+) -> Result<(), Error> {
+    let mut walk = Walk::default();
+    let (mut namespaces, asked) = (Vec::new(), session.server.clock());
+    for database in budget.spend(session.database_names()).await? {
+        if is_servers_own(&database) {
+            continue;
+        }
+        let listed = budget.spend(list_collections(session, &database)).await;
+        // The monitoring role can list collections only from 4.0. Before that, `top` names those in use.
+        let listed = listed.unwrap_or_else(|_| session.server.collections().known_in(&database));
+        namespaces.extend(
+            listed
+                .into_iter()
+                .map(|name| format!("{database}.{name}"))
+                .filter(|name| is_application_data(name)),
+        );
+    }
+    session.server.indexes().keep(&namespaces, asked);
+    let mut queue = session.server.collections().plan_walk(namespaces, now());
+    queue.truncate(MAX_COLLECTIONS);
+    for namespace in queue {
+        let (database, name) = namespace.split_once('.').unwrap_or_default();
+        let Some(stats) = walk.note(budget.spend(storage_stats(session, database, name)).await) else {
+            continue;
+        };
+        let mut uses = Vec::new();
+        if index_use.is_due() {
+            uses = index_use.note(session, budget.spend(look(session, &namespace)).await).unwrap_or_default();
+        }
+        session.server.collections().set_collection(collection_stats(namespace, &stats, &uses, now()));
+    }
+    walk.outcome()
+}
+
+async fn list_collections(session: &Session<'_>, database: &str) -> Result<Vec<String>, Error> {
+    if !session.is_at_least(wire_version::V3_0) {
+        let find = Find {
+            database,
+            collection: "system.namespaces",
+            limit: MAX_COLLECTIONS as i32,
+            ..Find::default()
+        };
+        let entries = session.connection.find(Channel::Blocking, find).await?;
+        return Ok(entries
+            .iter()
+            .filter_map(|entry| Some(entry.text("name")?.split_once('.')?.1.to_owned()))
+            .collect());
+    }
+    let command = rawdoc! {
+        "listCollections": 1, "nameOnly": true, "authorizedCollections": true, "cursor": { "batchSize": MAX_COLLECTIONS as i32 },
+    };
+    let reply = session.slow(database, command).await?;
+    let stored = first_batch(&reply).filter(|entry| entry.text("type") != Some("view"));
+    Ok(stored.filter_map(|entry| entry.text("name")).map(str::to_owned).collect())
+}
+
+/// A collection's figures, laid out as `collStats` gives them.
+pub(in crate::source::mongod) async fn storage_stats(
+    session: &Session<'_>,
+    database: &str,
+    name: &str,
+) -> Result<RawDocumentBuf, Error> {
+    // `collStats` is deprecated from 6.2, and logs a warning there.
+    if !session.is_at_least(wire_version::V3_6) {
+        return session.slow(database, rawdoc! { "collStats": name }).await;
+    }
+    // The storage engine's details are tens of kilobytes for each collection and index.
+    let wanted = rawdoc! {
+        "count": 1, "size": 1, "avgObjSize": 1, "storageSize": 1, "totalIndexSize": 1, "indexSizes": 1,
+        "capped": 1, "max": 1, "maxSize": 1, "wiredTiger": { "cache": { "bytes written from cache": 1 } },
+    };
+    let command = rawdoc! {
+        "aggregate": name,
+        "pipeline": [{ "$collStats": { "storageStats": {} } }, { "$project": { "storageStats": wanted } }],
+        "cursor": {},
+    };
+    let reply = session.slow(database, command).await?;
+    Ok(first_batch(&reply)
+        .next()
+        .and_then(|row| row.section("storageStats"))
+        .map(ToOwned::to_owned)
+        .unwrap_or_default())
+}
+
+/// One name that fails does not stop a walk. The feature is off only if every name failed.
+#[derive(Default)]
+struct Walk {
+    any_worked: bool,
+    failure: Option<Error>,
+}
+
+impl Walk {
+    fn note<T>(&mut self, outcome: Result<T, Error>) -> Option<T> {
+        self.any_worked |= outcome.is_ok();
+        let about_the_name = |error: &Error| error.code().is_some_and(|code| GONE_OR_VIEW.contains(&code));
+        outcome
+            .map_err(|error| {
+                self.failure = Some(error).filter(|error| !about_the_name(error)).or(self.failure.take())
+            })
+            .ok()
+    }
+
+    fn outcome(self) -> Result<(), Error> {
+        self.failure.filter(|_| !self.any_worked).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,163 @@
+//! Parses one source's lines, and hands the hub what is news and what is only the recent past.
+
+use std::sync::Arc;
+
+use jiff::tz::{Offset, TimeZone};
+
+use crate::analysis::slowlog::{self, LogEvent, LogReader};
+use crate::hub::{Hub, LogBatch, Server, now};
+use crate::model::Millis;
+use crate::model::position::LogCursor;
+
+/// A file is taken for something else after this many lines without one log entry.
+const FOREIGN_LINES: usize = 10;
+const QUARTER_HOUR_MS: Millis = 15 * 60_000;
+/// How old a line that is new to us can be, for its stamp to give away the server's zone.
+const FRESH_MS: Millis = 60_000;
+/// How far our idea of a server's clock can be from it.
+const CLOCK_ERROR_MS: Millis = 2000;
+const MAX_OFFSET_MS: Millis = 14 * 3_600_000;
+
+#[derive(Clone)]
+pub(super) struct Destination {
+    pub hub: Arc<Hub>,
+    pub server: Arc<Server>,
+    pub watched_since: Millis,
+}
+
+pub(super) struct Intake {
+    destination: Destination,
+    reader: LogReader,
+    zone: TimeZone,
+    /// Until the source has been read to its end once.
+    is_past: bool,
+    /// How many lines have come, until one of them is a log entry.
+    foreign_lines: Option<usize>,
+    /// While it is unknown where an earlier source or run stopped: the time up to which that has delivered
+    /// everything, and how many operations of exactly that time.
+    delivered: Option<(Millis, u64)>,
+}
+
+impl Intake {
+    pub fn new(destination: Destination) -> Self {
+        let delivered = delivered(&destination.server);
+        let zone = TimeZone::system();
+        let reader = LogReader::new(settings(&destination, zone.clone()));
+        Self { reader, destination, zone, is_past: true, foreign_lines: Some(0), delivered }
+    }
+
+    pub fn take_bytes(&mut self, bytes: &[u8], place: LogCursor) {
+        self.foreign_lines =
+            self.foreign_lines.map(|lines| lines + memchr::memchr_iter(b'\n', bytes).count());
+        self.deliver(0, Some(place), |reader, mut emit| reader.push_bytes(bytes, &mut emit));
+    }
+
+    /// Reads again what was delivered last, so as to go on as if nothing had stopped.
+    pub fn replay_bytes(&mut self, bytes: &[u8]) {
+        self.delivered = None;
+        self.reader.push_bytes(bytes, &mut drop);
+    }
+
+    /// `replayed` is for entries what `replay_bytes` is for bytes.
+    pub fn take_entries(
+        &mut self,
+        replayed: Option<&[String]>,
+        entries: &[String],
+        missed_lines: u64,
+        place: LogCursor,
+    ) {
+        if let Some(zone) =
+            entries.last().and_then(|newest| self.zone_of(newest)).filter(|zone| *zone != self.zone)
+        {
+            self.reader = LogReader::new(settings(&self.destination, zone.clone()));
+            self.zone = zone;
+        }
+        if let Some(replayed) = replayed {
+            self.delivered = None;
+            replayed.iter().for_each(|entry| self.reader.push_entry(entry.as_bytes(), &mut drop));
+        }
+        self.deliver(missed_lines, Some(place), |reader, mut emit| {
+            entries.iter().for_each(|entry| reader.push_entry(entry.as_bytes(), &mut emit));
+        });
+    }
+
+    /// A gap of unknown size counts as one line. With the place lost, what follows may also repeat what came before.
+    pub fn note_gap(&mut self) {
+        self.delivered = delivered(&self.destination.server);
+        self.deliver(1, None, |_, _| {});
+    }
+
+    pub fn end_stream(&mut self) {
+        self.deliver(0, None, |reader, mut emit| reader.finish(&mut emit));
+    }
+
+    pub fn is_no_log(&self) -> bool {
+        self.foreign_lines >= Some(FOREIGN_LINES)
+    }
+
+    pub fn caught_up(&mut self) {
+        (self.is_past, self.delivered) = (false, None);
+    }
+
+    fn deliver(
+        &mut self,
+        missed_lines: u64,
+        place: Option<LogCursor>,
+        read: impl FnOnce(&mut LogReader, &mut dyn FnMut(LogEvent)),
+    ) {
+        let skew = self.destination.server.skew_ms();
+        let watched_since = self.destination.watched_since.saturating_add(skew);
+        let mut batch = LogBatch { missed_lines, place, ..LogBatch::default() };
+        self.reader.set_threshold_ms(self.destination.hub.settings.threshold_ms());
+        self.reader.set_now(now().saturating_add(skew));
+        let mut take = |event| match (event, &mut self.delivered) {
+            (LogEvent::Operation(operation), Some((until, _))) if operation.time < *until => {}
+            (LogEvent::Operation(operation), Some((until, left @ 1..))) if operation.time == *until => {
+                *left -= 1
+            }
+            (LogEvent::Operation(operation), _) if self.is_past && operation.time < watched_since => {
+                batch.backfill.push(operation)
+            }
+            (LogEvent::Operation(operation), _) => batch.live.push(operation),
+            (LogEvent::Unreadable, _) => batch.unreadable_lines += 1,
+            (LogEvent::Note { note: slowlog::Note::OwnCommand, .. }, _) => batch.own_lines += 1,
+            _ => {}
+        };
+        read(&mut self.reader, &mut |event| {
+            self.foreign_lines = None;
+            take(event);
+        });
+        self.destination.hub.record(&self.destination.server, batch);
+    }
+
+    /// Before 2.6 stamps are in the server's zone and do not name it. A line that was just written shows which it is.
+    fn zone_of(&self, newest: &str) -> Option<TimeZone> {
+        if slowlog::has_zone(newest.as_bytes()) {
+            return None;
+        }
+        let server_now = self.destination.server.clock();
+        let as_utc = slowlog::Settings {
+            now: server_now + MAX_OFFSET_MS,
+            ..settings(&self.destination, TimeZone::UTC)
+        };
+        let ahead = slowlog::line_time(newest.as_bytes(), &as_utc)? - server_now;
+        let offset = (ahead + QUARTER_HOUR_MS / 2).div_euclid(QUARTER_HOUR_MS) * QUARTER_HOUR_MS;
+        let plausible = (ahead - offset).abs() <= FRESH_MS && offset.abs() <= MAX_OFFSET_MS;
+        Some(TimeZone::fixed(Offset::from_seconds((offset / 1000) as i32).ok().filter(|_| plausible)?))
+    }
+}
+
+fn delivered(server: &Server) -> Option<(Millis, u64)> {
+    // One line with a stamp in the future must not hide all that come before then.
+    let latest = (server.clock().saturating_add(CLOCK_ERROR_MS), 0);
+    server.recorder.log_position().newest.map(|newest| newest.min(latest))
+}
+
+fn settings(destination: &Destination, zone: TimeZone) -> slowlog::Settings {
+    slowlog::Settings {
+        threshold_ms: destination.hub.settings.threshold_ms(),
+        zone,
+        now: now(),
+        ..Default::default()
+    }
+}

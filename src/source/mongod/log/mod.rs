@@ -1,0 +1,175 @@
+//! Chooses where a server's log is read from, and reads it.
+
+mod intake;
+mod locate;
+mod ring;
+mod sources;
+mod stale_file;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bson::{RawDocument, rawdoc};
+use tokio::time::Instant;
+
+use super::pace::Pace;
+use super::session::Session;
+use super::watcher::Job;
+use crate::analysis::slowlog;
+use crate::hub::{Server, now};
+use crate::model::Millis;
+use crate::model::coverage::LogSource;
+use crate::model::position::{LogCursor, START_WOBBLE_MS};
+use crate::model::server::Feature;
+use crate::model::text::printable;
+use intake::{Destination, Intake};
+use locate::Found;
+use ring::{Ring, RingCursor};
+use sources::FollowedFile;
+
+/// Each getLog returns the whole ring, so without a sign of a slow operation it is fetched only this often.
+const IDLE_FETCH: Duration = Duration::from_secs(5);
+const BUSY_FETCH: Duration = Duration::from_secs(1);
+/// A file that was once the server's, or that we may not read, is looked for again after the first time, doubling to
+/// the second.
+const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+
+/// Outlives connections, so that no line is read twice after a reconnect.
+pub(super) struct LogWatch {
+    destination: Destination,
+    source: Source,
+    had_file: bool,
+    /// By the server's clock: since when a file has delivered nothing, until getLog has taken over from it.
+    blind_since: Option<Millis>,
+}
+
+enum Source {
+    Undecided,
+    /// `--log-file`, which is read whether or not the server answers.
+    Given(Option<FollowedFile>),
+    OwnFile(PathBuf, Option<FollowedFile>),
+    GetLog(RingCursor, Box<Intake>),
+}
+
+impl LogWatch {
+    pub fn new(job: &Job, server: &Arc<Server>) -> Self {
+        let destination = Destination { hub: job.hub.clone(), server: server.clone(), watched_since: now() };
+        let source = job
+            .log_file
+            .as_deref()
+            .map_or(Source::Undecided, |path| Source::Given(sources::read(path, &destination)));
+        Self { destination, source, had_file: false, blind_since: None }
+    }
+
+    /// `same_run` is false if the server has restarted since the last connection.
+    pub async fn run(&mut self, session: &Session<'_>, same_run: bool) {
+        if let Source::Given(file) = &self.source {
+            let Some(file) = file else { return };
+            loop {
+                stale_file::noticed(session, file).await;
+                file.mark_deserted();
+            }
+        }
+        if !(same_run && matches!(self.source, Source::OwnFile(..))) {
+            self.read_ring(session, same_run).await;
+        }
+        while let Source::OwnFile(path, Some(file)) = &self.source {
+            let reason = tokio::select! {
+                () = stale_file::noticed(session, file) => "its lines do not arrive in",
+                () = stale_file::unreadable(session, file) => "leafwatch cannot read",
+            };
+            let server = &self.destination.server;
+            let message = format!("{}: using getLog, since {reason} {}", server.name, path.display());
+            tracing::warn!("{}", printable(&message));
+            self.blind_since = Some(server.clock() - file.activity().grew.elapsed().as_millis() as Millis);
+            self.source = Source::Undecided;
+            self.read_ring(session, true).await;
+        }
+    }
+
+    /// Returns once the server's own file is followed.
+    async fn read_ring(&mut self, session: &Session<'_>, mut same_run: bool) {
+        let mut pace = Pace::new(Feature::SlowLog);
+        let may_be_local = session.connection.is_local && !session.job.options.getlog_only;
+        let (mut look_at, mut look_again) = (may_be_local.then(Instant::now), LOOK_AGAIN.0);
+        let mut last_fetch = Instant::now();
+        loop {
+            let Some(reply) = pace.note(session, session.fast(rawdoc! { "getLog": "global" }).await) else {
+                if pace.is_refused() && !matches!(self.source, Source::OwnFile(..)) {
+                    session.server.set_log_source(LogSource::None);
+                }
+                pace.wait(Duration::ZERO).await;
+                continue;
+            };
+            if look_at.is_some_and(|time| time <= Instant::now()) {
+                let found = match self.blind_since {
+                    // The ring first fills in what a deserted file lacks.
+                    Some(_) => None,
+                    None => locate::own_file(session, &reply, look_again == LOOK_AGAIN.0).await,
+                };
+                let forbidden = match &found {
+                    Some(Found::Forbidden(path)) => Some(path.display().to_string()),
+                    _ => None,
+                };
+                look_at = (self.had_file || forbidden.is_some()).then(|| Instant::now() + look_again);
+                session.server.update(|status| status.forbidden_log = forbidden);
+                if let Some(Found::Own(path)) = found {
+                    return self.follow(&path);
+                }
+                look_again = LOOK_AGAIN.1.min(look_again * 2);
+            }
+            let share_new = self.take_ring(&reply, std::mem::replace(&mut same_run, true));
+            // Come back before a third of the ring is new, whatever kind of line is filling it.
+            let filling = std::mem::replace(&mut last_fetch, Instant::now())
+                .elapsed()
+                .div_f64((share_new * 3.0).max(0.001));
+            _ = tokio::time::timeout(filling.clamp(BUSY_FETCH, IDLE_FETCH), session.log_due.notified()).await;
+        }
+    }
+
+    fn follow(&mut self, path: &Path) {
+        self.had_file = true;
+        if !matches!(&self.source, Source::OwnFile(followed, _) if followed == path) {
+            self.source = Source::OwnFile(path.to_owned(), sources::read(path, &self.destination));
+        }
+    }
+
+    /// Reads the lines that are new, and gives the share of the ring that they are.
+    fn take_ring(&mut self, reply: &RawDocument, mut same_run: bool) -> f64 {
+        let (server, mut resumed) = (&self.destination.server, false);
+        let started = server.state().started;
+        if !matches!(self.source, Source::GetLog(..)) {
+            let mut cursor = RingCursor::default();
+            if let LogCursor::Ring(mark) = server.recorder.log_position().place {
+                same_run = mark
+                    .started
+                    .zip(started)
+                    .is_some_and(|(then, now)| then.abs_diff(now) <= START_WOBBLE_MS);
+                (cursor, resumed) = (RingCursor::at(mark), true);
+            }
+            self.source = Source::GetLog(cursor, Box::new(Intake::new(self.destination.clone())));
+        }
+        let Source::GetLog(cursor, intake) = &mut self.source else { return 0.0 };
+        server.set_log_source(LogSource::GetLog);
+        let ring = Ring::read(reply);
+        let news = cursor.advance(&ring, same_run);
+        if let Some(since) = self.blind_since.take() {
+            let settings = slowlog::Settings { now: server.clock(), ..Default::default() };
+            let oldest = ring.lines_from(0).find_map(|line| slowlog::line_time(line.as_bytes(), &settings));
+            if oldest.is_none_or(|oldest| oldest > since) {
+                intake.note_gap();
+            }
+        }
+        let replayed: Option<Vec<_>> = resumed.then(|| ring.lines_from(0).take(news.first).collect());
+        let entries: Vec<_> = ring.lines_from(news.first).collect();
+        intake.take_entries(
+            replayed.as_deref(),
+            &entries,
+            news.missed,
+            LogCursor::Ring(cursor.mark(started)),
+        );
+        intake.caught_up();
+        (ring.len() - news.first) as f64 / ring.len().max(1) as f64
+    }
+}

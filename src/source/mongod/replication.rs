@@ -1,0 +1,117 @@
+//! Facts about a member that change slowly: its oplog's ends, its build and its cluster's id.
+
+use std::time::Duration;
+
+use bson::{RawBsonRef, rawdoc};
+
+use super::collections::storage_stats;
+use super::pace::Pace;
+use super::session::Session;
+use crate::analysis::status::membership::member_settings;
+use crate::model::replication::{MemberSettings, Oplog};
+use crate::model::reply::Reply;
+use crate::model::server::{Build, ClusterRole, Feature, ServerState};
+use crate::source::client::{Channel, Error, Find};
+
+const OPLOG_INTERVAL: Duration = Duration::from_secs(30);
+const BUILD_INTERVAL: Duration = Duration::from_secs(300);
+/// A new member has no oplog for a moment.
+const NO_OPLOG_INTERVAL: Duration = Duration::from_secs(2);
+
+pub(super) async fn read_oplog(session: &Session<'_>) {
+    let mut pace = Pace::new(Feature::OplogWindow);
+    loop {
+        if session.server.state().set.is_none() {
+            session.next_poll().await;
+            continue;
+        }
+        let oplog = pace.note(session, oplog(session).await).flatten();
+        session.server.update(|status| status.oplog = oplog);
+        if let Some(settings) = settings(session).await {
+            session.server.update(|status| status.member_settings = settings.into());
+        }
+        pace.wait_for_poll(session, if oplog.is_some() { OPLOG_INTERVAL } else { NO_OPLOG_INTERVAL }).await;
+    }
+}
+
+async fn settings(session: &Session<'_>) -> Option<Vec<MemberSettings>> {
+    if session.server.state().is_older_than(3, 0) {
+        let find = Find { database: "local", collection: "system.replset", limit: 1, ..Find::default() };
+        return Some(member_settings(session.connection.find(Channel::Blocking, find).await.ok()?.first()?));
+    }
+    let reply = session.slow("admin", rawdoc! { "replSetGetConfig": 1 }).await.ok()?;
+    reply.section("config").map(member_settings)
+}
+
+async fn oplog(session: &Session<'_>) -> Result<Option<Oplog>, Error> {
+    let end = async |direction: i32| {
+        let (sort, projection) = (rawdoc! { "$natural": direction }, rawdoc! { "ts": 1 });
+        let find =
+            Find { database: "local", collection: "oplog.rs", sort, projection, limit: 1, ..Find::default() };
+        Ok::<_, Error>(
+            session
+                .connection
+                .find(Channel::Blocking, find)
+                .await?
+                .first()
+                .and_then(|entry| entry.number("ts")),
+        )
+    };
+    let Some((oldest_seconds, newest_seconds)) = end(1).await?.zip(end(-1).await?) else { return Ok(None) };
+    let stats = storage_stats(session, "local", "oplog.rs").await.ok();
+    let figure = |path: &str| stats.as_ref()?.number(path);
+    let bytes_written_from_cache = figure("wiredTiger/cache/bytes written from cache");
+    // Before 3.0 there is no maxSize, and the whole size is allocated at once.
+    let limit = figure("maxSize").or(figure("storageSize"));
+    let fullness = figure("size").zip(limit).map(|(size, limit)| size / limit);
+    Ok(Some(Oplog { oldest_seconds, newest_seconds, bytes_written_from_cache, fullness }))
+}
+
+/// These only label Prometheus series, so a refusal leaves a label empty and is not worth a warning.
+pub(super) async fn read_build(session: &Session<'_>) {
+    let place = |state: ServerState| (state.set, state.cluster_role);
+    loop {
+        let state = session.server.state();
+        let info = session.slow("admin", rawdoc! { "buildInfo": 1 }).await.ok();
+        let version =
+            session.slow("admin", rawdoc! { "getParameter": 1, "featureCompatibilityVersion": 1 }).await.ok();
+        let compatibility = version.as_ref().and_then(|reply| {
+            reply
+                .text("featureCompatibilityVersion/version")
+                .or_else(|| reply.text("featureCompatibilityVersion"))
+        });
+        let build = Build {
+            cluster_id: cluster_id(session, &state).await.or_else(|| state.build.cluster_id.clone()),
+            enterprise: info
+                .as_ref()
+                .map(|info| info.items("modules").any(|name| name.as_str() == Some("enterprise"))),
+            percona: info.is_some_and(|info| info.at("psmdbVersion").is_some()),
+            feature_compatibility: compatibility.map(str::to_owned),
+        };
+        session.server.update(|status| status.state.build = build);
+        let (read_at, known_place) = (tokio::time::Instant::now(), place(state));
+        while read_at.elapsed() < BUILD_INTERVAL && place(session.server.state()) == known_place {
+            session.next_poll().await;
+        }
+    }
+}
+
+async fn cluster_id(session: &Session<'_>, state: &ServerState) -> Option<String> {
+    let (reply, path) = match state.cluster_role {
+        Some(ClusterRole::Shard) => {
+            (session.slow("admin", rawdoc! { "shardingState": 1 }).await.ok()?, "clusterId")
+        }
+        Some(_) => {
+            let find = Find { database: "config", collection: "version", limit: 1, ..Find::default() };
+            (session.connection.find(Channel::Blocking, find).await.ok()?.pop()?, "clusterId")
+        }
+        None => {
+            state.set.as_ref()?;
+            (
+                session.slow("admin", rawdoc! { "replSetGetConfig": 1 }).await.ok()?,
+                "config/settings/replicaSetId",
+            )
+        }
+    };
+    reply.at(path).and_then(RawBsonRef::as_object_id).map(|id| id.to_hex())
+}

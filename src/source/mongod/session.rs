@@ -1,0 +1,100 @@
+//! What the collectors of one connection share.
+
+use std::sync::{Arc, OnceLock};
+
+use bson::{RawDocumentBuf, rawdoc};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use super::caution;
+use super::fleet::News;
+use super::roster::Sighting;
+use super::watcher::Job;
+use crate::analysis::status::Process;
+use crate::analysis::status::membership::Membership;
+use crate::analysis::status::usage::OwnCommands;
+use crate::hub::Server;
+use crate::model::reply::Reply;
+use crate::model::server::Role;
+use crate::source::client::{Channel, Connection, Error};
+
+/// Operations and open transactions beside our own poll. None where serverStatus did not say.
+pub(super) type ClientsAtWork = Option<u64>;
+
+pub(super) struct Session<'a> {
+    pub job: &'a Job,
+    pub server: &'a Arc<Server>,
+    pub connection: &'a Connection,
+    /// What the probe said.
+    pub membership: Membership,
+    /// The run of the server that this connection reached. Set by its first sample.
+    pub process: OnceLock<Process>,
+    /// Signalled when a sample suggests that the log has news.
+    pub log_due: Notify,
+    /// Our commands on each collection, until the next `top` takes them.
+    pub own_commands: Mutex<OwnCommands>,
+    polls: watch::Sender<ClientsAtWork>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(job: &'a Job, server: &'a Arc<Server>, connection: &'a Connection) -> Self {
+        Self {
+            job,
+            server,
+            connection,
+            membership: Membership::read(&connection.hello),
+            process: OnceLock::new(),
+            log_due: Notify::new(),
+            own_commands: Mutex::default(),
+            polls: watch::Sender::new(None),
+        }
+    }
+
+    /// Lets the collectors that wait in [`Self::next_poll`] go.
+    pub fn end_poll(&self, at_work: ClientsAtWork) {
+        self.polls.send_replace(at_work);
+    }
+
+    /// A command right after serverStatus costs both sides a fraction of one that has to wake them.
+    pub async fn next_poll(&self) -> ClientsAtWork {
+        _ = self.polls.subscribe().changed().await;
+        *self.polls.borrow()
+    }
+
+    pub fn is_router(&self) -> bool {
+        self.membership.role == Role::Router
+    }
+
+    pub fn is_at_least(&self, wire_version: i64) -> bool {
+        self.connection.wire_version >= wire_version
+    }
+
+    pub async fn fast(&self, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
+        self.connection.run(Channel::NonBlocking, "admin", command).await
+    }
+
+    pub async fn slow(&self, database: &str, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
+        let collection = command.fields().next().and_then(|(_, value)| value.as_str());
+        let namespace = collection.map(|collection| format!("{database}.{collection}"));
+        let outcome = caution::run(self.connection, Channel::Blocking, database, command).await;
+        if let Some(namespace) = namespace {
+            *self.own_commands.lock().entry(namespace).or_default() += 1.0;
+        }
+        outcome
+    }
+
+    pub async fn database_names(&self) -> Result<Vec<String>, Error> {
+        // Without nameOnly, which servers before 3.6 ignore, it locks every database to size it.
+        let reply = self.slow("admin", rawdoc! { "listDatabases": 1, "nameOnly": true }).await?;
+        Ok(reply
+            .documents("databases")
+            .filter_map(|database| database.text("name"))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    pub async fn report(&self, sighting: Sighting) {
+        let assignment = &self.job.assignment;
+        _ = self.job.news.send(News::Sighted(assignment.seed, assignment.address.clone(), sighting)).await;
+    }
+}

@@ -1,0 +1,179 @@
+//! The life of one server: connect, run every collector until the connection fails, wait, and connect again.
+
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::fleet::News;
+use super::log::LogWatch;
+use super::pace::Backoff;
+use super::roster::Assignment;
+use super::sampler::Sampler;
+use super::session::Session;
+use super::slowms::Slowms;
+use super::{Options, collections, replication, running, sharding};
+use crate::analysis::status::Process;
+use crate::hub::{Hub, Server};
+use crate::model::problem::Problem;
+use crate::model::server::{Health, Role};
+use crate::source::client::{Access, Connection, Error};
+
+const RECONNECT: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(4));
+/// Each failed login writes to the server's log, and may count towards locking an account.
+const LOG_IN_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
+
+pub(super) struct Job {
+    pub hub: Arc<Hub>,
+    pub assignment: Assignment,
+    pub access: Access,
+    pub log_file: Option<PathBuf>,
+    pub options: Arc<Options>,
+    pub news: mpsc::Sender<News>,
+}
+
+pub(super) async fn watch(job: Job, stop: CancellationToken) {
+    let listed = job.hub.add(job.assignment.address.name());
+    let server = &listed.server;
+    let mut watcher = Watcher {
+        log: LogWatch::new(&job, server),
+        slowms: Slowms::new(job.options.data_dir.as_deref(), &server.name),
+        connection: None,
+        process: None,
+        job: &job,
+        server,
+    };
+    tokio::select! {
+        never = watcher.run() => match never {},
+        never = mark_gaps(server, job.hub.settings.interval) => match never {},
+        () = stop.cancelled() => {}
+    }
+    watcher.slowms.put_back(watcher.connection.as_ref(), &server.name).await;
+}
+
+async fn mark_gaps(server: &Server, interval: Duration) -> Infallible {
+    loop {
+        server.trouble().await;
+        tokio::time::sleep(interval).await;
+        if server.health() != Health::Up {
+            server.add_sample(None, None);
+        }
+    }
+}
+
+struct Watcher<'a> {
+    job: &'a Job,
+    server: &'a Arc<Server>,
+    log: LogWatch,
+    slowms: Slowms,
+    connection: Option<Connection>,
+    /// The run of the server that was seen last.
+    process: Option<Process>,
+}
+
+impl Watcher<'_> {
+    async fn run(&mut self) -> Infallible {
+        let (mut reconnect, mut log_in_again) = (Backoff::new(RECONNECT), Backoff::new(LOG_IN_AGAIN));
+        loop {
+            // A reply that makes a library panic must cost one connection, not the watcher.
+            let unreadable = |_| Err(Error::Network("its reply could not be read".to_owned()));
+            let outcome = AssertUnwindSafe(self.session()).catch_unwind().await.unwrap_or_else(unreadable);
+            self.connection = None;
+            let was_up = self.server.health() == Health::Up;
+            if was_up {
+                (reconnect, log_in_again) = (Backoff::new(RECONNECT), Backoff::new(LOG_IN_AGAIN));
+            }
+            let mut backoff = &mut reconnect;
+            if let Err(error) = outcome {
+                let (health, problem) = self.explain(&error);
+                self.server.set_health(health, Some(problem));
+                if health == Health::Denied {
+                    backoff = &mut log_in_again;
+                }
+            }
+            if was_up {
+                self.server.add_sample(None, None);
+            }
+            backoff.wait().await;
+        }
+    }
+
+    /// Returns Ok when the server has restarted: it may be another version now, so the client is chosen anew.
+    async fn session(&mut self) -> Result<(), Error> {
+        let connection =
+            self.connection.insert(Connection::open(&self.job.assignment.address, &self.job.access).await?);
+        let session = Session::new(self.job, self.server, connection);
+        let mut sampler = Sampler::new(&session);
+        sampler.poll().await?;
+        let process = session.process.get().cloned();
+        let same_run =
+            self.process.as_ref().zip(process.as_ref()).is_some_and(|(before, now)| before.is_same(now));
+        self.process = process;
+
+        let (log, slowms, state) = (&mut self.log, &mut self.slowms, self.server.state());
+        let watched = self.job.assignment.watched;
+        let holds_data = watched && state.role != Some(Role::Arbiter);
+        let collectors = async {
+            // In this order, so that after a poll the fast channel is taken before the slow one.
+            tokio::join!(
+                biased;
+                when(holds_data, running::run(&session)),
+                when(watched, log.run(&session, same_run)),
+                when(watched, slowms.run(&session)),
+                when(watched, replication::read_build(&session)),
+                when(holds_data, replication::read_oplog(&session)),
+                when(holds_data && !self.job.options.skip_collections, collections::run(&session)),
+                when(session.is_router(), sharding::run(&session)),
+            );
+            std::future::pending().await
+        };
+        tokio::select! {
+            outcome = sampler.run() => outcome,
+            outcome = collectors => outcome,
+        }
+    }
+
+    fn explain(&self, error: &Error) -> (Health, Problem) {
+        let never_answered = self.server.state().role.is_none();
+        match error {
+            Error::Login(reason) => {
+                let (user, database) =
+                    self.job.access.user().unwrap_or(("the certificate's subject", "$external"));
+                let hint = if self.job.assignment.discovered {
+                    "If it belongs to a shard, create the user there too: shards keep their own."
+                } else {
+                    "Check the password, and that authSource names the user's database."
+                };
+                let reason = reason.trim_end_matches('.');
+                (
+                    Health::Denied,
+                    Problem::new(format!("The login as {user} on {database} failed ({reason}). {hint}")),
+                )
+            }
+            Error::Unauthorized => (Health::Denied, super::pace::missing_role(&self.job.access)),
+            _ if self.job.assignment.discovered && never_answered => (
+                Health::Unreachable,
+                Problem::new(format!(
+                    "The cluster advertises this name, but it has not answered from here ({error}). If it only works \
+                     inside the cluster's network, add directConnection=true to the URI."
+                )),
+            ),
+            _ => (Health::Down, Problem::new(format!("Not answering: {error}."))),
+        }
+    }
+}
+
+/// Boxed, so that a server pays no memory for the collectors that it does not need.
+fn when<F: Future>(wanted: bool, collector: F) -> impl Future<Output = ()> {
+    let collector = wanted.then(|| Box::pin(collector));
+    async {
+        if let Some(collector) = collector {
+            collector.await;
+        }
+    }
+}
