@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::finding::{Location, Verdict};
-use super::presence::{self, Process};
+use super::presence::{self, KnownProcess};
 use super::rules::{Rule, Rules};
-use super::sets::{Set, Witnesses};
+use super::sets::{MemberViews, SetState};
 use super::snapshot::Snapshot;
 use super::states::{AlertStates, alert_id};
 use super::{blocked, pressure};
@@ -17,29 +17,29 @@ use crate::model::server::ServerName;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Conditions {
-    sets: Vec<Set>,
-    processes: BTreeMap<ServerName, Process>,
+    sets: Vec<SetState>,
+    processes: BTreeMap<ServerName, KnownProcess>,
 }
 
 /// What its set's rules found out about a server.
 #[derive(Default)]
-struct FromSet {
+struct SetFindings {
     missed: Option<String>,
     /// The alert that already says that it is down.
     covered_by: Option<String>,
 }
 
 /// The rules at one place and moment.
-struct Site<'a> {
+struct Evaluation<'a> {
     states: &'a mut AlertStates,
     rules: &'a Rules,
     /// A server's name, or a set's key.
     scope: &'a str,
-    place: Location,
+    location: Location,
     now: Millis,
 }
 
-impl Site<'_> {
+impl Evaluation<'_> {
     fn id(&self, rule: Rule) -> String {
         alert_id(rule.name(), self.scope, "")
     }
@@ -53,7 +53,14 @@ impl Site<'_> {
             };
             finding.folded_into = finding.folded_into.take().or(folded_into).filter(is_as_severe);
         }
-        self.states.judge(&self.id(rule), rule.name(), self.rules.of(rule), &self.place, verdict, self.now);
+        self.states.judge(
+            &self.id(rule),
+            rule.name(),
+            self.rules.of(rule),
+            &self.location,
+            verdict,
+            self.now,
+        );
     }
 
     /// For a set's alert that one member is to blame for, so that a silence of that member covers it.
@@ -64,15 +71,15 @@ impl Site<'_> {
         verdict: Verdict,
         folded_into: Option<String>,
     ) {
-        let witness = self.place.server.clone();
-        self.place.server = member.unwrap_or(&witness).clone();
+        let reporter = self.location.server.clone();
+        self.location.server = member.unwrap_or(&reporter).clone();
         self.judge(rule, verdict, folded_into);
-        self.place.server = witness;
+        self.location.server = reporter;
     }
 
-    /// The first of these rules' alerts that tells of what is going on.
-    fn telling(&self, rules: &[Rule]) -> Option<String> {
-        rules.iter().map(|rule| self.id(*rule)).find(|id| self.states.tells(id, self.now))
+    /// The first of these rules' alerts that explains what is going on.
+    fn explaining(&self, rules: &[Rule]) -> Option<String> {
+        rules.iter().map(|rule| self.id(*rule)).find(|id| self.states.explains(id, self.now))
     }
 }
 
@@ -91,46 +98,48 @@ impl Conditions {
             snapshots.iter().filter_map(|snapshot| Some((snapshot, snapshot.replication.as_ref()?)))
         {
             let index = self.sets.iter().position(|set| set.is_seen_in(view)).unwrap_or_else(|| {
-                self.sets.push(Set::new(view));
+                self.sets.push(SetState::new(view));
                 self.sets.len() - 1
             });
             members.entry(index).or_default().push(snapshot);
         }
-        let mut from_sets = HashMap::new();
+        let mut set_findings = HashMap::new();
         for (index, set) in self.sets.iter_mut().enumerate() {
             let key = set.key.clone();
-            match Witnesses::of(members.remove(&index).into_iter().flatten()) {
-                Some(witnesses) => {
-                    has_learnt |= set.update(&witnesses, states.wall(now));
-                    let mut site = Site { states, rules, scope: &key, place: witnesses.place(), now };
-                    judge_set(&mut site, set, &witnesses, &mut from_sets);
+            match MemberViews::of(members.remove(&index).into_iter().flatten()) {
+                Some(views) => {
+                    has_learnt |= set.update(&views, states.wall(now));
+                    let mut evaluation =
+                        Evaluation { states, rules, scope: &key, location: views.location(), now };
+                    judge_set(&mut evaluation, set, &views, &mut set_findings);
                 }
-                None => {
-                    SET_RULES.iter().for_each(|rule| states.lose_sight(&alert_id(rule.name(), &key, ""), now))
-                }
+                None => SET_RULES
+                    .iter()
+                    .for_each(|rule| states.mark_unknown(&alert_id(rule.name(), &key, ""), now)),
             }
         }
         for snapshot in snapshots {
             let name = &snapshot.state.name;
-            let mut site = Site { states, rules, scope: name, place: Location::of(&snapshot.state), now };
-            has_learnt |= self.judge_restart(&mut site, snapshot);
-            judge_server(&mut site, snapshot, from_sets.remove(name).unwrap_or_default());
+            let mut evaluation =
+                Evaluation { states, rules, scope: name, location: Location::of(&snapshot.state), now };
+            has_learnt |= self.judge_restart(&mut evaluation, snapshot);
+            judge_server(&mut evaluation, snapshot, set_findings.remove(name).unwrap_or_default());
         }
         has_learnt
     }
 
-    fn judge_restart(&mut self, site: &mut Site, snapshot: &Snapshot) -> bool {
-        let Some(process) = Process::of(snapshot, site.states.wall(site.now)) else {
-            site.judge(Rule::Restarted, Verdict::Unknown, None);
+    fn judge_restart(&mut self, evaluation: &mut Evaluation, snapshot: &Snapshot) -> bool {
+        let Some(process) = KnownProcess::of(snapshot, evaluation.states.wall(evaluation.now)) else {
+            evaluation.judge(Rule::Restarted, Verdict::Unknown, None);
             return false;
         };
         let earlier = self.processes.insert(snapshot.state.name.clone(), process.clone());
         let restart = earlier.as_ref().and_then(|earlier| process.restart_since(earlier));
         let has_learnt = earlier.is_none() || restart.is_some();
         // Those who were told that it was down will hear that it is up again.
-        let down = Some(site.id(Rule::ServerDown)).filter(|id| site.states.is_firing(id));
+        let down = Some(evaluation.id(Rule::ServerDown)).filter(|id| evaluation.states.is_firing(id));
         let calm = || Verdict::Clear("has stayed up since its restart".to_owned());
-        site.judge(Rule::Restarted, restart.map_or_else(calm, Verdict::from), down);
+        evaluation.judge(Rule::Restarted, restart.map_or_else(calm, Verdict::from), down);
         has_learnt
     }
 
@@ -149,65 +158,76 @@ impl Conditions {
 const SET_RULES: [Rule; 4] = [Rule::NoPrimary, Rule::Failover, Rule::MajorityStalled, Rule::ReplicationLag];
 
 fn judge_set(
-    site: &mut Site,
-    set: &mut Set,
-    witnesses: &Witnesses,
-    servers: &mut HashMap<ServerName, FromSet>,
+    evaluation: &mut Evaluation,
+    set: &mut SetState,
+    views: &MemberViews,
+    servers: &mut HashMap<ServerName, SetFindings>,
 ) {
-    site.judge(Rule::NoPrimary, witnesses.no_primary(), None);
+    evaluation.judge(Rule::NoPrimary, views.no_primary(), None);
 
-    let failover = site.id(Rule::Failover);
-    let was_firing = site.states.is_firing(&failover);
-    let (verdict, is_new) = set.failover(witnesses, site.states.open(&failover).is_some());
-    site.judge_about(set.former_primary(), Rule::Failover, verdict, None);
+    let failover = evaluation.id(Rule::Failover);
+    let was_firing = evaluation.states.is_firing(&failover);
+    let (verdict, is_new) = set.failover(views, evaluation.states.open(&failover).is_some());
+    evaluation.judge_about(set.former_primary(), Rule::Failover, verdict, None);
     if is_new && was_firing {
-        site.states.repeat(&failover);
+        evaluation.states.repeat(&failover);
     }
 
-    let stall = set.stall(witnesses, site.rules.of(Rule::MajorityStalled), site.now);
-    site.judge(Rule::MajorityStalled, stall, None);
-    let lag = set.lag(witnesses, site.rules.of(Rule::ReplicationLag));
-    site.judge_about(set.only_laggard(), Rule::ReplicationLag, lag, site.telling(&[Rule::MajorityStalled]));
+    let stall = set.stall(views, evaluation.rules.of(Rule::MajorityStalled), evaluation.now);
+    evaluation.judge(Rule::MajorityStalled, stall, None);
+    let lag = set.lag(views, evaluation.rules.of(Rule::ReplicationLag));
+    evaluation.judge_about(
+        set.only_laggard(),
+        Rule::ReplicationLag,
+        lag,
+        evaluation.explaining(&[Rule::MajorityStalled]),
+    );
 
     // A pending one counts too: within seconds it either fires or turns into a failover.
-    let no_primary = Some(site.id(Rule::NoPrimary)).filter(|id| site.states.open(id).is_some());
-    for (server, sentence) in set.missed(witnesses) {
-        let left_behind = set.former_primary() == Some(&server) && site.states.is_firing(&failover);
+    let no_primary = Some(evaluation.id(Rule::NoPrimary)).filter(|id| evaluation.states.open(id).is_some());
+    for (server, sentence) in set.missed(views) {
+        let left_behind = set.former_primary() == Some(&server) && evaluation.states.is_firing(&failover);
         let covered_by = no_primary.clone().or_else(|| left_behind.then(|| failover.clone()));
-        servers.insert(server, FromSet { missed: Some(sentence), covered_by });
+        servers.insert(server, SetFindings { missed: Some(sentence), covered_by });
     }
-    let stalled = site.telling(&[Rule::MajorityStalled]);
+    let stalled = evaluation.explaining(&[Rule::MajorityStalled]);
     for server in set.servers() {
         match &stalled {
-            Some(id) => site.states.stalls.insert(server.clone(), id.clone()),
-            None => site.states.stalls.remove(server),
+            Some(id) => evaluation.states.stalls.insert(server.clone(), id.clone()),
+            None => evaluation.states.stalls.remove(server),
         };
     }
 }
 
-fn judge_server(site: &mut Site, snapshot: &Snapshot, FromSet { missed, covered_by }: FromSet) {
+fn judge_server(
+    evaluation: &mut Evaluation,
+    snapshot: &Snapshot,
+    SetFindings { missed, covered_by }: SetFindings,
+) {
     // The set may see it return a moment before we do, which is no reason to announce it now.
-    let covered_before =
-        site.states.open(&site.id(Rule::ServerDown)).and_then(|entry| entry.alert.folded_into.clone());
-    let covered_by =
-        covered_by.or(covered_before.filter(|id| missed.is_none() && site.states.tells(id, site.now)));
-    site.judge(Rule::ServerDown, presence::down(snapshot, missed), covered_by);
-    site.judge(Rule::AccessDenied, presence::denied(snapshot), None);
-    site.judge(Rule::LogLost, presence::log_lost(snapshot), None);
-    site.judge(Rule::LogDelayed, presence::log_delayed(snapshot), None);
-    let tuning = site.rules.of(Rule::BlockedOperations);
-    let blocked = blocked::check(snapshot, tuning, site.states.stalls.get(site.scope));
-    site.judge(Rule::BlockedOperations, blocked, None);
+    let covered_before = evaluation
+        .states
+        .open(&evaluation.id(Rule::ServerDown))
+        .and_then(|entry| entry.alert.folded_into.clone());
+    let covered_by = covered_by
+        .or(covered_before.filter(|id| missed.is_none() && evaluation.states.explains(id, evaluation.now)));
+    evaluation.judge(Rule::ServerDown, presence::down(snapshot, missed), covered_by);
+    evaluation.judge(Rule::AccessDenied, presence::denied(snapshot), None);
+    evaluation.judge(Rule::LogLost, presence::log_lost(snapshot), None);
+    evaluation.judge(Rule::LogDelayed, presence::log_delayed(snapshot), None);
+    let tuning = evaluation.rules.of(Rule::BlockedOperations);
+    let blocked = blocked::check(snapshot, tuning, evaluation.states.stalls.get(evaluation.scope));
+    evaluation.judge(Rule::BlockedOperations, blocked, None);
     for (rule, check, better) in pressure::RULES {
-        let verdict = check(snapshot, site.rules.of(rule)).unwrap_or(Verdict::Unknown);
-        site.judge(rule, verdict, site.telling(better));
+        let verdict = check(snapshot, evaluation.rules.of(rule)).unwrap_or(Verdict::Unknown);
+        evaluation.judge(rule, verdict, evaluation.explaining(better));
     }
-    let Site { states, rules, scope, place, now } = site;
+    let Evaluation { states, rules, scope, location, now } = evaluation;
     for rule in &rules.custom {
-        let verdict = match rule.servers.select(scope, place.set.as_deref()) {
+        let verdict = match rule.servers.select(scope, location.set.as_deref()) {
             true => pressure::custom(snapshot, rule).unwrap_or(Verdict::Unknown),
             false => Verdict::Clear(format!("the rule {} no longer applies", rule.name)),
         };
-        states.judge(&alert_id(&rule.name, scope, ""), &rule.name, &rule.tuning, place, verdict, *now);
+        states.judge(&alert_id(&rule.name, scope, ""), &rule.name, &rule.tuning, location, verdict, *now);
     }
 }

@@ -1,4 +1,4 @@
-//! What a rule says after one look: its verdict, what it found, and where.
+//! What a rule says after one evaluation: its verdict, what it found, and where.
 
 use serde::{Deserialize, Serialize};
 

@@ -28,7 +28,7 @@ use crate::model::{Millis, Moment};
 use conditions::Conditions;
 use finding::account;
 use slow::{Episode, SlowShapes};
-use states::{AlertStates, Entry};
+use states::{AlertEntry, AlertStates};
 
 /// Long enough for a set's members to be found again after a start.
 const UNWATCHED_MS: Millis = 2 * 60_000;
@@ -40,14 +40,14 @@ pub struct Alerts {
     conditions: Conditions,
     slow: SlowShapes,
     /// Since when the list of servers has been the same, and known to be whole.
-    roster: (usize, Millis),
+    server_list: (usize, Millis),
 }
 
 /// What must survive a restart, apart from silences.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
-    entries: Vec<Entry>,
+    entries: Vec<AlertEntry>,
     conditions: Conditions,
     episodes: Vec<Episode>,
 }
@@ -85,13 +85,13 @@ impl Alerts {
     /// Takes in a live slow operation. True if a round should follow soon.
     pub fn observe(
         &mut self,
-        place: &Location,
+        location: &Location,
         operation: &SlowOperation,
         threshold_ms: u64,
         now: Moment,
     ) -> bool {
         let now = self.states.set_clock(now);
-        self.slow.observe(&mut self.states, &self.rules, place, operation, threshold_ms, now)
+        self.slow.observe(&mut self.states, &self.rules, location, operation, threshold_ms, now)
     }
 
     /// Applies every rule to the servers as they are now.
@@ -110,10 +110,11 @@ impl Alerts {
         let may_lead_on = |snapshot: &Snapshot| {
             snapshot.state.version.is_none() && snapshot.state.health != Health::Unreachable
         };
-        if self.roster.0 != snapshots.len() || snapshots.is_empty() || snapshots.iter().any(may_lead_on) {
-            self.roster = (snapshots.len(), now);
+        if self.server_list.0 != snapshots.len() || snapshots.is_empty() || snapshots.iter().any(may_lead_on)
+        {
+            self.server_list = (snapshots.len(), now);
         }
-        let is_whole = now - self.roster.1 >= UNWATCHED_MS;
+        let is_whole = now - self.server_list.1 >= UNWATCHED_MS;
         let watched: HashSet<_> = snapshots.iter().map(|snapshot| &snapshot.state.name).collect();
         let reason = |Alert { id, rule, server, .. }: &Alert| match self.rules.is_enabled(rule) {
             false => Some((id.clone(), format!("{server}: the rule {rule} was turned off"))),
@@ -163,7 +164,7 @@ impl Alerts {
 
     /// The alerts that sinks hold to be firing, at the severity that they know.
     pub fn announced(&self) -> Vec<Alert> {
-        let known = |entry: &Entry| Some(Alert { severity: entry.announced?, ..entry.alert.clone() });
+        let known = |entry: &AlertEntry| Some(Alert { severity: entry.announced?, ..entry.alert.clone() });
         self.states.entries.values().filter_map(known).collect()
     }
 

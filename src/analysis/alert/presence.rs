@@ -1,4 +1,4 @@
-//! The rules on whether a server is there, and in sight.
+//! The rules on whether a server is there, and can be read.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,8 @@ use crate::model::problem::Problem;
 use crate::model::server::{Feature, Health, Role};
 use crate::model::words::{rough_duration, utc_clock};
 
-/// A start time wobbles, and so does the skew that puts it on our clock.
-const WOBBLE_MS: Millis = 2 * START_WOBBLE_MS as Millis;
+/// A start time jitters, and so does the skew that puts it on our clock.
+const JITTER_MS: Millis = 2 * START_WOBBLE_MS as Millis;
 
 fn explained(finding: Finding, problem: Option<&Problem>) -> Finding {
     finding
@@ -58,7 +58,7 @@ pub(super) fn log_lost(snapshot: &Snapshot) -> Verdict {
     // An arbiter runs no queries, and with authentication has no user to read its log as.
     let is_read = snapshot.state.up && snapshot.state.slow_log.source != LogSource::None;
     if is_read || snapshot.state.role == Some(Role::Arbiter) {
-        return Verdict::Clear("its log is in sight again".to_owned());
+        return Verdict::Clear("its log can be read again".to_owned());
     }
     if snapshot.state.health != Health::Up {
         return Verdict::Unknown;
@@ -84,7 +84,7 @@ pub(super) fn log_delayed(snapshot: &Snapshot) -> Verdict {
 
 /// The process that was last seen under a server's name.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Process {
+pub(super) struct KnownProcess {
     /// Both times are by our clock.
     started: Millis,
     version: Option<String>,
@@ -93,20 +93,20 @@ pub(super) struct Process {
     started_by_own_clock: Option<Millis>,
 }
 
-impl Process {
+impl KnownProcess {
     pub fn of(snapshot: &Snapshot, now: Millis) -> Option<Self> {
         let started_by_own_clock = snapshot.state.started.filter(|_| snapshot.state.health == Health::Up);
         let started = started_by_own_clock?.saturating_sub(snapshot.state.skew_ms());
         Some(Self { started, version: snapshot.state.version.clone(), seen: now, started_by_own_clock })
     }
 
-    /// A start time that only moved, as when a clock is set, is no restart: the new one must follow our last look,
+    /// A start time that only moved, as when a clock is set, is no restart: the new one must follow our last poll,
     /// and differ by both clocks.
     pub fn restart_since(&self, earlier: &Self) -> Option<Finding> {
         let own_times = self.started_by_own_clock.zip(earlier.started_by_own_clock);
         let is_new = own_times.is_none_or(|(new, old)| new.abs_diff(old) > START_WOBBLE_MS)
-            && self.started > earlier.started + WOBBLE_MS
-            && self.started >= earlier.seen - 5 * WOBBLE_MS;
+            && self.started > earlier.started + JITTER_MS
+            && self.started >= earlier.seen - 5 * JITTER_MS;
         let versions = earlier.version.as_ref().zip(self.version.as_ref()).filter(|(old, new)| old != new);
         is_new.then(|| {
             Finding::new(Severity::Warning, format!("restarted at {}", utc_clock(self.started)))

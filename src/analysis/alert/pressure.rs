@@ -78,13 +78,13 @@ fn tickets(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
                 counted(reads as u64, "read"),
                 counted(writes as u64, "write")
             ))
-            .line("Those that wait need no index. Snapshot at the running operations that hold the tickets.")
+            .line("Those that wait need no index. Look at the running operations that hold the tickets.")
             .chart(&["queued_readers", "queued_writers"])
     })
 }
 
 fn locks(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
-    let next = "Snapshot at the running operations for the one that holds the lock.";
+    let next = "Look at the running operations for the one that holds the lock.";
     if snapshot.state.health == Health::Locked {
         let finding = Finding::new(Severity::Critical, "a server-wide lock is holding everything up")
             .line("The server answers, but even serverStatus waits.");
@@ -124,7 +124,7 @@ fn cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     verdict(tuning.at_or_above(used), "the cache has room again", |severity| {
         Finding::new(severity, format!("the cache of {} is {used:.0}% full", quantity(size, Unit::Bytes)))
             .line("From 95%, operations must evict pages themselves, and all of them slow down.")
-            .line("Snapshot for scans of large collections and for long transactions, or enlarge the cache.")
+            .line("Look for scans of large collections and for long transactions, or enlarge the cache.")
             .chart(&["cache_used_bytes", "cache_max_bytes"])
     })
 }

@@ -13,10 +13,10 @@ use crate::model::replication::{ARBITER, Member, PRIMARY, ReplicaSet, SECONDARY}
 use crate::model::server::ServerName;
 use crate::model::words::{list, rough_duration, rough_seconds, utc_clock};
 
-/// What is remembered of a set between looks. Two sets can have the same name, so a set is known by its members too.
+/// What is remembered of a set between rounds. Two sets can have the same name, so a set is known by its members too.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Set {
+pub(super) struct SetState {
     /// Stands for the set in alert ids, whatever becomes of its members.
     pub key: String,
     name: String,
@@ -41,13 +41,13 @@ struct Failover {
 }
 
 /// The members that answer, and the one whose word counts.
-pub(super) struct Witnesses<'a> {
+pub(super) struct MemberViews<'a> {
     all: Vec<(&'a Snapshot, &'a ReplicaSet)>,
     snapshot: &'a Snapshot,
     view: &'a ReplicaSet,
 }
 
-impl<'a> Witnesses<'a> {
+impl<'a> MemberViews<'a> {
     /// The newest term wins, and in it the primary.
     pub fn of(snapshots: impl Iterator<Item = &'a Snapshot>) -> Option<Self> {
         let all: Vec<_> =
@@ -58,7 +58,7 @@ impl<'a> Witnesses<'a> {
         Some(Self { all, snapshot, view })
     }
 
-    pub fn place(&self) -> Location {
+    pub fn location(&self) -> Location {
         Location { title: self.view.set.clone(), ..Location::of(&self.snapshot.state) }
     }
 
@@ -138,7 +138,7 @@ fn primary(view: &ReplicaSet) -> Option<&Member> {
     view.members.iter().find(|member| member.state == PRIMARY && member.healthy)
 }
 
-impl Set {
+impl SetState {
     pub fn new(view: &ReplicaSet) -> Self {
         let first = view.members.iter().map(|member| member.name.as_str()).min().unwrap_or_default();
         let members = view.members.iter().map(|member| (member.name.clone(), member.name.as_str().into()));
@@ -159,10 +159,10 @@ impl Set {
     }
 
     /// The members that the set misses, by the names that we watch them by, each with a sentence on what that means.
-    pub fn missed(&self, witnesses: &Witnesses) -> impl Iterator<Item = (ServerName, String)> {
-        let down = witnesses.view.members.iter().filter(|member| !member.healthy);
+    pub fn missed(&self, views: &MemberViews) -> impl Iterator<Item = (ServerName, String)> {
+        let down = views.view.members.iter().filter(|member| !member.healthy);
         down.filter_map(|member| self.members.get(&member.name))
-            .map(|server| (server.clone(), format!("The set misses it too. {}", witnesses.voters())))
+            .map(|server| (server.clone(), format!("The set misses it too. {}", views.voters())))
     }
 
     /// The server that the last failover left.
@@ -176,14 +176,14 @@ impl Set {
     }
 
     /// True if there is something new to save.
-    pub fn update(&mut self, witnesses: &Witnesses, now: Millis) -> bool {
-        let view = witnesses.view;
+    pub fn update(&mut self, views: &MemberViews, now: Millis) -> bool {
+        let view = views.view;
         self.members.retain(|name, _| view.members.iter().any(|member| member.name == *name));
         for member in view.members.iter() {
             self.members.entry(member.name.clone()).or_insert_with(|| member.name.as_str().into());
         }
         for (snapshot, own) in
-            witnesses.all.iter().filter_map(|(snapshot, view)| Some((snapshot, view.own_member()?)))
+            views.all.iter().filter_map(|(snapshot, view)| Some((snapshot, view.own_member()?)))
         {
             self.members.insert(own.name.clone(), snapshot.state.name.clone());
         }
@@ -200,12 +200,12 @@ impl Set {
         true
     }
 
-    /// It holds for the first look, and then for as long as the former primary is down. Also says whether it is new.
-    pub fn failover(&mut self, witnesses: &Witnesses, is_open: bool) -> (Verdict, bool) {
+    /// It holds for the first round, and then for as long as the former primary is down. Also says whether it is new.
+    pub fn failover(&mut self, views: &MemberViews, is_open: bool) -> (Verdict, bool) {
         let Some(failover) = &mut self.failover else { return (Verdict::Unknown, false) };
         let is_new = !std::mem::replace(&mut failover.is_known, true);
         let Failover { from, to, time, reason, .. } = failover;
-        let former = witnesses.view.members.iter().find(|member| member.name == *from);
+        let former = views.view.members.iter().find(|member| member.name == *from);
         let is_down = former.is_some_and(|member| !member.healthy);
         if !(is_new || is_open && is_down) {
             return (Verdict::Clear(format!("{to} is primary, and the set has settled")), false);
@@ -232,15 +232,15 @@ impl Set {
         };
         let finding =
             Finding::new(severity, format!("failover from {from} to {to} at {}{why}", utc_clock(*time)))
-                .line(witnesses.voters())
+                .line(views.voters())
                 .line(next)
                 .chart(&["connections_current"]);
         (finding.into(), is_new)
     }
 
-    pub fn lag(&mut self, witnesses: &Witnesses, tuning: &Tuning) -> Verdict {
-        let members = || witnesses.view.members.iter();
-        let severity = |member: &Member| tuning.at_or_above(witnesses.excess_lag(member)?);
+    pub fn lag(&mut self, views: &MemberViews, tuning: &Tuning) -> Verdict {
+        let members = || views.view.members.iter();
+        let severity = |member: &Member| tuning.at_or_above(views.excess_lag(member)?);
         // A member that lagged and then went down has not caught up.
         let is_unknown =
             |member: &Member| member.lag_seconds.is_none() && self.lagging.contains(&member.name);
@@ -258,12 +258,12 @@ impl Set {
         let finding = Finding::new(worst, format!("replication lags by {}", rough_seconds(longest)))
             .line("Reads from a member that lags give old data, and it cannot take over at once.")
             .chart(&["replication_lag_seconds"]);
-        witnesses.blame(finding, &late).into()
+        views.blame(finding, &late).into()
     }
 
-    /// Timed by our own looks: after a quiet spell, the positions are far apart for a moment with nothing wrong.
-    pub fn stall(&mut self, witnesses: &Witnesses, tuning: &Tuning, now: Millis) -> Verdict {
-        let view = witnesses.view;
+    /// Timed by our own polls: after a quiet spell, the positions are far apart for a moment with nothing wrong.
+    pub fn stall(&mut self, views: &MemberViews, tuning: &Tuning, now: Millis) -> Verdict {
+        let view = views.view;
         let own = primary(view).filter(|member| member.is_self);
         let Some((primary, (committed, applied))) = own.zip(view.inside.committed.zip(view.inside.applied))
         else {
@@ -278,7 +278,7 @@ impl Set {
             return Verdict::Clear("majority writes go through again".to_owned());
         };
         let is_behind = |member: &&Member| {
-            witnesses.votes(member)
+            views.votes(member)
                 && !matches!(member.state, PRIMARY | ARBITER)
                 && (member.state != SECONDARY || member.lag_seconds.is_none_or(|lag| lag > 0.0))
         };
@@ -287,6 +287,6 @@ impl Set {
             Finding::new(severity, format!("majority writes stalled for {}", rough_duration(stood)))
                 .line(format!("{} is primary, but too few members confirm its writes.", primary.name))
                 .chart(&["replication_lag_seconds"]);
-        witnesses.blame(Finding { age_ms: stood, ..finding }, &behind).into()
+        views.blame(Finding { age_ms: stood, ..finding }, &behind).into()
     }
 }

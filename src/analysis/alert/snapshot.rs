@@ -40,7 +40,7 @@ impl Snapshot {
     }
 
     /// Whether a slow operation of this moment would be seen.
-    pub(super) fn log_in_sight(&self) -> bool {
+    pub(super) fn is_log_current(&self) -> bool {
         let log = &self.state.slow_log;
         self.state.up && log.source != LogSource::None && log.progress == LogProgress::Current
     }

@@ -25,7 +25,7 @@ pub(super) fn alert_id(rule: &str, scope: &str, subject: &str) -> String {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Entry {
+pub(super) struct AlertEntry {
     pub alert: Alert,
     /// The severity that the sinks know it by.
     pub announced: Option<Severity>,
@@ -58,7 +58,7 @@ pub struct Changes {
 pub(super) struct AlertStates {
     /// How far the wall clock has been set since the start.
     wall_offset: Millis,
-    pub entries: BTreeMap<String, Entry>,
+    pub entries: BTreeMap<String, AlertEntry>,
     pub silences: Vec<Silence>,
     /// Where the page is, with a last `/`.
     pub address: String,
@@ -83,7 +83,7 @@ impl AlertStates {
     }
 
     /// The last run's clock may have been ahead.
-    pub fn restore(&mut self, entries: Vec<Entry>, now: Millis) {
+    pub fn restore(&mut self, entries: Vec<AlertEntry>, now: Millis) {
         for mut entry in entries {
             (entry.began, entry.held) =
                 ((entry.alert.started - self.wall_offset).min(now), entry.held.min(now));
@@ -92,7 +92,7 @@ impl AlertStates {
     }
 
     /// The entry of an alert that is pending or firing.
-    pub fn open(&self, id: &str) -> Option<&Entry> {
+    pub fn open(&self, id: &str) -> Option<&AlertEntry> {
         self.entries.get(id).filter(|entry| entry.alert.resolved.is_none())
     }
 
@@ -101,18 +101,18 @@ impl AlertStates {
     }
 
     /// Whether an alert fires, or has just stopped.
-    pub fn tells(&self, id: &str, now: Millis) -> bool {
+    pub fn explains(&self, id: &str, now: Millis) -> bool {
         let entry = self.entries.get(id).filter(|entry| entry.alert.fired.is_some());
         entry.is_some_and(|entry| now - entry.held < AFTERMATH_MS)
     }
 
-    /// Applies one look at a condition.
+    /// Applies one evaluation of a condition.
     pub fn judge(
         &mut self,
         id: &str,
         rule: &str,
         tuning: &Tuning,
-        place: &Location,
+        location: &Location,
         verdict: Verdict,
         now: Millis,
     ) {
@@ -131,7 +131,7 @@ impl AlertStates {
                         finding.severity = Severity::Warning;
                     }
                 }
-                self.raise(id, rule, place, *finding, now - started >= tuning.for_ms, now);
+                self.raise(id, rule, location, *finding, now - started >= tuning.for_ms, now);
             }
             (Verdict::Clear(headline), Some(entry)) => {
                 entry.critical_since = None;
@@ -142,16 +142,16 @@ impl AlertStates {
                     let lasted = rough_duration(since - entry.began);
                     let is_event = entry.held == entry.began;
                     let lines = (!is_event).then(|| format!("It lasted {lasted}."));
-                    self.resolve(id, Some(&place.title), account(headline, lines), now);
+                    self.resolve(id, Some(&location.title), account(headline, lines), now);
                 }
             }
-            (Verdict::Unknown, Some(_)) => self.lose_sight(id, now),
+            (Verdict::Unknown, Some(_)) => self.mark_unknown(id, now),
             _ => {}
         }
     }
 
     /// Time without data never counts towards resolving an alert that fires.
-    pub fn lose_sight(&mut self, id: &str, now: Millis) {
+    pub fn mark_unknown(&mut self, id: &str, now: Millis) {
         let Some(entry) = self.entries.get_mut(id) else { return };
         entry.clear_since = None;
         if entry.alert.fired.is_none() && now - entry.held >= PENDING_UNKNOWN_MS {
@@ -164,7 +164,7 @@ impl AlertStates {
         &mut self,
         id: &str,
         rule: &str,
-        place: &Location,
+        location: &Location,
         finding: Finding,
         fires: bool,
         now: Millis,
@@ -173,7 +173,8 @@ impl AlertStates {
         if is_new {
             let (id, rule) = (id.to_owned(), rule.to_owned());
             let alert = Alert { id: id.clone(), rule, started: wall - finding.age_ms, ..Alert::default() };
-            self.entries.insert(id, Entry { alert, began: now - finding.age_ms, ..Entry::default() });
+            self.entries
+                .insert(id, AlertEntry { alert, began: now - finding.age_ms, ..AlertEntry::default() });
         }
         let Some(entry) = self.entries.get_mut(id) else { return };
         (entry.clear_since, entry.held) = (None, now);
@@ -181,8 +182,8 @@ impl AlertStates {
         let alert = &mut entry.alert;
         // Routing goes by these, so they stay as the sinks first had them.
         if entry.announced.is_none() {
-            (alert.set, alert.namespace) = (place.set.clone(), finding.namespace);
-            (alert.server, alert.folded_into) = (place.server.clone(), finding.folded_into);
+            (alert.set, alert.namespace) = (location.set.clone(), finding.namespace);
+            (alert.server, alert.folded_into) = (location.server.clone(), finding.folded_into);
         }
         alert.severity = alert.fired.map_or(finding.severity, |_| finding.severity.max(alert.severity));
         if fires && alert.fired.is_none() {
@@ -190,7 +191,7 @@ impl AlertStates {
         }
         alert.shape_id = finding.shape_id;
         alert.series = finding.series.into_iter().map(str::to_owned).collect();
-        write(alert, Some(&place.title), finding.account);
+        write(alert, Some(&location.title), finding.account);
         link(alert, &self.address);
         alert.silenced_until = silenced_until(&self.silences, alert);
         if is_new || (before.state, before.severity) != (alert.state, alert.severity) {
@@ -258,7 +259,7 @@ impl AlertStates {
         self.silences.retain(|silence| silence.until > wall);
         self.entries
             .retain(|_, entry| entry.alert.resolved.is_none() || now - entry.ended < KEEP_RESOLVED_MS);
-        for Entry { alert, .. } in self.entries.values_mut() {
+        for AlertEntry { alert, .. } in self.entries.values_mut() {
             let until = silenced_until(&self.silences, alert);
             if std::mem::replace(&mut alert.silenced_until, until) != until {
                 self.changed.insert(alert.id.clone());
@@ -272,7 +273,7 @@ impl AlertStates {
     /// What the sinks have not been told. It counts as told from here on.
     pub fn take_notices(&mut self) -> Vec<Notice> {
         let mut notices = std::mem::take(&mut self.endings);
-        for Entry { alert, announced, has_news, clear_since, .. } in self.entries.values_mut() {
+        for AlertEntry { alert, announced, has_news, clear_since, .. } in self.entries.values_mut() {
             let is_held_back = alert.folded_into.is_some() || alert.silenced_until.is_some();
             let is_news = *announced < Some(alert.severity) || *has_news;
             if alert.state == AlertState::Firing && is_news && !is_held_back && clear_since.is_none() {

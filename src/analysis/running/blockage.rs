@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::blockers::{ticket_holders, wants_write_ticket};
-use super::{RunningSample, Seen, sentences};
+use super::sample::{RunningSample, SampledOperation};
+use super::sentences;
 use crate::model::running::{
     Blockage, BlockageKind, BlockageRoot, OperationState, Remedy, RunningKind, Waiters,
 };
@@ -21,12 +22,12 @@ const MAX_DEPTH: usize = 8;
 const MAX_RIVALS: usize = 4;
 
 /// A server's blockages, longest first: each wait of a second or more with all that shares its root, and any fsync lock.
-pub fn blockages(listing: &RunningSample) -> Vec<Blockage> {
-    let forest = Forest::new(listing);
-    // Waiters whose blocker is not in sight belong together by what they wait for.
+pub fn blockages(sample: &RunningSample) -> Vec<Blockage> {
+    let forest = Forest::new(sample);
+    // Waiters whose blocker is not in the sample belong together by what they wait for.
     let mut rootless: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     let mut found = Vec::new();
-    for (index, seen) in listing.seen.iter().enumerate().filter(|(_, seen)| seen.view.waits_for.is_none()) {
+    for (index, seen) in sample.seen.iter().enumerate().filter(|(_, seen)| seen.view.waits_for.is_none()) {
         let view = &seen.view;
         if view.state.is_wait() {
             let place = view.namespace.as_ref().filter(|_| view.state == OperationState::Lock);
@@ -38,9 +39,9 @@ pub fn blockages(listing: &RunningSample) -> Vec<Blockage> {
     found.extend(rootless.values().filter_map(|tops| forest.blockage(None, tops)));
     // Past the limit of the list, the waiters that were only counted go to the one blockage that can be theirs.
     if let [only] = &mut found[..]
-        && listing.omitted > 0
+        && sample.omitted > 0
     {
-        add_unlisted(only, listing);
+        add_unlisted(only, sample);
     }
     found.sort_by_key(|blockage| Reverse(blockage.blocked_ms));
     found.truncate(MAX_BLOCKAGES);
@@ -48,27 +49,27 @@ pub fn blockages(listing: &RunningSample) -> Vec<Blockage> {
     found
 }
 
-fn add_unlisted(blockage: &mut Blockage, listing: &RunningSample) {
+fn add_unlisted(blockage: &mut Blockage, sample: &RunningSample) {
     let states: &[OperationState] = match blockage.kind {
         BlockageKind::Lock | BlockageKind::FsyncLock => &[OperationState::Lock, OperationState::Ticket],
         BlockageKind::Ticket => &[OperationState::Ticket],
         BlockageKind::WriteConcern => &[OperationState::WriteConcern],
         BlockageKind::FlowControl => &[OperationState::FlowControl],
     };
-    let counted = states.iter().filter_map(|state| listing.counts.get(*state)).fold(0, u64::saturating_add);
+    let counted = states.iter().filter_map(|state| sample.counts.get(*state)).fold(0, u64::saturating_add);
     blockage.waiting = blockage.waiting.max(counted);
 }
 
 struct Forest<'a> {
-    seen: &'a [Seen],
+    seen: &'a [SampledOperation],
     /// For each entry, those that wait for it.
     waiters: Vec<Vec<usize>>,
     waiters_ignore_kill: bool,
 }
 
 impl<'a> Forest<'a> {
-    fn new(listing: &'a RunningSample) -> Self {
-        let seen = &listing.seen;
+    fn new(sample: &'a RunningSample) -> Self {
+        let seen = &sample.seen;
         let positions: HashMap<_, _> =
             seen.iter().enumerate().map(|(at, seen)| (&seen.view.id, at)).collect();
         let mut waiters = vec![Vec::new(); seen.len()];
@@ -77,11 +78,11 @@ impl<'a> Forest<'a> {
                 waiters[*blocker].push(index);
             }
         }
-        Self { seen, waiters, waiters_ignore_kill: listing.waiters_ignore_kill }
+        Self { seen, waiters, waiters_ignore_kill: sample.waiters_ignore_kill }
     }
 
     /// These entries, and all that wait for them in turn.
-    fn with_descendants(&self, tops: &[usize]) -> Vec<&'a Seen> {
+    fn with_descendants(&self, tops: &[usize]) -> Vec<&'a SampledOperation> {
         let mut all = tops.to_vec();
         let mut next = 0;
         while let Some(index) = all.get(next) {
@@ -92,7 +93,7 @@ impl<'a> Forest<'a> {
     }
 
     /// `tops` wait for the root itself.
-    fn blockage(&self, root: Option<&Seen>, tops: &[usize]) -> Option<Blockage> {
+    fn blockage(&self, root: Option<&SampledOperation>, tops: &[usize]) -> Option<Blockage> {
         let mut victims = self.with_descendants(tops);
         victims.retain(|seen| seen.is_victim());
         let longest_wait = victims.iter().filter_map(|victim| victim.view.waiting_ms).max();
@@ -120,7 +121,7 @@ impl<'a> Forest<'a> {
         })
     }
 
-    fn root(&self, root: &Seen, waiter: Option<&Seen>) -> BlockageRoot {
+    fn root(&self, root: &SampledOperation, waiter: Option<&SampledOperation>) -> BlockageRoot {
         let likely = waiter.is_some_and(|waiter| waiter.view.waits_for_is_likely);
         let mut operation = root.view.clone();
         let text = match waiter.filter(|waiter| waiter.view.wanted_lock.is_none()) {

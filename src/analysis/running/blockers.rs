@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::Seen;
 use super::lock_table::LockTable;
 use super::locks::conflict;
+use super::sample::SampledOperation;
 use super::state::is_write;
 use crate::model::running::{LockMode, LockScope, OperationState, RunningKind, WantedLock};
 
@@ -23,7 +23,7 @@ struct Blockers {
 }
 
 /// Sets `waits_for`. The links never form a circle.
-pub(super) fn link(seen: &mut [Seen], table: Option<&LockTable>) {
+pub(super) fn link(seen: &mut [SampledOperation], table: Option<&LockTable>) {
     let holders = [false, true].map(|writes| ticket_holders(seen, writes).first().copied());
     let mut links: Vec<Option<usize>> = vec![None; seen.len()];
     for index in 0..seen.len() {
@@ -49,7 +49,12 @@ pub(super) fn link(seen: &mut [Seen], table: Option<&LockTable>) {
 }
 
 /// None where the table, which is read a moment after the list, does not settle it.
-fn by_table(seen: &[Seen], waiter: &Seen, wanted: WantedLock, table: &LockTable) -> Option<Blockers> {
+fn by_table(
+    seen: &[SampledOperation],
+    waiter: &SampledOperation,
+    wanted: WantedLock,
+    table: &LockTable,
+) -> Option<Blockers> {
     if wanted.scope == LockScope::Document {
         // No lock stands for a document, but only a transaction that has its collection can have written it.
         let writers = table.writers_of(waiter.view.namespace.as_deref()?);
@@ -74,7 +79,7 @@ fn by_table(seen: &[Seen], waiter: &Seen, wanted: WantedLock, table: &LockTable)
     Some(Blockers { positions, likely: false })
 }
 
-fn by_kinds(seen: &[Seen], waiter: &Seen, wanted: WantedLock) -> Blockers {
+fn by_kinds(seen: &[SampledOperation], waiter: &SampledOperation, wanted: WantedLock) -> Blockers {
     let mut candidates: Vec<_> = lock_candidates(seen, waiter, wanted).collect();
     candidates.sort_by_key(|(claim, age, _)| (*claim, Reverse(*age)));
     let Some(&(claim, _, first)) = candidates.first() else { return Blockers::default() };
@@ -92,7 +97,7 @@ fn by_kinds(seen: &[Seen], waiter: &Seen, wanted: WantedLock) -> Blockers {
     Blockers { positions: holders.map(|(.., at)| at).collect(), likely: true }
 }
 
-fn is_fsync(seen: &Seen) -> bool {
+fn is_fsync(seen: &SampledOperation) -> bool {
     seen.view.kind == RunningKind::FsyncLock
 }
 
@@ -110,8 +115,8 @@ enum Claim {
 
 /// Each entry that could be in the way: its claim, its age and its position.
 fn lock_candidates(
-    seen: &[Seen],
-    waiter: &Seen,
+    seen: &[SampledOperation],
+    waiter: &SampledOperation,
     wanted: WantedLock,
 ) -> impl Iterator<Item = (Claim, u64, usize)> {
     let waited = waiter.view.waiting_ms.unwrap_or(0);
@@ -138,7 +143,7 @@ fn lock_candidates(
     })
 }
 
-fn is_same_resource(one: &Seen, other: &Seen, scope: LockScope) -> bool {
+fn is_same_resource(one: &SampledOperation, other: &SampledOperation, scope: LockScope) -> bool {
     let names = one.view.namespace.as_deref().zip(other.view.namespace.as_deref());
     match scope {
         LockScope::Server => true,
@@ -150,14 +155,14 @@ fn is_same_resource(one: &Seen, other: &Seen, scope: LockScope) -> bool {
     }
 }
 
-pub(super) fn wants_write_ticket(waiter: &Seen) -> bool {
+pub(super) fn wants_write_ticket(waiter: &SampledOperation) -> bool {
     waiter.view.transaction.is_some() || waiter.view.operation.as_deref().is_some_and(is_write)
 }
 
 /// The largest group of like operations that hold read or write tickets, longest running first.
-pub(super) fn ticket_holders(seen: &[Seen], writes: bool) -> Vec<usize> {
+pub(super) fn ticket_holders(seen: &[SampledOperation], writes: bool) -> Vec<usize> {
     let mut groups: HashMap<_, Vec<usize>> = HashMap::default();
-    for (index, Seen { view, locks, .. }) in seen.iter().enumerate() {
+    for (index, SampledOperation { view, locks, .. }) in seen.iter().enumerate() {
         // An idle transaction gives its ticket back. An operation that waits for a lock keeps its own.
         let has_ticket = matches!(view.state, OperationState::Running | OperationState::Lock);
         if has_ticket && locks.global.is_some_and(|mode| (mode == LockMode::Write) == writes) {

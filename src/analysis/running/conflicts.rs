@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 
-use super::Seen;
+use super::sample::SampledOperation;
 use crate::model::Millis;
 use crate::model::running::{LockMode, LockScope, OperationState, WantedLock};
 
@@ -26,7 +26,7 @@ struct Retrying {
 
 impl Conflicts {
     /// Turns each write that has only retried since the last sample into a wait, if a transaction was open all that time.
-    pub fn mark_stuck(&mut self, seen: &mut [Seen]) {
+    pub fn mark_stuck(&mut self, seen: &mut [SampledOperation]) {
         let writers = seen.iter().filter(|seen| seen.locks.at(LockScope::Document).is_some());
         let oldest_ms = writers.filter_map(|seen| Some(seen.view.transaction?.open_ms)).max();
         let before = std::mem::take(&mut self.0);

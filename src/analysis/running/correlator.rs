@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{RunningSample, Seen};
+use super::sample::{RunningSample, SampledOperation};
 use crate::model::Millis;
 use crate::model::evidence::Measure;
 use crate::model::index::is_collection_scan;
@@ -26,25 +26,25 @@ const MIN_SCAN_RATE: f64 = 10_000.0;
 
 #[derive(Default)]
 pub struct Correlator {
-    by_connection: HashMap<u64, Vec<Entry>>,
+    by_connection: HashMap<u64, Vec<Tracked>>,
     /// When each connection's last line ended, since the last sample. A line can overtake the sample that saw it run.
     logged_until: HashMap<u64, Millis>,
 }
 
-struct Entry {
+struct Tracked {
     id: String,
-    /// Its line as far as it is known: `time` is the last sight of it, and the duration what it had run by then.
+    /// Its line as far as it is known: `time` is when it was last sampled, and the duration what it had run by then.
     line: SlowOperation,
     /// The first sample without it.
     gone: Option<Millis>,
-    wait: Option<Wait>,
+    wait: Option<SampledWait>,
     /// Set for the statements of a write.
     batch: Option<Batch>,
     is_counted: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Wait {
+struct SampledWait {
     seen: Millis,
     millis: u64,
 }
@@ -54,7 +54,7 @@ struct Batch {
     /// Its statements have several shapes, so none can stand for it.
     is_mixed: bool,
     /// The samples that caught a statement too quick to log, and how many scans ran in them altogether.
-    quick_sights: u32,
+    quick_samples: u32,
     scans: u32,
 }
 
@@ -62,7 +62,7 @@ impl Correlator {
     /// `server_now` is the sample's time by the server's clock. `hides_waits` is true from 8.0.
     pub fn observe(
         &mut self,
-        listing: &RunningSample,
+        sample: &RunningSample,
         server_now: Millis,
         threshold_ms: u64,
         hides_waits: bool,
@@ -76,10 +76,10 @@ impl Correlator {
             room = room.saturating_sub(entries.len());
             !entries.is_empty()
         });
-        let at_work = |seen: &&Seen| seen.view.state == OperationState::Running;
+        let at_work = |seen: &&SampledOperation| seen.view.state == OperationState::Running;
         let scans =
-            listing.seen.iter().filter(at_work).filter(|seen| seen.is_scanning()).count().max(1) as u32;
-        for seen in listing.seen.iter().filter(|seen| seen.is_applications()) {
+            sample.seen.iter().filter(at_work).filter(|seen| seen.is_scanning()).count().max(1) as u32;
+        for seen in sample.seen.iter().filter(|seen| seen.is_applications()) {
             let Some((line, connection)) = seen.line.as_ref().and_then(|line| Some((line, line.connection?)))
             else {
                 continue;
@@ -93,14 +93,14 @@ impl Correlator {
                 Some(position) => &mut entries[position],
                 None if (wait.is_some() || is_quick) && !is_logged && room > 0 => {
                     room -= 1;
-                    entries.push_mut(Entry::new(seen, line))
+                    entries.push_mut(Tracked::new(seen, line))
                 }
                 None => continue,
             };
             entry.update(seen, line, wait.filter(|_| !is_logged));
             if let Some(batch) = entry.batch.as_mut().filter(|_| is_quick) {
-                (batch.quick_sights, batch.scans) =
-                    (batch.quick_sights + 1, batch.scans.saturating_add(scans));
+                (batch.quick_samples, batch.scans) =
+                    (batch.quick_samples + 1, batch.scans.saturating_add(scans));
             }
         }
     }
@@ -154,7 +154,7 @@ fn is_command_line(line: &SlowOperation) -> bool {
 }
 
 /// The waits that `workingMillis` leaves out.
-fn unlogged_wait(seen: &Seen) -> Option<(Measure, u64)> {
+fn unlogged_wait(seen: &SampledOperation) -> Option<(Measure, u64)> {
     let measure = match seen.view.state {
         OperationState::Lock if !seen.waits_for_document() => Measure::LockWaitMicros,
         OperationState::Ticket => Measure::TicketWaitMicros,
@@ -164,8 +164,8 @@ fn unlogged_wait(seen: &Seen) -> Option<(Measure, u64)> {
     Some((measure, seen.view.waiting_ms?))
 }
 
-impl Entry {
-    fn new(seen: &Seen, line: &SlowOperation) -> Self {
+impl Tracked {
+    fn new(seen: &SampledOperation, line: &SlowOperation) -> Self {
         let batch = seen.is_statement.then(Batch::default);
         Self {
             id: seen.view.id.clone(),
@@ -177,7 +177,7 @@ impl Entry {
         }
     }
 
-    fn update(&mut self, seen: &Seen, line: &SlowOperation, wait: Option<(Measure, u64)>) {
+    fn update(&mut self, seen: &SampledOperation, line: &SlowOperation, wait: Option<(Measure, u64)>) {
         self.gone = None;
         self.line.time = seen.at;
         // Between two statements, and while it waits for write concern, a batch shows neither filter nor plan.
@@ -191,13 +191,13 @@ impl Entry {
         if let Some((measure, millis)) = wait {
             self.line.duration_ms = self.line.duration_ms.max(millis);
             self.line.evidence.raise(measure, millis.saturating_mul(1000));
-            self.wait = Some(Wait { seen: seen.at, millis });
+            self.wait = Some(SampledWait { seen: seen.at, millis });
         }
     }
 
     /// Whether the line's time includes the wait that was seen.
     fn waited_in(&self, line: &SlowOperation) -> bool {
-        self.wait.is_some_and(|Wait { seen, millis }| {
+        self.wait.is_some_and(|SampledWait { seen, millis }| {
             line.duration_ms.saturating_add(ROUNDING_MS) >= millis && self.spans(line, seen, STAMP_DELAY_MS)
         })
     }
@@ -232,7 +232,7 @@ impl Entry {
                 line.evidence.raise(measure, waited);
             }
         }
-        if batch.quick_sights == 0 {
+        if batch.quick_samples == 0 {
             return;
         }
         line.plan.clone_from(&self.line.plan);
@@ -242,7 +242,7 @@ impl Entry {
             scans.then(|| scan_rate(start, line.time)).flatten().filter(|rate| *rate >= MIN_SCAN_RATE)
         {
             // The counter is the whole server's, so scans that ran together share it.
-            let share = f64::from(batch.quick_sights) / f64::from(batch.scans);
+            let share = f64::from(batch.quick_samples) / f64::from(batch.scans);
             let waits = [Measure::LockWaitMicros, Measure::TicketWaitMicros]
                 .map(|wait| line.evidence.get(wait).map(|micros| micros / 1000));
             let waited =

@@ -3,7 +3,7 @@
 use bson::{RawDocument, Uuid};
 
 use super::locks::conflict;
-use super::read::{FSYNC_ID, FSYNC_THREAD, session_id};
+use super::sample::{FSYNC_ID, FSYNC_THREAD, session_id};
 use crate::model::reply::Reply;
 use crate::model::running::LockMode;
 
@@ -12,12 +12,12 @@ pub struct LockTable(Vec<Resource>);
 struct Resource {
     /// Set for a collection's lock.
     namespace: Option<String>,
-    granted: Vec<Request>,
+    granted: Vec<LockRequest>,
     /// In the order of the queue.
-    pending: Vec<Request>,
+    pending: Vec<LockRequest>,
 }
 
-struct Request {
+struct LockRequest {
     owner: Owner,
     mode: LockMode,
 }
@@ -37,11 +37,11 @@ impl LockTable {
 
     /// Those whose hold keeps a waiter out, or else the first request that does. None if it is in no queue.
     pub(super) fn in_the_way_of(&self, waiter: &str) -> Option<Vec<&Owner>> {
-        let is_own = |request: &Request| request.owner.as_deref() == Some(waiter);
+        let is_own = |request: &LockRequest| request.owner.as_deref() == Some(waiter);
         let (resource, place) =
             self.0.iter().find_map(|resource| Some((resource, resource.pending.iter().position(is_own)?)))?;
         let keeps_out =
-            |other: &&Request| !is_own(other) && conflict(other.mode, resource.pending[place].mode);
+            |other: &&LockRequest| !is_own(other) && conflict(other.mode, resource.pending[place].mode);
         let mut found: Vec<_> = resource.granted.iter().filter(keeps_out).collect();
         if found.is_empty() {
             found.extend(resource.pending[..place].iter().find(keeps_out));
@@ -67,7 +67,7 @@ fn namespace(resource: &str) -> Option<String> {
     Some(resource.split_once(": Collection, ")?.1.split_once(", ")?.1.strip_suffix('}')?.to_owned())
 }
 
-fn request(entry: &RawDocument) -> Option<Request> {
+fn request(entry: &RawDocument) -> Option<LockRequest> {
     let mode = match entry.text("mode")? {
         "IS" => LockMode::Read,
         "IX" => LockMode::Write,
@@ -82,7 +82,7 @@ fn request(entry: &RawDocument) -> Option<Request> {
         Some(opid) => Some(opid.to_string()),
         None => entry.text("debugInfo").and_then(idle_transaction),
     };
-    Some(Request { owner, mode })
+    Some(LockRequest { owner, mode })
 }
 
 /// From `lsid: { id: UUID("…"), … }`, or on 8.x `lsid: …, …`.

@@ -7,10 +7,12 @@ use base64::prelude::BASE64_STANDARD;
 use bson::{RawBsonRef, RawDocument};
 use foldhash::HashMap;
 
+use super::blockers;
 use super::conflicts::Conflicts;
 use super::locks::Locks;
+use super::request::MAX_LISTED;
+use super::sample::{FSYNC_ID, FSYNC_THREAD, RunningSample, SampledOperation, session_id};
 use super::state::{Dialect, Tickets, state};
-use super::{MAX_LISTED, Seen, blockers};
 use crate::analysis::shape::Role;
 use crate::analysis::slowlog::RunningReader;
 use crate::model::Millis;
@@ -25,28 +27,14 @@ const LOCK_STATISTICS_LAG_MS: u64 = 600;
 /// Across a longer gap between samples, the server's clock may have jumped.
 const LONGEST_GAP_MS: u64 = 300_000;
 const MAX_NAME_BYTES: usize = 256;
-pub(super) const FSYNC_THREAD: &str = "fsyncLockWorker";
-pub(super) const FSYNC_ID: &str = "fsync";
-
-/// One reply, read.
-#[derive(Clone, Debug, Default)]
-pub struct RunningSample {
-    /// Longest running first.
-    pub seen: Vec<Seen>,
-    pub counts: StateCounts,
-    /// Operations that are counted, and not in `seen`.
-    pub omitted: u64,
-    pub(super) waiters_ignore_kill: bool,
-}
-
 pub struct Reader {
     dialect: Dialect,
     commands: RunningReader,
-    earlier: HashMap<String, Earlier>,
+    earlier: HashMap<String, PreviousEntry>,
     conflicts: Conflicts,
 }
 
-struct Earlier {
+struct PreviousEntry {
     at: Millis,
     state: OperationState,
     yields: u64,
@@ -96,7 +84,7 @@ impl Reader {
         RunningSample { seen, counts, omitted, waiters_ignore_kill: self.dialect.waiters_ignore_kill }
     }
 
-    fn entry(&mut self, entry: &RawDocument, server_now: Millis) -> Option<Seen> {
+    fn entry(&mut self, entry: &RawDocument, server_now: Millis) -> Option<SampledOperation> {
         let (locks, kind) = (Locks::read(entry), kind(entry));
         let time = entry.text("currentOpTime").and_then(|time| time.parse::<jiff::Timestamp>().ok());
         let at = time.map_or(server_now, |time| time.as_millisecond());
@@ -146,7 +134,7 @@ impl Reader {
                 view.operation = name;
             }
         }
-        Some(Seen {
+        Some(SampledOperation {
             view,
             line: (kind == RunningKind::Operation).then_some(line),
             locks,
@@ -161,8 +149,8 @@ impl Reader {
     }
 
     /// Raises times to what earlier samples prove.
-    fn carry_over(&mut self, seen: &mut [Seen]) {
-        for Seen { view, at, own_ms, yields, .. } in &mut *seen {
+    fn carry_over(&mut self, seen: &mut [SampledOperation]) {
+        for SampledOperation { view, at, own_ms, yields, .. } in &mut *seen {
             let Some(earlier) = self.earlier.get(&view.id) else { continue };
             let gap = u64::try_from(at.saturating_sub(earlier.at)).ok().filter(|gap| *gap <= LONGEST_GAP_MS);
             let Some(gap) = gap.filter(|_| view.kind != RunningKind::IdleTransaction) else { continue };
@@ -178,10 +166,10 @@ impl Reader {
                 view.waiting_ms = view.waiting_ms.max(Some(earlier.waiting_ms.saturating_add(gap)));
             }
         }
-        let remember = |Seen { view, at, own_ms, yields, .. }: &Seen| {
+        let remember = |SampledOperation { view, at, own_ms, yields, .. }: &SampledOperation| {
             let (running_ms, waiting_ms) = (view.running_ms.unwrap_or(0), view.waiting_ms.unwrap_or(0));
             let (at, own_ms, yields) = (*at, *own_ms, *yields);
-            (view.id.clone(), Earlier { at, state: view.state, yields, own_ms, running_ms, waiting_ms })
+            (view.id.clone(), PreviousEntry { at, state: view.state, yields, own_ms, running_ms, waiting_ms })
         };
         self.earlier = seen.iter().map(remember).collect();
     }
@@ -196,7 +184,7 @@ fn kind(entry: &RawDocument) -> RunningKind {
     }
 }
 
-fn fsync_lock(at: Millis) -> Seen {
+fn fsync_lock(at: Millis) -> SampledOperation {
     let view = RunningOperation {
         id: FSYNC_ID.to_owned(),
         kind: RunningKind::FsyncLock,
@@ -204,7 +192,7 @@ fn fsync_lock(at: Millis) -> Seen {
         kill_command: Some("db.fsyncUnlock()".to_owned()),
         ..RunningOperation::default()
     };
-    Seen { view, at, locks: Locks::server_shared(), ..Seen::default() }
+    SampledOperation { view, at, locks: Locks::server_shared(), ..SampledOperation::default() }
 }
 
 /// A client that waits for news, or that is itself asking for this list.
@@ -278,10 +266,6 @@ fn opid(entry: &RawDocument) -> Option<(String, String)> {
         number => serde_json::json!(as_number(number)? as i64),
     };
     Some((opid.as_str().map_or_else(|| opid.to_string(), str::to_owned), format!("db.killOp({opid})")))
-}
-
-pub(super) fn session_id(session: bson::Uuid) -> String {
-    format!("session {session}")
 }
 
 /// An idle transaction's id, and the command that aborts it. A prepared one can be ended only by its coordinator.

@@ -18,11 +18,11 @@ pub struct FieldValues(Box<[f64]>);
 
 impl FieldValues {
     pub fn read(status: &RawDocument) -> Self {
-        let mut by_path = vec![f64::NAN; PLAN.path_count];
-        PLAN.root.read(status, &mut by_path);
+        let mut by_path = vec![f64::NAN; EXTRACTION.path_count];
+        EXTRACTION.root.read(status, &mut by_path);
         let sum = |paths: &Vec<usize>| paths.iter().map(|path| by_path[*path]).sum::<f64>();
         let first_known = |choices: &Vec<_>| choices.iter().map(sum).find(|value| !value.is_nan());
-        Self(PLAN.slots.iter().map(|choices| first_known(choices).unwrap_or(f64::NAN)).collect())
+        Self(EXTRACTION.slots.iter().map(|choices| first_known(choices).unwrap_or(f64::NAN)).collect())
     }
 
     pub(super) fn set(&mut self, slot: Slot, value: f64) {
@@ -36,40 +36,41 @@ impl FieldValues {
 
 /// For each of [`FAMILIES`], its label values with their slots.
 pub fn family_slots() -> &'static [Vec<(&'static str, Slot)>] {
-    &PLAN.families
+    &EXTRACTION.families
 }
 
 /// For each of [`SERIES`], the slots of its fields.
 pub(super) fn series_slots() -> &'static [Vec<Slot>] {
-    &PLAN.series
+    &EXTRACTION.series
 }
 
 /// The slot of a field that the catalog reads.
 pub(super) fn slot_of(field: &str) -> Slot {
-    PLAN.slot_of[field]
+    EXTRACTION.slot_of[field]
 }
 
 /// The slots of the fields that lie directly in one section.
 pub(super) fn section_slots(section: &str) -> Vec<Slot> {
     let within = |field: &str| field.strip_prefix(section).is_some_and(|rest| rest.starts_with('/'));
-    PLAN.slot_of.iter().filter(|(field, _)| within(field)).map(|(_, slot)| *slot).collect()
+    EXTRACTION.slot_of.iter().filter(|(field, _)| within(field)).map(|(_, slot)| *slot).collect()
 }
 
-static PLAN: LazyLock<Plan> = LazyLock::new(|| {
-    let mut plan = Plan::default();
+static EXTRACTION: LazyLock<Extraction> = LazyLock::new(|| {
+    let mut extraction = Extraction::default();
     for series in SERIES {
-        let slots = series.fields().into_iter().map(|field| plan.slot(field)).collect();
-        plan.series.push(slots);
+        let slots = series.fields().into_iter().map(|field| extraction.slot(field)).collect();
+        extraction.series.push(slots);
     }
     for family in FAMILIES {
-        let slots = family.fields().into_iter().map(|(value, field)| (value, plan.slot(&field))).collect();
-        plan.families.push(slots);
+        let slots =
+            family.fields().into_iter().map(|(value, field)| (value, extraction.slot(&field))).collect();
+        extraction.families.push(slots);
     }
-    plan
+    extraction
 });
 
 #[derive(Default)]
-struct Plan {
+struct Extraction {
     root: Node,
     path_count: usize,
     /// For each slot, its alternatives; for each alternative, the paths to add up.
@@ -79,7 +80,7 @@ struct Plan {
     families: Vec<Vec<(&'static str, Slot)>>,
 }
 
-impl Plan {
+impl Extraction {
     fn slot(&mut self, field: &str) -> Slot {
         if let Some(slot) = self.slot_of.get(field) {
             return *slot;

@@ -81,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn a_full_listing_gives_its_own_bounds() {
+    fn a_full_histogram_gives_its_own_bounds() {
         let after = histogram(&[(0, 0.0), (24_576, 10.0), (65_536, 2.0)]);
         let slow = after.slow_since(&Histogram::default(), 40);
         assert_eq!((slow.certain, slow.borderline), (2.0, 10.0));

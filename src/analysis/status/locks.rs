@@ -47,7 +47,7 @@ impl LockTimes {
             return None;
         };
         let held = now - before + self.most_locked_database(earlier).map_or(0.0, |(_, held)| held);
-        // A write that yields has its time booked twice, and a long one is booked all at once.
+        // A write that yields has its time counted twice, and a long one is counted all at once.
         percent(held, elapsed_ms).map(|share| share.min(100.0))
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Digest {
     latest: VecDeque<Millis>,
     /// When the sinks last heard of it, and the pause until they may again.
     told: Option<(Millis, Millis)>,
-    has_newcomers: bool,
+    has_new_members: bool,
 }
 
 pub(super) fn id(server: &str) -> String {
@@ -40,7 +40,7 @@ impl Digest {
             self.latest.pop_front();
         }
         let takes = self.latest.len() > ALONE;
-        self.has_newcomers |= takes;
+        self.has_new_members |= takes;
         takes
     }
 
@@ -67,13 +67,13 @@ impl Digest {
         };
         let mut finding = describe(states, &members);
         finding.severity = rules.of(Rule::SlowQueryDigest).severity.unwrap_or(finding.severity);
-        // The message that it has turned critical tells of the newcomers too.
-        self.has_newcomers &= states.open(&id).is_none_or(|entry| entry.alert.severity >= finding.severity);
-        states.raise(&id, Rule::SlowQueryDigest.name(), &heaviest.place, finding, true, now);
+        // The message that it has turned critical tells of the new members too.
+        self.has_new_members &= states.open(&id).is_none_or(|entry| entry.alert.severity >= finding.severity);
+        states.raise(&id, Rule::SlowQueryDigest.name(), &heaviest.location, finding, true, now);
         match self.told {
-            None => (self.told, self.has_newcomers) = (Some((now, BURST_MS)), false),
-            Some((told, pause)) if self.has_newcomers && now - told >= pause => {
-                (self.told, self.has_newcomers) = (Some((now, (pause * 2).min(LONGEST_PAUSE_MS))), false);
+            None => (self.told, self.has_new_members) = (Some((now, BURST_MS)), false),
+            Some((told, pause)) if self.has_new_members && now - told >= pause => {
+                (self.told, self.has_new_members) = (Some((now, (pause * 2).min(LONGEST_PAUSE_MS))), false);
                 states.repeat(&id);
             }
             Some(_) => {}
@@ -107,8 +107,8 @@ fn describe(states: &AlertStates, members: &[&Episode]) -> Finding {
         .line(totals(sum(|member| member.count), sum(|member| member.total_ms), slowest))
         .lines(named)
         .line(match &fix {
-            Some((place, _)) => {
-                format!("The command mends number {place}. The page has the advice for each shape.")
+            Some((number, _)) => {
+                format!("The command fixes number {number}. The page has the advice for each shape.")
             }
             None => {
                 "When many shapes slow down together, look at the server first: its load, cache and disk."

@@ -11,6 +11,7 @@ use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
+use crate::model::server::ServerName;
 use crate::model::shape::{Shape, ShapeId, Tier};
 use crate::model::stats::ShapeStats;
 
@@ -20,6 +21,7 @@ const SHARE_OVER_MS: Millis = 60_000;
 const SHARE_STEP_MS: Millis = 5000;
 const MAX_VICTIMS: usize = 20;
 
+pub(super) type EpisodeKey = (ServerName, Subject);
 pub(super) type EchoKey = [String; 3];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,7 +56,8 @@ pub(super) enum Subject {
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::analysis::alert) struct Episode {
     pub(super) id: String,
-    pub(super) place: Location,
+    #[serde(rename = "place")]
+    pub(super) location: Location,
     pub(super) subject: Subject,
     pub(super) count: u64,
     pub(super) total_ms: u64,
@@ -72,14 +75,14 @@ pub(in crate::analysis::alert) struct Episode {
     #[serde(default)]
     pub(super) advised: Vec<String>,
     #[serde(skip)]
-    pub(super) live: Live,
+    pub(super) transient: Transient,
 }
 
 /// What starts afresh when leafwatch does.
 #[derive(Default)]
-pub(super) struct Live {
+pub(super) struct Transient {
     pub stats: Option<Box<ShapeStats>>,
-    /// None until a round has seen the log in sight.
+    /// None until a round has found the log being read.
     pub quiet_since: Option<Millis>,
     pub has_grown: bool,
     pub described: Millis,
@@ -97,7 +100,7 @@ pub(super) struct Live {
 }
 
 /// A copy is only made to be stored.
-impl Clone for Live {
+impl Clone for Transient {
     fn clone(&self) -> Self {
         Self::default()
     }
@@ -110,7 +113,7 @@ impl Subject {
 }
 
 impl Episode {
-    pub(super) fn new(place: &Location, subject: Subject, relapses: u32) -> Self {
+    pub(super) fn new(location: &Location, subject: Subject, relapses: u32) -> Self {
         let name = match subject {
             Subject::Shape(id) => ShapeId(id).to_string(),
             Subject::Wait(Wait::Lock) => "lock".to_owned(),
@@ -119,8 +122,8 @@ impl Episode {
             Subject::Rest => String::new(),
         };
         Self {
-            id: alert_id(subject.rule().name(), &place.server, &name),
-            place: place.clone(),
+            id: alert_id(subject.rule().name(), &location.server, &name),
+            location: location.clone(),
             subject,
             count: 0,
             total_ms: 0,
@@ -131,16 +134,16 @@ impl Episode {
             folded_into: None,
             relapses,
             advised: Vec::new(),
-            live: Live::default(),
+            transient: Transient::default(),
         }
     }
 
     pub(super) fn weight(&self) -> u64 {
-        self.total_ms.saturating_add(self.live.earlier_ms)
+        self.total_ms.saturating_add(self.transient.earlier_ms)
     }
 
     fn shape(&self) -> Option<&Shape> {
-        Some(&self.live.stats.as_ref()?.shape)
+        Some(&self.transient.stats.as_ref()?.shape)
     }
 
     /// A router's line, or the rest of a batch of writes, may only repeat what another shape says with its cause.
@@ -157,7 +160,7 @@ impl Episode {
     /// What an echo of it would name: its query on any server, or its kind of write on this one.
     pub(super) fn sources(&self) -> Option<[EchoKey; 2]> {
         let Shape { namespace, operation, text, .. } = self.shape()?;
-        Some([text, &*self.place.server].map(|last: &str| [namespace, operation, last].map(str::to_owned)))
+        Some([text, &*self.location.server].map(|last: &str| [namespace, operation, last].map(str::to_owned)))
     }
 
     /// Adds to the figures that it shows.
@@ -166,14 +169,17 @@ impl Episode {
         self.count += 1;
         self.total_ms = self.total_ms.saturating_add(operation.duration_ms);
         self.max_ms = self.max_ms.max(operation.duration_ms);
-        (self.live.quiet_since, self.live.has_grown) = (Some(now), true);
+        (self.transient.quiet_since, self.transient.has_grown) = (Some(now), true);
         let is_shape = matches!(self.subject, Subject::Shape(_));
         // Once it has been slow by its own doing, its waits would only hide the cause.
-        if !is_victim && !std::mem::replace(&mut self.live.is_own_doing, true) {
-            self.live.stats = None;
+        if !is_victim && !std::mem::replace(&mut self.transient.is_own_doing, true) {
+            self.transient.stats = None;
         }
-        if is_shape && !(is_victim && self.live.is_own_doing) {
-            self.live.stats.get_or_insert_with(|| Box::new(ShapeStats::new(shape.clone()))).add(operation);
+        if is_shape && !(is_victim && self.transient.is_own_doing) {
+            self.transient
+                .stats
+                .get_or_insert_with(|| Box::new(ShapeStats::new(shape.clone())))
+                .add(operation);
         }
         if self.victims.len() < if is_shape { 1 } else { MAX_VICTIMS } {
             let victim = format!("{} on {}", shape.operation, shape.namespace);
@@ -185,7 +191,7 @@ impl Episode {
 
     /// Counts an operation towards a message. True if it is the one that makes the message due.
     pub(super) fn charge(&mut self, duration_ms: u64, is_enough: bool, repeats: usize, now: Millis) -> bool {
-        let Live { latest, load, .. } = &mut self.live;
+        let Transient { latest, load, .. } = &mut self.transient;
         let (step, time) = (now / SHARE_STEP_MS, duration_ms.min(SHARE_OVER_MS as u64));
         match load.back_mut().filter(|(last, ..)| *last == step) {
             Some((_, count, total)) => (*count, *total) = (*count + 1, *total + time),
@@ -205,7 +211,7 @@ impl Episode {
 
     /// Its time as a percentage of the last minute, if that is critical. One long report is not.
     pub(super) fn critical_share(&self, rules: &Rules, now: Millis) -> Option<f64> {
-        let recent = || self.live.load.iter().filter(|(step, ..)| is_within_share(*step, now));
+        let recent = || self.transient.load.iter().filter(|(step, ..)| is_within_share(*step, now));
         let share = recent().map(|(.., time)| time).sum::<u64>() as f64 / SHARE_OVER_MS as f64 * 100.0;
         let is_repeated = recent().map(|(_, count, _)| count).sum::<usize>() >= rules.slow.repeats;
         let is_large = rules.of(self.subject.rule()).at_or_above(share) == Some(Severity::Critical);

@@ -2,6 +2,7 @@
 
 mod digest;
 mod episode;
+mod insight;
 mod routing;
 mod wording;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 pub(super) use episode::Episode;
+pub use insight::Insight;
 
 use super::finding::{Location, account};
 use super::rules::{Rule, Rules};
@@ -24,10 +26,9 @@ use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
 use crate::model::shape::ShapeId;
-use crate::model::stats::ShapeStats;
-use crate::model::summary::ShapeSummary;
 use digest::Digest;
-use episode::{Subject, Wait};
+use episode::{EpisodeKey, Subject, Wait};
+use insight::diagnosis;
 
 /// Past this, a server's lightest shapes share one alert.
 const MAX_EPISODES: usize = 2000;
@@ -42,31 +43,15 @@ const MAX_RELAPSES: u32 = 4;
 const MAINTENANCE: [&str; 8] =
     ["createIndexes", "dropIndexes", "drop", "dropDatabase", "compact", "validate", "fsync", "fsyncUnlock"];
 
-/// What only the live state can say.
-pub trait Insight {
-    /// With the server's indexes and rates.
-    fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary>;
-
-    /// Whether the indexes that bear on it were last listed before its operations.
-    fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool;
-
-    /// Whether the server is known to have no such collection.
-    fn is_gone(&self, _server: &str, _namespace: &str) -> bool {
-        false
-    }
-}
-
-type Key = (ServerName, Subject);
-
 #[derive(Default)]
 pub(super) struct SlowShapes {
-    episodes: HashMap<Key, Episode>,
-    challengers: Challengers<Key>,
+    episodes: HashMap<EpisodeKey, Episode>,
+    challengers: Challengers<EpisodeKey>,
     digests: BTreeMap<ServerName, Digest>,
     /// For each server that has one, the alert that already says why its operations wait.
-    jams: HashMap<ServerName, String>,
+    contentions: HashMap<ServerName, String>,
     /// When each resolved, and how many relapses its next episode has.
-    ended: HashMap<Key, (Millis, u32)>,
+    ended: HashMap<EpisodeKey, (Millis, u32)>,
 }
 
 impl SlowShapes {
@@ -76,8 +61,8 @@ impl SlowShapes {
 
     pub fn restore(&mut self, episodes: Vec<Episode>) {
         for episode in episodes {
-            self.digests.entry(episode.place.server.clone()).or_default();
-            self.episodes.insert((episode.place.server.clone(), episode.subject), episode);
+            self.digests.entry(episode.location.server.clone()).or_default();
+            self.episodes.insert((episode.location.server.clone(), episode.subject), episode);
         }
     }
 
@@ -86,7 +71,7 @@ impl SlowShapes {
         &mut self,
         states: &mut AlertStates,
         rules: &Rules,
-        place: &Location,
+        location: &Location,
         operation: &SlowOperation,
         threshold_ms: u64,
         now: Millis,
@@ -97,26 +82,26 @@ impl SlowShapes {
         if is_exempt || !rules.of(Rule::SlowQuery).enabled {
             return false;
         }
-        let (cause, jam) = (cause_of(operation), self.jams.get(&place.server).cloned());
+        let (cause, contention) = (cause_of(operation), self.contentions.get(&location.server).cloned());
         let is_maintenance =
             MAINTENANCE.contains(&&*shape.operation) || shape.operation.starts_with("replSet");
         let wait = Wait::of(cause).filter(|_| rules.of(Rule::SlowWaits).enabled && !is_maintenance);
         let is_victim = wait.is_some() || cause == Cause::Waiting;
-        let mut folded_into = jam.clone().filter(|_| is_victim);
+        let mut folded_into = contention.clone().filter(|_| is_victim);
         let is_long = duration_ms >= threshold_ms.max(1).saturating_mul(rules.slow.factor);
         let mut is_due = false;
         if let Some(wait) = wait.filter(|_| folded_into.is_none()) {
-            let waits = self.episode(place, Subject::Wait(wait));
+            let waits = self.episode(location, Subject::Wait(wait));
             waits.add(operation, true, now);
             is_due = waits.charge(duration_ms, is_long, rules.slow.repeats, now);
             folded_into = Some(waits.id.clone());
             show_if_new(states, waits, now);
         }
-        let episode = self.episode_of_shape(states, place, operation, now);
+        let episode = self.episode_of_shape(states, location, operation, now);
         episode.add(operation, folded_into.is_some(), now);
         if folded_into.is_none() && !is_maintenance {
-            // What causes a jam gets its warning, with the advice, but the jam has already paged.
-            let time = if jam.is_some() { 0 } else { duration_ms };
+            // What causes contention gets its warning, with the advice, but the contention has already paged.
+            let time = if contention.is_some() { 0 } else { duration_ms };
             is_due |= episode.charge(time, is_long || cause.is_fixable(), rules.slow.repeats, now);
         }
         if !episode.is_routed {
@@ -130,18 +115,18 @@ impl SlowShapes {
     fn episode_of_shape(
         &mut self,
         states: &mut AlertStates,
-        place: &Location,
+        location: &Location,
         operation: &SlowOperation,
         now: Millis,
     ) -> &mut Episode {
         let subject = Subject::Shape(operation.shape.id.0);
-        let key = (place.server.clone(), subject);
+        let key = (location.server.clone(), subject);
         if self.episodes.contains_key(&key) {
-            return self.episode(place, subject);
+            return self.episode(location, subject);
         }
         if self.episodes.len() < MAX_EPISODES {
             self.challengers.note_newcomer();
-            return self.episode(place, subject);
+            return self.episode(location, subject);
         }
         let lightest = || {
             let shapes = self.episodes.iter().filter(|(key, _)| matches!(key.1, Subject::Shape(_)));
@@ -153,27 +138,27 @@ impl SlowShapes {
         };
         let Some((loser, earlier_ms)) = self.challengers.challenge(key, operation.duration_ms, lightest)
         else {
-            return self.episode(place, Subject::Rest);
+            return self.episode(location, Subject::Rest);
         };
-        if let Some(Episode { id, place, .. }) = self.episodes.remove(&loser) {
+        if let Some(Episode { id, location, .. }) = self.episodes.remove(&loser) {
             let lines =
                 ["If it is slow again, it counts in the alert that the lightest shapes share.".to_owned()];
             states.resolve(
                 &id,
-                Some(&place.title),
+                Some(&location.title),
                 account("a heavier shape took this one's place", lines),
                 now,
             );
         }
-        let episode = self.episode(place, subject);
-        episode.live.earlier_ms = earlier_ms;
+        let episode = self.episode(location, subject);
+        episode.transient.earlier_ms = earlier_ms;
         episode
     }
 
-    fn episode(&mut self, place: &Location, subject: Subject) -> &mut Episode {
-        let key = (place.server.clone(), subject);
-        let relapses = |key: &Key| self.ended.get(key).map_or(0, |(_, relapses)| *relapses);
-        self.episodes.entry(key).or_insert_with_key(|key| Episode::new(place, key.1, relapses(key)))
+    fn episode(&mut self, location: &Location, subject: Subject) -> &mut Episode {
+        let key = (location.server.clone(), subject);
+        let relapses = |key: &EpisodeKey| self.ended.get(key).map_or(0, |(_, relapses)| *relapses);
+        self.episodes.entry(key).or_insert_with_key(|key| Episode::new(location, key.1, relapses(key)))
     }
 
     pub fn advance(
@@ -185,10 +170,18 @@ impl SlowShapes {
         now: Millis,
     ) {
         let names = snapshots.iter().map(|snapshot| &snapshot.state.name);
-        self.jams = names.filter_map(|name| Some((name.clone(), jam(states, name, now)?))).collect();
+        self.contentions =
+            names.filter_map(|name| Some((name.clone(), contention(states, name, now)?))).collect();
         self.end_quiet_ones(states, rules, snapshots, now);
-        let mut newly_routed = self.fold_echoes(states);
-        newly_routed.extend(self.route(states, rules, insight, now));
+        let mut newly_routed = routing::fold_echoes(&mut self.episodes, states);
+        newly_routed.extend(routing::route(
+            &mut self.episodes,
+            &mut self.digests,
+            states,
+            rules,
+            insight,
+            now,
+        ));
         newly_routed.sort_unstable();
         self.describe(states, rules, insight, &newly_routed, now);
         self.digests.retain(|server, digest| {
@@ -199,7 +192,7 @@ impl SlowShapes {
         });
     }
 
-    /// Quiet counts only while the server's log is in sight.
+    /// Quiet counts only while the server's log is being read.
     fn end_quiet_ones(
         &mut self,
         states: &mut AlertStates,
@@ -220,20 +213,21 @@ impl SlowShapes {
             if matches!(key.1, Subject::Shape(id) if rules.slow.ignore.contains(&ShapeId(id))) {
                 states.resolve(
                     &episode.id,
-                    Some(&episode.place.title),
+                    Some(&episode.location.title),
                     account("the shape is now ignored", []),
                     now,
                 );
                 return false;
             }
-            let Some(snapshot) = snapshots.get(&key.0).filter(|snapshot| snapshot.log_in_sight()) else {
-                episode.live.quiet_since = None;
+            let Some(snapshot) = snapshots.get(&key.0).filter(|snapshot| snapshot.is_log_current()) else {
+                episode.transient.quiet_since = None;
                 return true;
             };
-            episode.place = Location::of(&snapshot.state);
-            let quiet_ms = now - *episode.live.quiet_since.get_or_insert(now);
+            episode.location = Location::of(&snapshot.state);
+            let quiet_ms = now - *episode.transient.quiet_since.get_or_insert(now);
             let needed = rules.of(key.1.rule()).clear_after_ms.saturating_mul(1 << episode.relapses);
-            if quiet_ms < if episode.live.fixed.is_some() { needed.min(QUIET_WHEN_FIXED_MS) } else { needed }
+            if quiet_ms
+                < if episode.transient.fixed.is_some() { needed.min(QUIET_WHEN_FIXED_MS) } else { needed }
             {
                 return true;
             }
@@ -241,11 +235,11 @@ impl SlowShapes {
             if episode.is_due && !states.is_firing(&episode.id) {
                 return true;
             }
-            if episode.is_due && episode.live.fixed.is_none() && self.ended.len() < MAX_EPISODES {
+            if episode.is_due && episode.transient.fixed.is_none() && self.ended.len() < MAX_EPISODES {
                 self.ended.insert(key.clone(), (now, (episode.relapses + 1).min(MAX_RELAPSES)));
             }
-            let account = episode.live.fixed.take().unwrap_or_else(|| wording::quiet(episode, quiet_ms));
-            states.resolve(&episode.id, Some(&episode.place.title), account, now);
+            let account = episode.transient.fixed.take().unwrap_or_else(|| wording::quiet(episode, quiet_ms));
+            states.resolve(&episode.id, Some(&episode.location.title), account, now);
             false
         });
     }
@@ -262,25 +256,29 @@ impl SlowShapes {
         let mut waiting = Vec::new();
         for episode in self.episodes.values_mut() {
             // Its words may be old: it waits for its turn, or has had no operation since a restart.
-            if episode.advised.iter().any(|namespace| insight.is_gone(&episode.place.server, namespace)) {
+            if episode.advised.iter().any(|namespace| insight.is_gone(&episode.location.server, namespace)) {
                 states.retract_fix(&episode.id);
-                (episode.advised, episode.live.has_grown) = (Vec::new(), true);
+                (episode.advised, episode.transient.has_grown) = (Vec::new(), true);
             }
             let Some(entry) = states.open(&episode.id) else { continue };
-            if !has_digest && episode.folded_into == Some(digest::id(&episode.place.server)) {
+            if !has_digest && episode.folded_into == Some(digest::id(&episode.location.server)) {
                 episode.folded_into = None;
             }
             let share = episode.critical_share(rules, now).filter(|_| episode.is_due);
             let is_urgent = newly_routed.binary_search(&episode.id).is_ok()
                 || (episode.is_routed && episode.folded_into != entry.alert.folded_into)
                 || (entry.alert.severity < severity(rules, episode, share) && episode.is_due);
-            if is_urgent || episode.live.has_grown || episode.live.lacks_index {
+            if is_urgent || episode.transient.has_grown || episode.transient.lacks_index {
                 waiting.push((is_urgent, share, episode));
             }
         }
         // The urgent go in the digest's order, so that those it names have their advice.
         waiting.sort_by_cached_key(|(is_urgent, _, episode)| {
-            ((!is_urgent).then_some(episode.live.described), Reverse(episode.total_ms), episode.id.clone())
+            (
+                (!is_urgent).then_some(episode.transient.described),
+                Reverse(episode.total_ms),
+                episode.id.clone(),
+            )
         });
         for (turn, (is_urgent, share, episode)) in waiting.into_iter().enumerate() {
             let has_turn = turn < DESCRIBED_PER_ROUND;
@@ -290,19 +288,20 @@ impl SlowShapes {
             let diagnosis =
                 (has_turn || episode.folded_into.is_none()).then(|| diagnosis(episode, insight)).flatten();
             // After a restart there is nothing to add to the stored words until its next operation.
-            if matches!(episode.subject, Subject::Shape(_)) && episode.live.stats.is_none() {
+            if matches!(episode.subject, Subject::Shape(_)) && episode.transient.stats.is_none() {
                 states.refold(&episode.id, episode.folded_into.clone());
                 continue;
             }
             if let Some(found) = &diagnosis {
-                episode.live.fixed = found.findings.fixed_by.as_ref().map(|fix| wording::fixed(found, fix));
-                episode.live.lacks_index =
+                episode.transient.fixed =
+                    found.findings.fixed_by.as_ref().map(|fix| wording::fixed(found, fix));
+                episode.transient.lacks_index =
                     episode.is_due && (found.cause.is_fixable() || !found.advice.is_empty());
             }
             let advice = diagnosis.iter().flat_map(|found| &found.advice);
             episode.advised = advice.map(|advice| advice.namespace.clone()).collect();
             if has_turn {
-                (episode.live.has_grown, episode.live.described) = (false, now);
+                (episode.transient.has_grown, episode.transient.described) = (false, now);
             }
             let mut finding = wording::finding(episode, diagnosis.as_ref())
                 .lines(share.map(|share| format!("Its operations add up to {share:.0}% of the last minute.")))
@@ -311,7 +310,7 @@ impl SlowShapes {
             let is_silenced =
                 states.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_some());
             let fires = episode.is_routed || (episode.is_due && is_silenced);
-            states.raise(&episode.id, episode.subject.rule().name(), &episode.place, finding, fires, now);
+            states.raise(&episode.id, episode.subject.rule().name(), &episode.location, finding, fires, now);
         }
     }
 }
@@ -322,19 +321,15 @@ fn severity(rules: &Rules, episode: &Episode, share: Option<f64>) -> Severity {
     rules.of(episode.subject.rule()).severity.unwrap_or(own)
 }
 
-fn diagnosis(episode: &Episode, insight: &dyn Insight) -> Option<ShapeSummary> {
-    insight.diagnose(&episode.place.server, episode.live.stats.as_ref()?)
-}
-
 fn show_if_new(states: &mut AlertStates, episode: &Episode, now: Millis) {
     if episode.count == 1 {
         let finding = wording::finding(episode, None).folded_into(episode.folded_into.clone());
-        states.raise(&episode.id, episode.subject.rule().name(), &episode.place, finding, false, now);
+        states.raise(&episode.id, episode.subject.rule().name(), &episode.location, finding, false, now);
     }
 }
 
-fn jam(states: &AlertStates, server: &ServerName, now: Millis) -> Option<String> {
+fn contention(states: &AlertStates, server: &ServerName, now: Millis) -> Option<String> {
     let own = [Rule::BlockedOperations, Rule::LockPressure, Rule::TicketQueue]
         .map(|rule| alert_id(rule.name(), server, ""));
-    states.stalls.get(server).cloned().or_else(|| own.into_iter().find(|id| states.tells(id, now)))
+    states.stalls.get(server).cloned().or_else(|| own.into_iter().find(|id| states.explains(id, now)))
 }

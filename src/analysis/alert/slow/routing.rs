@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{Episode, Insight, SlowShapes, diagnosis, digest};
+use super::digest::{self, Digest};
+use super::episode::{Episode, EpisodeKey};
+use super::insight::{Insight, diagnosis};
 use crate::analysis::alert::rules::{Rule, Rules};
 use crate::analysis::alert::states::AlertStates;
 use crate::model::Millis;
@@ -12,75 +14,72 @@ use crate::model::server::ServerName;
 use crate::model::summary::ShapeSummary;
 
 /// How long a message waits for a collection's indexes to be listed again.
-const LISTING_WAIT_MS: Millis = 4000;
+const METADATA_WAIT_MS: Millis = 4000;
 
-impl SlowShapes {
-    /// Folds each echo into the alert that has the cause, for as long as that one fires.
-    pub(super) fn fold_echoes(&mut self, states: &AlertStates) -> Vec<String> {
-        let is_open_question = |episode: &Episode| match &episode.folded_into {
-            Some(other) if episode.is_routed => episode.live.has_grown && !states.is_firing(other),
-            _ => episode.is_due && !episode.is_routed,
-        };
-        let is_candidate = |episode: &Episode| is_open_question(episode) && episode.echo_of().is_some();
-        if !self.episodes.values().any(is_candidate) {
-            return Vec::new();
-        }
-        let mut by_source = HashMap::default();
-        for episode in self.episodes.values().filter(|episode| episode.is_due && episode.echo_of().is_none())
-        {
-            by_source
-                .extend(episode.sources().into_iter().flatten().map(|source| (source, episode.id.clone())));
-        }
-        let fold = |episode: &mut Episode| {
-            episode.folded_into = by_source.get(&episode.echo_of()?).cloned();
-            episode.is_routed = episode.folded_into.is_some();
-            episode.is_routed.then(|| episode.id.clone())
-        };
-        self.episodes.values_mut().filter(|episode| is_candidate(episode)).filter_map(fold).collect()
+/// Folds each echo into the alert that has the cause, for as long as that one fires.
+pub(super) fn fold_echoes(all: &mut HashMap<EpisodeKey, Episode>, states: &AlertStates) -> Vec<String> {
+    let is_open_question = |episode: &Episode| match &episode.folded_into {
+        Some(other) if episode.is_routed => episode.transient.has_grown && !states.is_firing(other),
+        _ => episode.is_due && !episode.is_routed,
+    };
+    let is_candidate = |episode: &Episode| is_open_question(episode) && episode.echo_of().is_some();
+    if !all.values().any(is_candidate) {
+        return Vec::new();
     }
+    let mut by_source = HashMap::default();
+    for episode in all.values().filter(|episode| episode.is_due && episode.echo_of().is_none()) {
+        by_source.extend(episode.sources().into_iter().flatten().map(|source| (source, episode.id.clone())));
+    }
+    let fold = |episode: &mut Episode| {
+        episode.folded_into = by_source.get(&episode.echo_of()?).cloned();
+        episode.is_routed = episode.folded_into.is_some();
+        episode.is_routed.then(|| episode.id.clone())
+    };
+    all.values_mut().filter(|episode| is_candidate(episode)).filter_map(fold).collect()
+}
 
-    /// Decides, for each that is due and not silenced, whether it is sent alone or in the digest.
-    pub(super) fn route(
-        &mut self,
-        states: &AlertStates,
-        rules: &Rules,
-        insight: &dyn Insight,
-        now: Millis,
-    ) -> Vec<String> {
-        let mut due: BTreeMap<ServerName, Vec<&mut Episode>> = BTreeMap::new();
-        for episode in self.episodes.values_mut().filter(|episode| episode.is_due && !episode.is_routed) {
-            if states.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_none()) {
-                due.entry(episode.place.server.clone()).or_default().push(episode);
-            }
+/// Decides, for each that is due and not silenced, whether it is sent alone or in the digest.
+pub(super) fn route(
+    all: &mut HashMap<EpisodeKey, Episode>,
+    digests: &mut BTreeMap<ServerName, Digest>,
+    states: &AlertStates,
+    rules: &Rules,
+    insight: &dyn Insight,
+    now: Millis,
+) -> Vec<String> {
+    let mut due: BTreeMap<ServerName, Vec<&mut Episode>> = BTreeMap::new();
+    for episode in all.values_mut().filter(|episode| episode.is_due && !episode.is_routed) {
+        if states.open(&episode.id).is_some_and(|entry| entry.alert.silenced_until.is_none()) {
+            due.entry(episode.location.server.clone()).or_default().push(episode);
         }
-        let mut routed = Vec::new();
-        for (server, mut episodes) in due {
-            // The collection's indexes, or the source of an echo, are worth one more round, except in a burst.
-            let lacks_indexes =
-                |found: ShapeSummary| !found.advice.is_empty() && found.findings.indexes.is_none();
-            if episodes.len() <= digest::ALONE {
-                episodes.retain_mut(|episode| {
-                    let has_waited = episode.live.held_since.is_some();
-                    let held_ms = now - *episode.live.held_since.get_or_insert(now);
-                    let stats = episode.live.stats.as_ref().filter(|_| held_ms < LISTING_WAIT_MS);
-                    if stats.is_some_and(|stats| insight.awaits_listing(&server, stats)) {
-                        return false;
-                    }
-                    has_waited
-                        || !(episode.echo_of().is_some()
-                            || diagnosis(episode, insight).is_some_and(lacks_indexes))
-                });
-            }
-            let is_shape = |episode: &Episode| episode.subject.rule() == Rule::SlowQuery;
-            let shapes = episodes.iter().filter(|episode| is_shape(episode)).count();
-            let has_digest = shapes > 0 && rules.of(Rule::SlowQueryDigest).enabled;
-            let in_digest = has_digest && self.digests.entry(server.clone()).or_default().takes(shapes, now);
-            for episode in episodes {
-                episode.is_routed = true;
-                episode.folded_into = (in_digest && is_shape(episode)).then(|| digest::id(&server));
-                routed.push(episode.id.clone());
-            }
-        }
-        routed
     }
+    let mut routed = Vec::new();
+    for (server, mut episodes) in due {
+        // The collection's indexes, or the source of an echo, are worth one more round, except in a burst.
+        let lacks_indexes =
+            |found: ShapeSummary| !found.advice.is_empty() && found.findings.indexes.is_none();
+        if episodes.len() <= digest::ALONE {
+            episodes.retain_mut(|episode| {
+                let has_waited = episode.transient.held_since.is_some();
+                let held_ms = now - *episode.transient.held_since.get_or_insert(now);
+                let stats = episode.transient.stats.as_ref().filter(|_| held_ms < METADATA_WAIT_MS);
+                if stats.is_some_and(|stats| insight.awaits_listing(&server, stats)) {
+                    return false;
+                }
+                has_waited
+                    || !(episode.echo_of().is_some()
+                        || diagnosis(episode, insight).is_some_and(lacks_indexes))
+            });
+        }
+        let is_shape = |episode: &Episode| episode.subject.rule() == Rule::SlowQuery;
+        let shapes = episodes.iter().filter(|episode| is_shape(episode)).count();
+        let has_digest = shapes > 0 && rules.of(Rule::SlowQueryDigest).enabled;
+        let in_digest = has_digest && digests.entry(server.clone()).or_default().takes(shapes, now);
+        for episode in episodes {
+            episode.is_routed = true;
+            episode.folded_into = (in_digest && is_shape(episode)).then(|| digest::id(&server));
+            routed.push(episode.id.clone());
+        }
+    }
+    routed
 }

@@ -29,7 +29,7 @@ pub(super) fn finding(episode: &Episode, diagnosis: Option<&ShapeSummary>) -> Fi
     let totals = totals(episode.count, episode.total_ms, episode.max_ms);
     let victims = list(&episode.victims);
     let warn = |headline: &str| Finding::new(Severity::Warning, headline);
-    match (episode.subject, &episode.live.stats, diagnosis) {
+    match (episode.subject, &episode.transient.stats, diagnosis) {
         (Subject::Shape(id), Some(stats), _) => {
             let finding = match diagnosis {
                 Some(diagnosis) => diagnosed(stats, diagnosis, totals),
@@ -40,10 +40,8 @@ pub(super) fn finding(episode: &Episode, diagnosis: Option<&ShapeSummary>) -> Fi
         }
         (Subject::Wait(wait), ..) => {
             let (what, next) = match wait {
-                Wait::Lock => ("for locks", "Snapshot at what was running then, for what held the lock."),
-                Wait::Ticket => {
-                    ("for tickets", "Snapshot at what was running then, for what held the tickets.")
-                }
+                Wait::Lock => ("for locks", "Look at what was running then, for what held the lock."),
+                Wait::Ticket => ("for tickets", "Look at what was running then, for what held the tickets."),
                 Wait::Replication => {
                     ("for writes to be confirmed", "Check the secondaries' lag, and the disks.")
                 }

@@ -10,12 +10,12 @@ fn connections(open: f64) -> Sample {
 
 #[test]
 fn each_level_rule_fires_when_it_lasts_and_resolves_when_it_is_seen_to_end() {
-    type Set = fn(&mut Snapshot, bool);
+    type Setup = fn(&mut Snapshot, bool);
     fn pick(is_bad: bool, bad: f64, good: f64) -> f64 {
         if is_bad { bad } else { good }
     }
     #[rustfmt::skip]
-    let cases: [(&str, Set); 10] = [
+    let cases: [(&str, Setup); 10] = [
         ("connections", |snapshot, bad| snapshot.sample = connections(pick(bad, 85.0, 70.0))),
         ("lock_pressure", |snapshot, bad| snapshot.sample = Sample::of(&[("lock_percent", pick(bad, 95.0, 40.0))])),
         ("lock_pressure", |snapshot, bad| snapshot.sample = Sample::of(&[("lock_wait_percent", pick(bad, 400.0, 5.0))])),
@@ -216,4 +216,20 @@ fn a_log_that_is_behind_is_not_lost_and_one_that_waits_for_the_store_is_told_of(
     assert_eq!(world.pass(600), NOTHING);
     world.snapshots[0].state.slow_log.progress = LogProgress::WaitingForStore;
     assert_eq!(world.pass(600), ["WARNING log_delayed"]);
+}
+
+#[test]
+fn an_alert_on_pressure_says_where_to_look() {
+    let tickets = [("read_tickets_queued", 12.0), ("write_tickets_queued", 0.0)];
+    let cache = [("cache_used_bytes", 96.0), ("cache_max_bytes", 100.0)];
+    for (figures, next) in [
+        (&[("lock_percent", 95.0)][..], "Look at the running operations for the one that holds the lock."),
+        (&tickets, "Look at the running operations that hold the tickets."),
+        (&cache, "Look for scans of large collections"),
+    ] {
+        let mut world = World::new();
+        world.snapshots[0].sample = Sample::of(figures);
+        let summary = world.notices(100).remove(0).alert.summary;
+        assert!(summary.contains(next), "{summary}");
+    }
 }

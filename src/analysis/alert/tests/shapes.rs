@@ -58,7 +58,7 @@ fn a_stray_shows_at_once_and_is_sent_at_the_fifth_in_five_minutes() {
 }
 
 #[test]
-fn a_scan_is_sent_once_with_its_fix_and_resolves_only_in_sight_of_the_log() {
+fn a_scan_is_sent_once_with_its_fix_and_resolves_only_while_the_log_is_read() {
     let mut world = World::new();
     world.run(&scan("products", 40));
     let [Notice { alert, .. }] = &world.notices(2)[..] else { panic!() };
@@ -201,7 +201,7 @@ fn a_routers_line_is_part_of_the_shards_alert_while_that_lasts() {
 }
 
 #[test]
-fn the_rest_of_a_batch_and_upkeep_are_no_messages_of_their_own() {
+fn the_rest_of_a_batch_and_maintenance_are_no_messages_of_their_own() {
     let named = |operation: &str, query: Query, like: SlowOperation| {
         let shape =
             crate::analysis::shape::build("shop.products", operation, query, Tier::Server, false, false);
@@ -241,7 +241,7 @@ fn a_shape_that_also_queued_is_judged_by_its_own_work() {
     );
 }
 
-/// One listing of a collection: when it was asked for, and whether it had the index on `sku`.
+/// The index metadata of a collection: when it was asked for, and whether it had the index on `sku`.
 struct Listed(Millis, bool);
 
 impl Knowledge for Listed {
@@ -270,7 +270,7 @@ impl Insight for Listed {
 }
 
 #[test]
-fn an_index_is_said_to_exist_only_by_a_listing_newer_than_the_operation() {
+fn an_index_is_said_to_exist_only_by_metadata_newer_than_the_operation() {
     let message = |later: Listed| {
         let mut world = World::new();
         world.run(&scan("products", 40));
@@ -286,4 +286,17 @@ fn an_index_is_said_to_exist_only_by_a_listing_newer_than_the_operation() {
     assert!(message(Listed(START + 1, true)).summary.contains("The index sku_1 fits this query"));
     let never_listed_again = message(Listed(START - 1, true));
     assert!(!never_listed_again.summary.contains("sku_1") && never_listed_again.fix == dropped.fix);
+}
+
+#[test]
+fn an_episode_is_stored_under_the_released_names() {
+    let mut world = World::new();
+    world.run(&scan("orders", 400));
+    assert_eq!(world.pass(5), ["WARNING slow_query"]);
+    let memory = serde_json::to_value(world.alerts.memory()).unwrap();
+    for name in
+        "id place subject count total_ms max_ms victims is_due is_routed folded_into relapses".split(' ')
+    {
+        assert!(memory["episodes"][0].get(name).is_some(), "{name} is not in {memory}");
+    }
 }

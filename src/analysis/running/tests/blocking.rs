@@ -2,7 +2,8 @@ use bson::{Binary, Document, Uuid, doc};
 use proptest::prelude::*;
 
 use super::{blocked, read, reply, update};
-use crate::analysis::running::{Dialect, LockTable, Reader, blockages};
+use crate::analysis::running::blockage::blockages;
+use crate::analysis::running::{Dialect, LockTable, Reader};
 use crate::model::running::{Blockage, BlockageKind, Remedy};
 
 fn transaction(application: &str, open_ms: i64) -> Document {
@@ -60,15 +61,15 @@ fn with_an_unsure_holder_only_the_waiter_in_the_way_is_offered() {
 fn with_lock_table(session: Uuid, holder_text: &str) -> Blockage {
     let mut holder = transaction("holder", 6000);
     holder.insert("lsid", doc! { "id": Binary::from(session) });
-    let mut listing =
+    let mut sample =
         read([transaction("older", 9000), holder, drop_orders(1, 5000), blocked(2, 4000, doc! {})]);
     let table = doc! { "lockInfo": [{
         "resourceId": "{8736: Collection, 1819, shop.orders}",
         "granted": [{ "mode": "IX", "debugInfo": holder_text }],
         "pending": [{ "mode": "X", "opid": 1, "debugInfo": "CANARY" }, { "mode": "IX", "clientInfo": { "opid": 2 } }],
     }] };
-    listing.consult(&LockTable::read(&bson::RawDocumentBuf::try_from(&table).unwrap()));
-    blockages(&listing).remove(0)
+    sample.consult(&LockTable::read(&bson::RawDocumentBuf::try_from(&table).unwrap()));
+    blockages(&sample).remove(0)
 }
 
 #[test]
@@ -156,9 +157,9 @@ fn on_2_2_a_wait_with_no_time_is_timed_by_the_samples() {
 fn an_old_servers_fsync_lock_is_a_flag_of_the_reply() {
     let locked =
         doc! { "inprog": [blocked(1, 4000, doc! { "locks": { "Global": "w" } })], "fsyncLock": true };
-    let listing = Reader::new(Dialect::default()).read(&bson::RawDocumentBuf::try_from(&locked).unwrap(), 0);
+    let sample = Reader::new(Dialect::default()).read(&bson::RawDocumentBuf::try_from(&locked).unwrap(), 0);
     assert_eq!(
-        blockages(&listing)[0].headline,
+        blockages(&sample)[0].headline,
         "writes to shop.orders blocked by an fsync lock for 4 s. Not an index problem."
     );
 }

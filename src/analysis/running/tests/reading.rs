@@ -11,7 +11,7 @@ fn only_an_applications_operation_is_listed_and_a_cut_command_keeps_its_start() 
         update(opid, 9000, doc! { "op": "command", "ns": namespace, "command": command, "locks": {} })
     };
     let cut = doc! { "$truncated": r#"{ find: "orders", filter: { a: { $in: [ "CANARY", 2, ..."# };
-    let listing = read([
+    let sample = read([
         doc! { "desc": "Checkpointer", "active": true, "op": "none", "ns": "", "opid": 3 },
         command(4, "admin.$cmd", doc! { "hello": 1, "maxAwaitTimeMS": 10_000 }),
         command(5, "local.oplog.rs", doc! { "getMore": 1, "collection": "oplog.rs" }),
@@ -20,14 +20,14 @@ fn only_an_applications_operation_is_listed_and_a_cut_command_keeps_its_start() 
         update(8, 1, doc! { "appName": "leafwatch" }),
         doc! { "desc": "conn9", "opid": 9, "active": true, "op": "query", "ns": "admin.$cmd", "query": { "top": 1, "$comment": "leafwatch" } },
     ]);
-    let shown = listing.view("a:1".into(), 0);
+    let shown = sample.view("a:1".into(), 0);
     let [find] = &shown.operations[..] else { panic!("{shown:#?}") };
     assert_eq!((find.operation.as_deref(), find.shape.as_deref()), (Some("find"), Some("{ a: { $in: ? } }")));
     assert_eq!(
         (find.running_ms, find.kill_command.as_deref()),
         (Some(12_400), Some(r#"db.killOp("sh1:7\")")"#))
     );
-    assert_eq!(listing.counts.running, 1);
+    assert_eq!(sample.counts.running, 1);
 }
 
 #[test]
@@ -36,8 +36,8 @@ fn text_that_was_cut_inside_a_character_is_read() {
     let mut bytes = reply([update(1, 5, doc! { "command": cut })]).into_bytes();
     let at = bytes.windows(2).position(|pair| pair == "\u{fc}".as_bytes()).unwrap();
     bytes[at + 1] = b'.';
-    let listing = Reader::new(Dialect::default()).read(&RawDocumentBuf::from_bytes(bytes).unwrap(), 0);
-    assert_eq!(listing.seen[0].view.shape.as_deref(), Some("{ name: ? }"));
+    let sample = Reader::new(Dialect::default()).read(&RawDocumentBuf::from_bytes(bytes).unwrap(), 0);
+    assert_eq!(sample.seen[0].view.shape.as_deref(), Some("{ name: ? }"));
 }
 
 #[test]

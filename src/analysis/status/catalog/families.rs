@@ -2,10 +2,10 @@
 //!
 //! A router exports `mongodb_mongod_*` as `mongodb_mongos_*`, and the other older names under both forms.
 
-use super::Family;
-use super::Kind::{self, Counter, Gauge};
-use super::Members::{self, Keys, Named, One};
 use super::fields::*;
+use super::types::Family;
+use super::types::Kind::{self, Counter, Gauge};
+use super::types::Members::{self, Keys, Named, One};
 
 const OPERATIONS: &[&str] = &["command", "delete", "getmore", "insert", "query", "update"];
 const ASSERTS: &[&str] = &["msg", "regular", "rollovers", "tripwire", "user", "warning"];

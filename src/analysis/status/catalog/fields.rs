@@ -1,6 +1,6 @@
 //! Fields that moved between versions, or that both tables read.
 
-use super::Field;
+use super::types::Field;
 
 pub const CURSORS_OPEN: Field = "metrics/cursor/open/total|cursors/totalOpen";
 pub const CURSORS_TIMED_OUT: Field = "metrics/cursor/timedOut|cursors/timedOut";

@@ -1,9 +1,11 @@
 //! The series of the page, the API and `stat`.
 
-use super::Formula::{self, Active, Gauge, LockHeld, LockWait, OplogWindow, Rate, Ratio, ReplicationLag};
-use super::Series;
-use super::Unit::{self, Bytes, BytesPerSecond, Count, Milliseconds, PerSecond, Percent, Seconds};
 use super::fields::*;
+use super::types::Formula::{
+    self, Active, Gauge, LockHeld, LockWait, OplogWindow, Rate, Ratio, ReplicationLag,
+};
+use super::types::Series;
+use super::types::Unit::{self, Bytes, BytesPerSecond, Count, Milliseconds, PerSecond, Percent, Seconds};
 use crate::model::running::OperationState;
 
 const MIB: f64 = 1024.0 * 1024.0;
@@ -94,3 +96,8 @@ pub static SERIES: &[Series] = &[
     row("operations_waiting_for_write_concern", "Write concern", Count, Active(OperationState::WriteConcern), "Writes that wait for other members to confirm them."),
     row("operations_waiting_for_flow_control", "Flow control", Count, Active(OperationState::FlowControl), "Writes that the primary holds back because the majority lags."),
 ];
+
+/// A series' position in [`SERIES`], and so in every sample.
+pub fn series_index(id: &str) -> Option<usize> {
+    SERIES.iter().position(|series| series.id == id)
+}

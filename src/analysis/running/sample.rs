@@ -1,0 +1,68 @@
+//! One sample of a server's running operations.
+
+use super::locks::Locks;
+use crate::model::Millis;
+use crate::model::index::{HintId, is_collection_scan};
+use crate::model::operation::SlowOperation;
+use crate::model::running::{LockScope, RunningKind, RunningOperation, StateCounts};
+
+pub(super) const FSYNC_THREAD: &str = "fsyncLockWorker";
+pub(super) const FSYNC_ID: &str = "fsync";
+
+pub(super) fn session_id(session: bson::Uuid) -> String {
+    format!("session {session}")
+}
+
+/// One reply, read.
+#[derive(Clone, Debug, Default)]
+pub struct RunningSample {
+    /// Longest running first.
+    pub seen: Vec<SampledOperation>,
+    pub counts: StateCounts,
+    /// Operations that are counted, and not in `seen`.
+    pub omitted: u64,
+    pub(super) waiters_ignore_kill: bool,
+}
+
+impl RunningSample {
+    pub fn hints(&self) -> impl Iterator<Item = HintId> {
+        self.seen.iter().flat_map(|seen| &seen.line).flat_map(|line| line.shape.query.hints.iter().copied())
+    }
+}
+
+/// One entry of a sample: what is shown of it, and what only the analysis needs.
+#[derive(Clone, Debug, Default)]
+pub struct SampledOperation {
+    pub view: RunningOperation,
+    /// What its slow line would say, but for the figures.
+    pub(super) line: Option<SlowOperation>,
+    pub(super) locks: Locks,
+    /// By the server's clock.
+    pub(super) at: Millis,
+    /// The server's own figure. In a batch, it is the present statement's time.
+    pub(super) own_ms: Option<u64>,
+    pub(super) yields: u64,
+    pub(super) write_conflicts: u64,
+    /// One statement of an update or a delete.
+    pub(super) is_statement: bool,
+    /// The positions of the others that are, or could be, in its way beside the one that it `waits_for`.
+    pub(super) rivals: Vec<usize>,
+}
+
+impl SampledOperation {
+    pub(super) fn is_applications(&self) -> bool {
+        self.view.kind == RunningKind::Operation && !self.view.internal
+    }
+
+    pub(super) fn is_victim(&self) -> bool {
+        self.is_applications() && self.view.state.is_wait()
+    }
+
+    pub(super) fn waits_for_document(&self) -> bool {
+        self.view.wanted_lock.is_some_and(|wanted| wanted.scope == LockScope::Document)
+    }
+
+    pub(super) fn is_scanning(&self) -> bool {
+        self.view.plan.as_deref().is_some_and(is_collection_scan)
+    }
+}
