@@ -14,7 +14,7 @@ use crate::support::*;
 use crate::usage::Cpu;
 
 const WARM_UP: Duration = Duration::from_secs(3);
-/// Long enough to hold a walk over the collections, and each quicker round.
+/// Long enough to hold a pass over the collections, and each quicker round.
 const SPAN: Duration = Duration::from_secs(62);
 
 #[derive(Clone, Copy)]

@@ -203,7 +203,7 @@ async fn stat_prints_slow_operations_as_they_happen() {
 }
 
 #[tokio::test]
-async fn doctor_names_what_is_hidden_and_its_commands_mend_it() {
+async fn doctor_names_what_is_hidden_and_its_commands_fix_it() {
     let server = Mongod::start("8.0", &[]).await;
     let client = server.client().await;
     client.prepare("orders").await;

@@ -61,10 +61,10 @@ pub fn sink<'a>(delivery: &'a Value, name: &str) -> &'a Value {
 
 #[tokio::test]
 async fn after_kill_9_the_unsent_goes_out_in_order_and_the_sent_does_not() {
-    let (scene, works, is_mended) =
+    let (scene, works, is_fixed) =
         (Scene::new().await, Receiver::start().await, Arc::new(AtomicBool::new(false)));
-    let mended = is_mended.clone();
-    let broken = Receiver::answering(move |request, _| match mended.load(Ordering::SeqCst) {
+    let fixed = is_fixed.clone();
+    let broken = Receiver::answering(move |request, _| match fixed.load(Ordering::SeqCst) {
         true => "ok".into_response(),
         false => (StatusCode::SERVICE_UNAVAILABLE, format!("cannot POST {}", request.path)).into_response(),
     })
@@ -108,7 +108,7 @@ async fn after_kill_9_the_unsent_goes_out_in_order_and_the_sent_does_not() {
         .extend(files.map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned()));
     assert!(shown.iter().all(|output| !output.contains("SECRET") && !output.contains("CANARY")));
 
-    is_mended.store(true, Ordering::SeqCst);
+    is_fixed.store(true, Ordering::SeqCst);
     let mut monitor = scene.watch(&sinks).await;
     assert_eq!(monitor.api("silences").await, json!([silence]));
     scene.scan("shop.first", 50, 1);

@@ -53,7 +53,7 @@ async fn a_missing_index_reaches_every_kind_of_sink_and_resolves_when_it_is_buil
             importer.run("shop", upserts(batch.get())).await;
         }
     };
-    let mend = async {
+    let fix = async {
         let alert = webhook.alert("firing", "slow_query").await;
         alertmanager.notified("firing", "warning").await;
         let key = text(&alert["fix"]).split_once("createIndex(").unwrap().1.trim_end_matches(')');
@@ -65,7 +65,7 @@ async fn a_missing_index_reaches_every_kind_of_sink_and_resolves_when_it_is_buil
         batch.set(0);
         alert
     };
-    let ((), firing) = tokio::join!(import, mend);
+    let ((), firing) = tokio::join!(import, fix);
     let (id, fix) = (text(&firing["id"]), text(&firing["fix"]));
     let parts = [
         "missing index on shop.products",

@@ -26,16 +26,16 @@ async fn alert_until(monitor: &Leafwatch, namespace: &str, expected: &[(&str, bo
 
 #[tokio::test]
 async fn a_refused_message_is_shortened_or_kept_and_a_drop_shows_on_its_alert() {
-    let (scene, is_mended) = (Scene::new().await, Arc::new(AtomicBool::new(false)));
+    let (scene, is_fixed) = (Scene::new().await, Arc::new(AtomicBool::new(false)));
     let is_poison = |request: &Received| request.json.to_string().contains("poison");
     let slack = Receiver::answering(|request, _| match request.json["blocks"].is_array() {
         true => Json(json!({ "ok": false, "error": "msg_blocks_too_long" })).into_response(),
         false => Json(json!({ "ok": true })).into_response(),
     })
     .await;
-    let mended = is_mended.clone();
+    let fixed = is_fixed.clone();
     let paging = Receiver::answering(move |request, _| {
-        let is_taken = mended.load(Ordering::SeqCst) || !is_poison(request);
+        let is_taken = fixed.load(Ordering::SeqCst) || !is_poison(request);
         if is_taken { StatusCode::ACCEPTED } else { StatusCode::BAD_REQUEST }.into_response()
     })
     .await;
@@ -66,7 +66,7 @@ async fn a_refused_message_is_shortened_or_kept_and_a_drop_shows_on_its_alert() 
     monitor.process.terminate().await;
     let mut monitor = scene.watch(&config).await;
     alert_until(&monitor, "shop.poison", &both).await;
-    is_mended.store(true, Ordering::SeqCst);
+    is_fixed.store(true, Ordering::SeqCst);
     paging.until("the kept alert", is_poison).await;
     alert_until(&monitor, "shop.poison", &[("webhook", true)]).await;
 
@@ -89,7 +89,7 @@ class Choosy:
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("gone"):
             return "550 5.1.1 no such user"
-        if address.startswith("full") and not os.path.exists("mended"):
+        if address.startswith("full") and not os.path.exists("fixed"):
             return "452 4.2.2 mailbox full"
         envelope.rcpt_tos.append(address)
         return "250 OK"
@@ -123,7 +123,7 @@ async fn a_recipient_who_is_refused_keeps_no_other_from_their_mail() {
     assert_eq!(delivered(), [2, 0]);
 
     monitor.process.terminate().await;
-    std::fs::write(folder.path().join("mended"), "").unwrap();
+    std::fs::write(folder.path().join("fixed"), "").unwrap();
     let monitor = scene.watch(&config).await;
     for namespace in ["shop.first", "shop.second"] {
         alert_until(&monitor, namespace, &[("email", true)]).await;

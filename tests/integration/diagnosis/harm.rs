@@ -146,7 +146,7 @@ async fn a_hint_is_remembered_and_a_hidden_index_keeps_its_row() {
         rawdoc! { "key": { "a": 1 }, "name": "by_name" },
         rawdoc! { "key": { "a": 1, "b": 1 }, "name": "by_key" },
         rawdoc! { "key": { "a": -1 }, "name": "running" },
-        rawdoc! { "key": { "a": 1, "b": 1, "c": 1 }, "name": "spare" },
+        rawdoc! { "key": { "a": 1, "b": 1, "c": 1 }, "name": "unused" },
         rawdoc! { "key": { "d": 1 }, "name": "hidden", "hidden": true },
         rawdoc! { "key": { "a": 1, "b": 1, "c": 1, "d": 1 }, "name": "wide", "unique": true },
     ];
@@ -170,8 +170,8 @@ async fn a_hint_is_remembered_and_a_hidden_index_keeps_its_row() {
     std::fs::remove_file(server.log_path()).unwrap();
     server.start_again("8.0", true).await;
     let review = watch(&server, data.path()).await.api_until("indexes", is_noted).await;
-    assert_eq!(each(&review["indexes"], "name"), ["hidden", "spare"]);
+    assert_eq!(each(&review["indexes"], "name"), ["hidden", "unused"]);
     let orders = r#"db.getSiblingDB("shop").getCollection("orders")"#;
-    assert_eq!(each(&review["indexes"], "hide_command"), [format!(r#"{orders}.hideIndex("spare")"#)]);
+    assert_eq!(each(&review["indexes"], "hide_command"), [format!(r#"{orders}.hideIndex("unused")"#)]);
     assert_eq!(each(&review["indexes"], "unhide_command"), [format!(r#"{orders}.unhideIndex("hidden")"#)]);
 }

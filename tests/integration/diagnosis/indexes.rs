@@ -99,7 +99,7 @@ async fn advice_follows_the_indexes_as_they_come_and_go_with_only_the_monitoring
 
 #[tokio::test]
 async fn use_on_any_member_counts_and_a_new_index_is_not_called_unused() {
-    let set = ReplicaSet::start("8.0", "spare", &[rawdoc! {}, rawdoc! { "priority": 0 }], &[]).await;
+    let set = ReplicaSet::start("8.0", "unused", &[rawdoc! {}, rawdoc! { "priority": 0 }], &[]).await;
     let primary = set.members[0].client().await;
     primary.prepare("orders").await;
     let index = |name: &str, key: RawDocumentBuf| rawdoc! { "key": key, "name": name };
@@ -125,10 +125,10 @@ async fn use_on_any_member_counts_and_a_new_index_is_not_called_unused() {
     let review = monitor.api_until(&format!("indexes?server={}", set.members[0].name()), is_whole).await;
     assert_eq!(names(&review["indexes"]), ["narrow", "twin"], "{review:#}");
     assert_eq!(too_early(&review), Some("idle on shop.orders."));
-    for spare in items(&review["indexes"]) {
+    for index in items(&review["indexes"]) {
         let expected = json!([false, "wide", []]);
-        assert_eq!(json!([spare["unused"], spare["redundant_to"], spare["unobserved_members"]]), expected);
-        assert!(spare["observed_ms"].is_number(), "{spare:#}");
+        assert_eq!(json!([index["unused"], index["redundant_to"], index["unobserved_members"]]), expected);
+        assert!(index["observed_ms"].is_number(), "{index:#}");
     }
 
     let alone = Leafwatch::start(&[&(set.members[0].uri() + "directConnection=true")]).await;

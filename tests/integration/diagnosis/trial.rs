@@ -15,7 +15,7 @@ use crate::support::{Client, Mongod, eventually, items, leafwatch};
 const ORDERS: i32 = 10_000;
 /// An index passes if the query then reads at most this many keys or documents for each that it wants, and a few more.
 const READS_PER_MATCH: i64 = 2;
-const SPARE_READS: i64 = 20;
+const EXTRA_READS: i64 = 20;
 
 /// A line of `queries.jsonl`. Whether an index helps is model-labelled.
 #[derive(Deserialize)]
@@ -228,7 +228,7 @@ impl Court {
             "still scans".to_owned()
         } else if plan.sorts && !query.name.contains("after $group") {
             "still sorts".to_owned()
-        } else if plan.reads > READS_PER_MATCH * wanted + SPARE_READS {
+        } else if plan.reads > READS_PER_MATCH * wanted + EXTRA_READS {
             format!("reads {} for {wanted}", plan.reads)
         } else {
             return Ok(());

@@ -25,7 +25,7 @@ fn keyed<'a>(shapes: &[&'a Value], text: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("{shapes:#?}"))
 }
 
-/// A new index is seen at the next look at its collection.
+/// A new index is seen when its collection's indexes are next listed.
 async fn shapes_once_fixed(monitor: &Leafwatch, texts: &[&str]) -> Value {
     let is_fixed = |shapes: &Value, text: &str| {
         items(shapes).iter().any(|shape| shape["shape"] == text && shape["fixed_by"].is_object())

@@ -53,13 +53,13 @@ async fn operations_are_listed_only_while_a_client_is_at_work() {
         monitor.watching(&server.name()).await;
         let samples = async || monitor.metrics().await.sum("leafwatch_samples_total", &[]).unwrap();
         // Of what leafwatch sends, only `$currentOp` is an aggregation while there is no collection.
-        let listings = async || {
+        let current_ops = async || {
             let status = client.admin(rawdoc! { "serverStatus": 1 }).await;
             status.number("metrics/commands/aggregate/total").unwrap()
         };
-        let (first_sample, first_listing) = (samples().await, listings().await);
+        let (first_sample, first_current_op) = (samples().await, current_ops().await);
         let last_sample = eventually("20 samples", samples, |count| *count >= first_sample + 20.0).await;
-        assert!((listings().await - first_listing) * 4.0 <= last_sample - first_sample, "{version}");
+        assert!((current_ops().await - first_current_op) * 4.0 <= last_sample - first_sample, "{version}");
 
         // It takes no lock and no ticket, and is over well before an idle server would be asked again.
         let listed = monitor.api_until("current-operations", |answer| answer[0]["counts"]["running"] == 1);

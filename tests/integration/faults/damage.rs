@@ -33,9 +33,9 @@ fn read_everywhere(first: &RawDocument, second: &RawDocument) {
     first_batch(second).for_each(|row| _ = (indexes::from_usage(row), indexes::from_spec(row)));
     let (mut reader, mut correlator) = (Reader::new(Dialect::default()), Correlator::default());
     for (reply, time) in [(first, NOW), (second, NOW + 1000), (first, NOW + 2000)] {
-        let listing = reader.read(first_batch(reply).next().unwrap_or(reply), time);
-        correlator.observe(&listing, time, 0, true);
-        listing.view("server:1".into(), time);
+        let sample = reader.read(first_batch(reply).next().unwrap_or(reply), time);
+        correlator.observe(&sample, time, 0, true);
+        sample.view("server:1".into(), time);
     }
     correlator.take_unlogged(NOW + 60_000);
 }
@@ -50,9 +50,9 @@ fn with_flipped_bytes(reply: &RawDocument, random: &mut Rng) -> RawDocumentBuf {
 }
 
 /// Keeps an operation running, and another waiting for its lock, while `work` runs.
-async fn with_a_jam<T>(server: &Mongod, work: impl Future<Output = T>) -> T {
+async fn with_contention<T>(server: &Mongod, work: impl Future<Output = T>) -> T {
     let (holder, waiter) = (server.client().await, server.client().await);
-    let jam = async {
+    let contention = async {
         loop {
             let hold = rawdoc! { "sleep": 1, "millis": 700, "lock": "w", "lockTarget": "shop.orders" };
             let write = rawdoc! { "update": "orders", "updates": [{ "q": { "a": 1 }, "u": { "a": 2 } }] };
@@ -62,7 +62,7 @@ async fn with_a_jam<T>(server: &Mongod, work: impl Future<Output = T>) -> T {
     };
     tokio::select! {
         outcome = work => outcome,
-        () = jam => unreachable!(),
+        () = contention => unreachable!(),
     }
 }
 
@@ -85,8 +85,8 @@ async fn no_damaged_reply_makes_a_reader_or_the_monitor_panic() {
     }
     let has_two =
         |reply: &RawDocumentBuf| first_batch(reply).any(|list| list.documents("inprog").count() >= 2);
-    let running = eventually("a jam", async || client.admin(aggregate_command(false)).await, has_two);
-    replies.push(with_a_jam(server, running).await);
+    let running = eventually("contention", async || client.admin(aggregate_command(false)).await, has_two);
+    replies.push(with_contention(server, running).await);
 
     let mut failures = 0;
     for reply in replies.iter().cycle().take(replies.len() * 20 * effort() as usize) {
@@ -121,7 +121,7 @@ async fn no_damaged_reply_makes_a_reader_or_the_monitor_panic() {
         }
         eventually("a damaged figure to arrive", look, |has_arrived| *has_arrived).await;
     };
-    with_a_jam(server, looking).await;
+    with_contention(server, looking).await;
     proxy.set(Fault::None);
     let stderr = monitor.process.stderr();
     let panics: Vec<_> = stderr.lines().filter(|line| line.contains("panicked")).collect();

@@ -12,7 +12,7 @@ async fn begin(scene: &Scene, application: &str, collection: &str, id: i32) -> T
 }
 
 /// An index build waits for whoever has written to the orders, and an update waits behind it. Runs the remedy.
-async fn block_and_mend(scene: &Scene, field: &str) -> Value {
+async fn block_and_fix(scene: &Scene, field: &str) -> Value {
     let key = bson::RawDocumentBuf::try_from(&bson::doc! { field: 1 }).unwrap();
     let index = rawdoc! { "createIndexes": "orders", "indexes": [{ "key": key, "name": field }] };
     let build = scene.launch("builder", index).await;
@@ -38,14 +38,14 @@ pub async fn bystanders_survive(scene: &Scene) {
     let bystander = begin(scene, "bystander", "users", 1).await;
 
     let culprit = begin(scene, "culprit", "orders", 801).await;
-    let root = block_and_mend(scene, "a").await["root"].take();
+    let root = block_and_fix(scene, "a").await["root"].take();
     assert_eq!((&root["operation"]["application"], &root["likely"]), (&json!("culprit"), &json!(false)));
     assert!(culprit.commit().await.is_err());
 
-    // Ending one of two holders would mend nothing.
+    // Ending one of two holders would fix nothing.
     let (first, second) =
         (begin(scene, "first", "orders", 802).await, begin(scene, "second", "orders", 803).await);
-    let blockage = block_and_mend(scene, "b").await;
+    let blockage = block_and_fix(scene, "b").await;
     assert!(blockage["remedy"]["waiter"].as_str().unwrap().contains("from builder"), "{blockage:#}");
     assert!(blockage["root"]["rivals"][0].as_str().unwrap().contains("from second"), "{blockage:#}");
 

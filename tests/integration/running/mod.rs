@@ -134,7 +134,7 @@ async fn one_server(version: &'static str) {
     // Or on a busy machine the victims would work long enough to be logged by any version.
     scene.root.admin(rawdoc! { "profile": -1, "slowms": 900 }).await;
     waits::blocked_writes(&scene).await;
-    waits::ticket_jam(&scene).await;
+    waits::ticket_contention(&scene).await;
     scene.root.admin(rawdoc! { "profile": -1, "slowms": 30 }).await;
     waits::odd_commands(&scene).await;
     batches::inside_the_command(&scene).await;

@@ -34,7 +34,7 @@ async fn a_refusal_is_not_repeated_and_sampling_goes_on() {
         monitor.server_until(&server.name, is_off).await;
         let polls = |command| server.received().iter().filter(|received| *received == command).count();
         eventually("more samples", async || polls("serverstatus"), |polls| *polls >= 5).await;
-        // The two walks over the databases look first, too.
+        // The two passes over the databases check first, too.
         assert!(polls(INPROG) <= 3);
         assert_eq!(monitor.api("current-operations").await[0]["counts"], json!(null));
         let state = monitor.server_until(&server.name, |state| state["up"] == true).await;

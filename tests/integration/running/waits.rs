@@ -1,4 +1,4 @@
-//! Writes behind an idle transaction, reads behind a ticket jam, and commands that are hard to read.
+//! Writes behind an idle transaction, reads that queue for tickets, and commands that are hard to read.
 
 use base64::Engine;
 use bson::spec::BinarySubtype;
@@ -120,7 +120,7 @@ pub fn as_command(printed: &str) -> RawDocumentBuf {
     rawdoc! { "killSessions": [{ "id": id, "uid": owner }] }
 }
 
-pub async fn ticket_jam(scene: &Scene) {
+pub async fn ticket_contention(scene: &Scene) {
     let victim = scene.client("storefront").await;
     victim.run("shop", rawdoc! { "find": "orders", "filter": { "_id": 1 } }).await;
     let hog = rawdoc! { "find": "orders", "filter": { "$where": "sleep(60000) || 'CANARY'" } };

@@ -89,7 +89,7 @@ impl Leafwatch {
         eventually(name, entry, |entry| entry.as_ref().is_some_and(&accept)).await.unwrap()
     }
 
-    /// Waits until the server is up with a log in sight: all that a replay comes to, whose counters stand still.
+    /// Waits until the server is up with a log that is read: all that a replay comes to, whose counters stand still.
     pub async fn following(&self, name: &str) -> Value {
         self.server_until(name, |server| {
             server["up"] == true && server["slow_log"]["source"]["kind"] != "none"
@@ -97,7 +97,7 @@ impl Leafwatch {
         .await
     }
 
-    /// Waits until the server has rates, a known slowms and a log in sight.
+    /// Waits until the server has rates, a known slowms and a log that is read.
     pub async fn watching(&self, name: &str) -> Value {
         self.server_until(name, |server| {
             server["latest"]["commands_per_second"].is_number()
