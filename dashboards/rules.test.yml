@@ -10,15 +10,6 @@ tests:
       - { series: 'mongodb_up{server="seen-by-one", instance="one"}', values: 0x20 }
       - { series: 'mongodb_up{server="seen-by-one", instance="two"}', values: 1x20 }
 
-      - { series: 'mongodb_rs_members_state{server="a", rs_nm="headless", member_idx="a"}', values: 2x20 }
-      - { series: 'mongodb_rs_members_state{server="a", rs_nm="headless", member_idx="b"}', values: 8x20 }
-      - { series: 'mongodb_rs_members_state{server="c", rs_nm="whole", member_idx="c"}', values: 2x20 }
-      - { series: 'mongodb_rs_members_state{server="c", rs_nm="whole", member_idx="d"}', values: 1x20 }
-
-      - { series: 'mongodb_mongod_replset_member_replication_lag{server="p", set="rs", name="late", state="SECONDARY"}', values: 90x20 }
-      - { series: 'mongodb_mongod_replset_member_replication_lag{server="p", set="rs", name="close", state="SECONDARY"}', values: 1x20 }
-      - { series: 'mongodb_mongod_replset_member_replication_lag{server="late", set="rs", name="close", state="SECONDARY"}', values: 90x20 }
-
       - { series: 'mongodb_mongod_replset_oplog_head_timestamp{server="short"}', values: 3600+60x20 }
       - { series: 'mongodb_mongod_replset_oplog_tail_timestamp{server="short"}', values: 0+60x20 }
       - { series: 'mongodb_mongod_replset_oplog_head_timestamp{server="new"}', values: 3600+60x20 }
@@ -53,22 +44,15 @@ tests:
       - { series: 'mongodb_up{server="arbiter"}', values: 1x20 }
       - { series: 'mongodb_mongod_replset_my_state{server="arbiter"}', values: 7x20 }
 
+      - { series: 'leafwatch_history_saving{instance="stuck"}', values: 0x20 }
+      - { series: 'leafwatch_history_saving{instance="recovered"}', values: 0x10 1x10 }
+
     alert_rule_test:
       - alertname: MongoDBDown
         eval_time: 15m
         exp_alerts:
           - exp_labels: { severity: critical, server: down }
             exp_annotations: { summary: "down does not answer, or refuses the login." }
-      - alertname: MongoDBNoPrimary
-        eval_time: 15m
-        exp_alerts:
-          - exp_labels: { severity: critical, set: headless, rs_nm: headless }
-            exp_annotations: { summary: "headless has no primary, so it takes no writes." }
-      - alertname: MongoDBReplicationLag
-        eval_time: 15m
-        exp_alerts:
-          - exp_labels: { severity: warning, set: rs, name: late }
-            exp_annotations: { summary: "late of rs is 1m 30s behind." }
       - alertname: MongoDBOplogWindowShort
         eval_time: 15m
         exp_alerts:
@@ -106,3 +90,105 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, server: seen-by-one }
             exp_annotations: { summary: "The slow operations of seen-by-one are not seen. leafwatch doctor says why." }
+      - alertname: LeafwatchHistoryNotSaved
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: stuck }
+            exp_annotations: { summary: "leafwatch at stuck is not saving its history. Its page and /api/v1/history say why." }
+
+  - name: sets that share their name and the names of their members differ by id
+    interval: 1m
+    input_series:
+      - { series: 'mongodb_rs_members_state{server="a1", cl_id="x", rs_nm="rs0", member_idx="m1"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="a1", cl_id="x", rs_nm="rs0", member_idx="m2"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="a2", cl_id="x", rs_nm="rs0", member_idx="m1"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="a2", cl_id="x", rs_nm="rs0", member_idx="m2"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="b1", cl_id="y", rs_nm="rs0", member_idx="m1"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="b1", cl_id="y", rs_nm="rs0", member_idx="m2"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: MongoDBNoPrimary
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, set: rs0, rs_nm: rs0, cl_id: x }
+            exp_annotations: { summary: "rs0 has no primary, so it takes no writes.", description: "Reported by a1 a2" }
+
+  - name: the shards of a cluster share an id, and differ by name
+    interval: 1m
+    input_series:
+      - { series: 'mongodb_rs_members_state{server="a", cl_id="x", rs_nm="shard1", member_idx="a"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="b", cl_id="x", rs_nm="shard2", member_idx="b"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: MongoDBNoPrimary
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, set: shard1, rs_nm: shard1, cl_id: x }
+            exp_annotations: { summary: "shard1 has no primary, so it takes no writes.", description: "Reported by a" }
+
+  - name: a restored copy shares the name and the id, and differs by its members
+    interval: 1m
+    input_series:
+      - { series: 'mongodb_rs_members_state{server="a", cl_id="x", rs_nm="rs0", member_idx="a"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="b", cl_id="x", rs_nm="rs0", member_idx="b"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: MongoDBNoPrimary
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, set: rs0, rs_nm: rs0, cl_id: x }
+            exp_annotations: { summary: "rs0 has no primary, so it takes no writes.", description: "Reported by a" }
+
+  - name: sets without an id differ by their members
+    interval: 1m
+    input_series:
+      - { series: 'mongodb_rs_members_state{server="a", rs_nm="rs0", member_idx="a"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="b", rs_nm="rs0", member_idx="b"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="c", rs_nm="rs0", member_idx="c"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: MongoDBNoPrimary
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, set: rs0, rs_nm: rs0, server: a }
+            exp_annotations: { summary: "rs0 has no primary, so it takes no writes.", description: "Reported by a" }
+          - exp_labels: { severity: critical, set: rs0, rs_nm: rs0, server: b }
+            exp_annotations: { summary: "rs0 has no primary, so it takes no writes.", description: "Reported by b" }
+
+  - name: a primary that any member sees counts, whichever of them have an id
+    interval: 1m
+    input_series:
+      - { series: 'mongodb_rs_members_state{server="a1", cl_id="x", rs_nm="both", member_idx="a1"}', values: 2x5 }
+      - { series: 'mongodb_rs_members_state{server="a1", cl_id="x", rs_nm="both", member_idx="a3"}', values: 8x5 }
+      - { series: 'mongodb_rs_members_state{server="a1", cl_id="x", rs_nm="both", member_idx="removed"}', values: 8x5 }
+      - { series: 'mongodb_rs_members_state{server="a2", cl_id="x", rs_nm="both", member_idx="a1"}', values: 8x5 }
+      - { series: 'mongodb_rs_members_state{server="a2", cl_id="x", rs_nm="both", member_idx="a3"}', values: 1x5 }
+      - { series: 'mongodb_rs_members_state{server="b1", rs_nm="neither", member_idx="b3"}', values: 8x5 }
+      - { series: 'mongodb_rs_members_state{server="b2", rs_nm="neither", member_idx="b3"}', values: 1x5 }
+      - { series: 'mongodb_rs_members_state{server="c1", cl_id="y", rs_nm="cut-off", member_idx="c3"}', values: 8x5 }
+      - { series: 'mongodb_rs_members_state{server="c2", rs_nm="cut-off", member_idx="c3"}', values: 1x5 }
+      - { series: 'mongodb_rs_members_state{server="d1", rs_nm="witness", member_idx="d3"}', values: 8x5 }
+      - { series: 'mongodb_rs_members_state{server="d2", cl_id="z", rs_nm="witness", member_idx="d3"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: MongoDBNoPrimary
+        eval_time: 5m
+        exp_alerts: []
+
+  - name: a lag is the least that the members of its own set report
+    interval: 1m
+    input_series:
+      - { series: 'mongodb_rs_myState{server="a1", instance="one", cl_id="x", rs_nm="rs0", rs_state="1"}', values: 1x5 }
+      - { series: 'mongodb_mongod_replset_member_replication_lag{server="a1", instance="one", set="rs0", name="late", self="0", state="SECONDARY"}', values: 90x5 }
+      - { series: 'mongodb_mongod_replset_member_replication_lag{server="a1", instance="one", set="rs0", name="close", self="0", state="SECONDARY"}', values: 1x5 }
+      - { series: 'mongodb_rs_myState{server="a1", instance="two", cl_id="x", rs_nm="rs0", rs_state="1"}', values: 1x5 }
+      - { series: 'mongodb_mongod_replset_member_replication_lag{server="a1", instance="two", set="rs0", name="late", self="0", state="SECONDARY"}', values: 91x5 }
+      - { series: 'mongodb_rs_myState{server="a2", cl_id="x", rs_nm="rs0", rs_state="2"}', values: 2x5 }
+      - { series: 'mongodb_mongod_replset_member_replication_lag{server="a2", set="rs0", name="close", self="0", state="SECONDARY"}', values: 90x5 }
+      - { series: 'mongodb_rs_myState{server="b", cl_id="y", rs_nm="rs0", rs_state="1"}', values: 1x5 }
+      - { series: 'mongodb_mongod_replset_member_replication_lag{server="b", set="rs0", name="late", self="0", state="SECONDARY"}', values: 0x5 }
+      - { series: 'mongodb_rs_myState{server="c", rs_nm="rs0", rs_state="1"}', values: 1x5 }
+      - { series: 'mongodb_mongod_replset_member_replication_lag{server="c", set="rs0", name="old", self="0", state="SECONDARY"}', values: 60x5 }
+    alert_rule_test:
+      - alertname: MongoDBReplicationLag
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, cl_id: x, set: rs0, name: late }
+            exp_annotations: { summary: "late of rs0 is 1m 30s behind." }
+          - exp_labels: { severity: warning, set: rs0, name: old }
+            exp_annotations: { summary: "old of rs0 is 1m 0s behind." }

@@ -1,4 +1,4 @@
-# Alert rules for leafwatch's metrics. Each keeps only `server` or `set`, so that two instances
+# Alert rules for leafwatch's metrics. A rule about a server or a set drops `instance`, so that two instances
 # watching the same server raise one alert.
 groups:
   - name: leafwatch
@@ -10,18 +10,47 @@ groups:
         annotations:
           summary: "{{ $labels.server }} does not answer, or refuses the login."
 
-      - alert: MongoDBNoPrimary
-        # Every member's view counts, so a primary that only leafwatch cannot reach is still a primary.
+      # The members that are listed by a server that sees a primary.
+      - record: member:mongodb_rs_has_primary:group
         expr: |
-          label_replace(max by (rs_nm) (mongodb_rs_members_state == bool 1), "set", "$1", "rs_nm", "(.*)") == 0
+          group by (cl_id, rs_nm, member_idx) (mongodb_rs_members_state and on (cl_id, server) mongodb_rs_members_state == 1)
+
+      # The servers in whose set no one sees a primary, so a primary that only leafwatch cannot reach still counts.
+      # Sets may share a name, and a restored copy keeps the id. So two servers are of one set
+      # if they list a member in common, and their ids are the same or one of them has none.
+      - record: server:mongodb_rs_no_primary:group
+        expr: |
+          group by (cl_id, rs_nm, server) (mongodb_rs_members_state)
+          unless on (cl_id, server) (
+            (mongodb_rs_members_state and on (cl_id, rs_nm, member_idx) member:mongodb_rs_has_primary:group)
+            or (mongodb_rs_members_state and on (rs_nm, member_idx) member:mongodb_rs_has_primary:group{cl_id=""})
+            or (mongodb_rs_members_state{cl_id=""} and on (rs_nm, member_idx) member:mongodb_rs_has_primary:group)
+          )
+
+      - alert: MongoDBNoPrimary
+        # Without an id, only `server` tells two sets of one name apart, so each server raises its own.
+        expr: |
+          label_replace(
+            group by (cl_id, rs_nm) (server:mongodb_rs_no_primary:group{cl_id!=""}) or server:mongodb_rs_no_primary:group{cl_id=""},
+            "set", "$1", "rs_nm", "(.*)"
+          )
         for: 30s
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.set }} has no primary, so it takes no writes."
+          description: >-
+            Reported by
+            {{- if $labels.server }} {{ $labels.server }}{{ else }}
+            {{- range printf "server:mongodb_rs_no_primary:group{cl_id=%q, rs_nm=%q}" $labels.cl_id $labels.set | query | sortByLabel "server" }} {{ .Labels.server }}{{ end }}
+            {{- end }}
 
       - alert: MongoDBReplicationLag
-        # A member that is delayed on purpose needs an exception here.
-        expr: min by (set, name) (mongodb_mongod_replset_member_replication_lag{state="SECONDARY"}) > 30
+        # The lag has no `cl_id`, so it takes that of the same scrape. A member that is delayed on purpose needs an exception here.
+        expr: |
+          min by (cl_id, set, name) (
+            mongodb_mongod_replset_member_replication_lag{state="SECONDARY"}
+            + ignoring (name, self, set, state, cl_id, cl_role, rs_nm, rs_state) group_left (cl_id) 0 * mongodb_rs_myState
+          ) > 30
         for: 2m
         labels: { severity: warning }
         annotations:
@@ -93,3 +122,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The slow operations of {{ $labels.server }} are not seen. leafwatch doctor says why."
+
+      - alert: LeafwatchHistoryNotSaved
+        # This series is on /metrics only. Samples wait in memory for 15 minutes.
+        expr: leafwatch_history_saving == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "leafwatch at {{ $labels.instance }} is not saving its history. Its page and /api/v1/history say why."

@@ -77,21 +77,23 @@ fn the_rules_pass_their_unit_tests() {
     );
 }
 
+fn dashboard(name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(format!("{ROOT}/dashboards/{name}.json")).unwrap()).unwrap()
+}
+
+/// The PromQL inside a variable's `label_values` or `query_result`.
+fn variable_query(variable: &Value) -> Option<&str> {
+    let (function, arguments) = variable["query"].as_str()?.strip_suffix(')')?.split_once('(')?;
+    Some(if function == "label_values" { arguments.rsplit_once(',')?.0 } else { arguments })
+}
+
 fn dashboard_queries() -> Vec<String> {
     let mut queries = Vec::new();
-    for name in ["server", "replica-set", "slow-queries"] {
-        let dashboard: Value =
-            serde_json::from_slice(&std::fs::read(format!("{ROOT}/dashboards/{name}.json")).unwrap())
-                .unwrap();
+    for dashboard in ["server", "replica-set", "slow-queries"].map(dashboard) {
         let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
         queries.extend(targets.map(|target| target["expr"].as_str().unwrap().to_owned()));
-        let variables =
-            items(&dashboard["templating"]["list"]).iter().filter_map(|variable| variable["query"].as_str());
-        queries.extend(
-            variables.filter_map(|query| {
-                Some(query.strip_prefix("label_values(")?.rsplit_once(',')?.0.to_owned())
-            }),
-        );
+        let variables = items(&dashboard["templating"]["list"]);
+        queries.extend(variables.iter().filter_map(variable_query).map(str::to_owned));
     }
     queries
 }
@@ -112,11 +114,18 @@ async fn two_instances_split_a_set_and_prometheus_answers_every_dashboard_query(
         Leafwatch::start(&[&uri, "--split", "1/2"]).await,
         Leafwatch::start(&[&uri, "--split", "2/2"]).await,
     ];
-    let discovery = halves.each_ref().map(
-        |half| json!({ "url": format!("http://{}/api/v1/targets", half.address), "refresh_interval": "1s" }),
+    let namesake = ReplicaSet::start("8.0", "rs1", &[rawdoc! {}], &[]).await;
+    let other = Leafwatch::start(&[&namesake.members[0].uri()]).await;
+    let discovery = [&halves[0], &halves[1], &other].map(
+        |monitor| json!({ "url": format!("http://{}/api/v1/targets", monitor.address), "refresh_interval": "1s" }),
     );
+    let own_series = json!({
+        "job_name": "leafwatch",
+        "static_configs": [{ "targets": [other.address.to_string()] }],
+        "metric_relabel_configs": [{ "source_labels": ["server"], "regex": ".+", "action": "drop" }],
+    });
     let prometheus = Prometheus::start(json!({
-        "scrape_configs": [{ "job_name": "mongodb", "http_sd_configs": discovery }],
+        "scrape_configs": [{ "job_name": "mongodb", "http_sd_configs": discovery }, own_series],
         "rule_files": [format!("{ROOT}/dashboards/rules.yml")],
     }));
 
@@ -134,21 +143,42 @@ async fn two_instances_split_a_set_and_prometheus_answers_every_dashboard_query(
     // Acknowledged by three, so its line has a write concern wait.
     let (query, update) = (rawdoc! { "$where": "sleep(110) || true" }, rawdoc! { "$inc": { "n": 1 } });
     client.run("shop", rawdoc! { "findAndModify": "orders", "query": query, "update": update, "writeConcern": { "w": 3 } }).await;
-    prometheus.query_until("mongodb_up == 1", |result| result.len() == 3).await;
+    prometheus.query_until("leafwatch_history_saving == 1", |result| result.len() == 1).await;
+    prometheus.query_until("mongodb_rs_term{cl_id!=''}", |result| result.len() == 4).await;
 
+    let servers = names.iter().map(String::as_str).collect::<Vec<_>>().join("|");
+    let variables = [
+        ("$servers", servers.as_str()),
+        ("$server", primary.as_str()),
+        ("$member", primary.as_str()),
+        ("$set", "rs1"),
+        ("$namespace", ".*"),
+        ("$__rate_interval", "20s"),
+        ("$__range", "1m"),
+    ];
+    let fill = |query: &str| {
+        variables.iter().fold(query.to_owned(), |query, (variable, value)| query.replace(variable, value))
+    };
     let queries = dashboard_queries();
     assert!(queries.len() > 40);
     for query in queries {
-        let variables = [
-            ("$server", primary.as_str()),
-            ("$set", "rs1"),
-            ("$namespace", ".*"),
-            ("$__rate_interval", "20s"),
-            ("$__range", "1m"),
-        ];
-        let query = variables.iter().fold(query, |query, (variable, value)| query.replace(variable, value));
-        prometheus.query_until(&query, |result| !result.is_empty()).await;
+        prometheus.query_until(&fill(&query), |result| !result.is_empty()).await;
     }
+
+    // The other set of that name is not among `$servers`, and every panel keeps to those.
+    let of_set = dashboard("replica-set");
+    let variable = items(&of_set["templating"]["list"]).iter().find(|variable| variable["name"] == "servers");
+    let are_the_members = |result: &[Value]| {
+        names == result.iter().map(|row| row["metric"]["server"].as_str().unwrap().to_owned()).collect()
+    };
+    prometheus.query_until(&fill(variable.and_then(variable_query).unwrap()), are_the_members).await;
+    for target in items(&of_set["panels"]).iter().flat_map(|panel| items(&panel["targets"])) {
+        let query = target["expr"].as_str().unwrap();
+        assert_eq!(query.matches("$set").count(), query.matches("$servers").count(), "{query}");
+    }
+    prometheus
+        .query_until("member:mongodb_rs_has_primary:group{cl_id!=''}", |result| result.len() == 4)
+        .await;
     prometheus.query_until("ALERTS{severity='critical'}", <[Value]>::is_empty).await;
 
     let text = owner.text(&format!("/scrape?target={primary}")).await;
