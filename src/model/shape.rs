@@ -53,6 +53,16 @@ pub enum Tier {
 }
 
 impl Tier {
+    /// The tier of a total, given each tier's operations: the servers', unless only routers have any.
+    /// A router and a shard each log one query, so the two are never added.
+    pub fn headline(operations: impl Fn(Tier) -> u64) -> Tier {
+        if operations(Tier::Server) == 0 && operations(Tier::Router) > 0 {
+            Tier::Router
+        } else {
+            Tier::Server
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Tier::Server => "server",
@@ -63,8 +73,6 @@ impl Tier {
 
 /// Made by `shape::build`, which derives `id` and `text` from the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-// Keeps it off the cache line of an `Arc`'s count, which one thread changes while another reads the shape.
-#[repr(align(64))]
 pub struct Shape {
     pub id: ShapeId,
     pub namespace: String,

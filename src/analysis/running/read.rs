@@ -13,7 +13,7 @@ use super::locks::Locks;
 use super::request::MAX_LISTED;
 use super::sample::{FSYNC_ID, FSYNC_THREAD, RunningSample, SampledOperation, session_id};
 use super::state::{Dialect, Tickets, state};
-use crate::analysis::shape::Role;
+use crate::analysis::shape::LineRole;
 use crate::analysis::slowlog::RunningReader;
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
@@ -143,7 +143,7 @@ impl Reader {
             yields: entry.integer("numYields").unwrap_or(0) as u64,
             write_conflicts: entry.integer("writeConflicts").unwrap_or(0) as u64,
             // Write commands came with 2.6, as this field did.
-            is_statement: role == Role::Statement && entry.at("microsecs_running").is_some(),
+            is_statement: role == LineRole::Statement && entry.at("microsecs_running").is_some(),
             rivals: Vec::new(),
         })
     }
@@ -196,12 +196,12 @@ fn fsync_lock(at: Millis) -> SampledOperation {
 }
 
 /// A client that waits for news, or that is itself asking for this list.
-fn is_idle_wait(line: &SlowOperation, role: Role) -> bool {
+fn is_idle_wait(line: &SlowOperation, role: LineRole) -> bool {
     let shape = &line.shape;
     let lists =
         matches!(shape.query.pipeline.first(), Some(Stage::Other { name, .. }) if name == "$currentOp");
     let tails = shape.query.tailable || shape.namespace.starts_with("local.oplog.");
-    role == Role::AwaitedHello
+    role == LineRole::AwaitedHello
         || lists
         || matches!(shape.operation.as_str(), "currentOp" | "writebacklisten")
         || (shape.operation == "getMore" && tails)

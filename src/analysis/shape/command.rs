@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::build::build;
 use super::filter::{filter, sort};
 use super::outline::Outline;
 use super::path::mask;
@@ -12,7 +13,7 @@ use crate::model::shape::{Shape, Tier};
 
 /// What the rest of a log line says about its command.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Origin {
+pub struct LineContext {
     pub tier: Tier,
     /// It came from one of the server's own threads, or from another member.
     pub internal: bool,
@@ -24,7 +25,7 @@ pub struct Origin {
 
 /// How a line takes part in the count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum LineRole {
     Whole,
     /// Part of a command whose own line may follow.
     Statement,
@@ -39,7 +40,7 @@ pub enum Role {
 #[derive(Clone, Debug)]
 pub struct Described {
     pub shape: Arc<Shape>,
-    pub role: Role,
+    pub role: LineRole,
 }
 
 /// Commands whose first value is a collection. For any other it may be private, such as a user's name.
@@ -52,7 +53,7 @@ const COLLECTION_COMMANDS: &[&str] = &[
 ];
 
 /// Describes the outline of a slow line's attributes: `type`, `ns`, `command` and their like.
-pub fn describe(line: &Outline, origin: Origin) -> Described {
+pub fn describe(line: &Outline, context: LineContext) -> Described {
     let kind = line.get("type").and_then(Outline::text).unwrap_or("command");
     let legacy_query = line.get("query");
     // From 3.2 a legacy query may be logged as the command that it stands for.
@@ -63,14 +64,14 @@ pub fn describe(line: &Outline, origin: Origin) -> Described {
     let command = line.get("command").or(translated).unwrap_or(&Outline::Literal);
     let (operation, mut role) = operation(kind, command);
     let source = line.get("originatingCommand").unwrap_or(command);
-    let partial = origin.cut && !is_cut_after_query(&operation, line, source);
+    let partial = context.cut && !is_cut_after_query(&operation, line, source);
 
     let mut query = match legacy_query {
         _ if operation == "insert" => Query::default(),
         Some(document) if translated.is_none() && line.get("originatingCommand").is_none() => {
             // A sorted findAndModify before 3.0 logs its inner query, wrapped without dollars.
             if kind == "query" && document.first_key() == Some("query") && document.get("orderby").is_some() {
-                role = Role::Statement;
+                role = LineRole::Statement;
             }
             Query { collation: collation(line), ..read_legacy_query(document, partial) }
         }
@@ -80,7 +81,7 @@ pub fn describe(line: &Outline, origin: Origin) -> Described {
         }
         _ => read_command(source, partial),
     };
-    query.skip |= origin.skip;
+    query.skip |= context.skip;
     query.upsert |= line.is_set("upsert");
     query.tailable |= operation == "getMore" && command.get("maxTimeMS").is_some();
     query.javascript = line.mentions(&["$where", "$function", "$accumulator"])
@@ -90,36 +91,36 @@ pub fn describe(line: &Outline, origin: Origin) -> Described {
     query.view = view(line, &namespace);
     let collection = query.view.as_ref().map_or(&namespace, |view| &view.namespace);
     query.hints = [source].into_iter().chain(legacy_query).flat_map(|part| hints(part, collection)).collect();
-    let internal = origin.internal || is_housekeeping(&namespace, &operation);
-    let shape = super::build(&namespace, &operation, query, origin.tier, internal, partial);
+    let internal = context.internal || is_housekeeping(&namespace, &operation);
+    let shape = build(&namespace, &operation, query, context.tier, internal, partial);
     Described { shape: Arc::new(shape), role }
 }
 
-fn operation(kind: &str, command: &Outline) -> (String, Role) {
+fn operation(kind: &str, command: &Outline) -> (String, LineRole) {
     let name = command_name(command);
     let (operation, role) = match (kind, name) {
-        ("update", _) | ("msg", "update") => ("update", Role::Statement),
-        ("remove", _) | ("msg", "delete") => ("delete", Role::Statement),
-        ("insert", _) | ("msg", "insert") => ("insert", Role::Statement),
-        ("query", _) => ("find", Role::Whole),
-        ("getmore", _) => ("getMore", Role::Whole),
-        ("killcursors", _) => ("killCursors", Role::Whole),
-        ("none", "createIndexes") => (name, Role::IndexBuilder),
-        (_, "q") if command.get("u").is_some() => ("update", Role::Statement),
-        (_, "q") => ("delete", Role::Statement),
-        (_, "update" | "delete" | "insert" | "bulkWrite") => (name, Role::Batch),
+        ("update", _) | ("msg", "update") => ("update", LineRole::Statement),
+        ("remove", _) | ("msg", "delete") => ("delete", LineRole::Statement),
+        ("insert", _) | ("msg", "insert") => ("insert", LineRole::Statement),
+        ("query", _) => ("find", LineRole::Whole),
+        ("getmore", _) => ("getMore", LineRole::Whole),
+        ("killcursors", _) => ("killCursors", LineRole::Whole),
+        ("none", "createIndexes") => (name, LineRole::IndexBuilder),
+        (_, "q") if command.get("u").is_some() => ("update", LineRole::Statement),
+        (_, "q") => ("delete", LineRole::Statement),
+        (_, "update" | "delete" | "insert" | "bulkWrite") => (name, LineRole::Batch),
         (_, "findAndModify" | "findandmodify") if command.get("sort").is_some() => {
-            ("findAndModify", Role::Batch)
+            ("findAndModify", LineRole::Batch)
         }
-        (_, "findandmodify") => ("findAndModify", Role::Whole),
+        (_, "findandmodify") => ("findAndModify", LineRole::Whole),
         (_, "hello" | "isMaster" | "ismaster") if command.get("maxAwaitTimeMS").is_some() => {
-            (name, Role::AwaitedHello)
+            (name, LineRole::AwaitedHello)
         }
-        (_, "ismaster") => ("isMaster", Role::Whole),
-        (_, "mapreduce") => ("mapReduce", Role::Whole),
-        (_, "getlasterror") => ("getLastError", Role::Whole),
-        (_, "$eval") => ("eval", Role::Whole),
-        _ => (name, Role::Whole),
+        (_, "ismaster") => ("isMaster", LineRole::Whole),
+        (_, "mapreduce") => ("mapReduce", LineRole::Whole),
+        (_, "getlasterror") => ("getLastError", LineRole::Whole),
+        (_, "$eval") => ("eval", LineRole::Whole),
+        _ => (name, LineRole::Whole),
     };
     (mask(operation).name, role)
 }

@@ -1,8 +1,8 @@
 //! Reads a query filter into its literal-free tree, in an order that does not depend on the client's.
 
+use super::expression::expression;
 use super::outline::Outline;
 use super::path::mask;
-use super::pipeline::expression;
 use crate::model::query::{Clause, Direction, Filter, Regex, SortKey, Test};
 
 /// `cut` says that the log cut the command, so an empty document is a lost one and not a value.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::build::build;
 use super::heaviest::Heaviest;
 use super::rename::{rename_query, rename_text};
 use crate::model::operation::SlowOperation;
@@ -23,14 +24,14 @@ const MAX_PARENTS: usize = 256;
 const MAX_CHILDREN: usize = 512;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Load {
+pub(super) struct SlowTotals {
     pub count: u64,
     pub total_ms: u64,
 }
 
 #[derive(Clone, Debug)]
 struct Child {
-    load: Load,
+    totals: SlowTotals,
     /// Only this shape's return is a repeat: a router's line, or an update after a find, is the same visit.
     first_shape: ShapeId,
     is_repeated: bool,
@@ -53,19 +54,20 @@ impl Parent {
     }
 
     /// True if it counts as one more child.
-    fn add(&mut self, key: u64, shape: ShapeId, load: Load, is_counted: bool) -> bool {
+    fn add(&mut self, key: u64, shape: ShapeId, totals: SlowTotals, is_counted: bool) -> bool {
         self.children.prune();
-        let new = || Child { load: Load::default(), first_shape: shape, is_repeated: false, is_counted };
-        let child = self.children.add(key, load.count, new);
-        let is_new = child.load.count == 0;
-        if !child.is_repeated && child.first_shape == shape && (!is_new || load.count > 1) {
+        let new =
+            || Child { totals: SlowTotals::default(), first_shape: shape, is_repeated: false, is_counted };
+        let child = self.children.add(key, totals.count, new);
+        let is_new = child.totals.count == 0;
+        if !child.is_repeated && child.first_shape == shape && (!is_new || totals.count > 1) {
             child.is_repeated = true;
             self.repeated += u64::from(child.is_counted);
         }
-        child.load.count += load.count;
-        child.load.total_ms = child.load.total_ms.saturating_add(load.total_ms);
+        child.totals.count += totals.count;
+        child.totals.total_ms = child.totals.total_ms.saturating_add(totals.total_ms);
         self.distinct += u64::from(is_new && is_counted);
-        self.total_ms = self.total_ms.saturating_add(load.total_ms);
+        self.total_ms = self.total_ms.saturating_add(totals.total_ms);
         is_new && is_counted
     }
 
@@ -74,8 +76,8 @@ impl Parent {
     }
 
     fn folds(&self, key: u64) -> bool {
-        let is_weighty = |Child { load, is_repeated, .. }: &Child| {
-            load.count >= WEIGHTY_COUNT || (*is_repeated && load.total_ms > self.total_ms / WEIGHTY_SHARE)
+        let is_weighty = |Child { totals, is_repeated, .. }: &Child| {
+            totals.count >= WEIGHTY_COUNT || (*is_repeated && totals.total_ms > self.total_ms / WEIGHTY_SHARE)
         };
         self.holds_data() && !self.children.get(&key).is_some_and(is_weighty)
     }
@@ -100,18 +102,20 @@ impl Folder {
         let (mut nested, mut shapes, mut positions) = (Vec::new(), Vec::new(), HashMap::default());
         for operation in operations.into_iter().filter(|operation| may_be_nested(&operation.shape)) {
             let position = *positions.entry(operation.shape.id).or_insert_with(|| {
-                shapes.push((operation.shape.clone(), Load::default()));
+                shapes.push((operation.shape.clone(), SlowTotals::default()));
                 shapes.len() - 1
             });
-            let (shape, load) = &mut shapes[position];
+            let (shape, totals) = &mut shapes[position];
             if operation.shape.says_more_than(shape) {
                 *shape = operation.shape.clone();
             }
-            *load =
-                Load { count: load.count + 1, total_ms: load.total_ms.saturating_add(operation.duration_ms) };
+            *totals = SlowTotals {
+                count: totals.count + 1,
+                total_ms: totals.total_ms.saturating_add(operation.duration_ms),
+            };
             nested.push((operation, position));
         }
-        shapes.iter().for_each(|(shape, load)| self.learn(shape, *load));
+        shapes.iter().for_each(|(shape, totals)| self.learn(shape, *totals));
         if !self.has_found_data() {
             return;
         }
@@ -125,13 +129,13 @@ impl Folder {
     }
 
     /// Takes in further operations of a shape.
-    pub(super) fn learn(&mut self, shape: &Shape, load: Load) {
-        if load.count == 0 || !may_be_nested(shape) {
+    pub(super) fn learn(&mut self, shape: &Shape, totals: SlowTotals) {
+        if totals.count == 0 || !may_be_nested(shape) {
             return;
         }
         let mut seen = Vec::new();
         rename_query(&mut shape.query.clone(), &mut |path| {
-            self.walk(shape, path, |parent, child| seen.push((parent, child)));
+            self.fold_path(shape, path, |parent, child| seen.push((parent, child)));
             None
         });
         seen.sort_unstable();
@@ -141,7 +145,7 @@ impl Folder {
             self.parents.prune();
             let is_new = self.parents.get(&key).is_none_or(|parent| parent.children.get(&child).is_none());
             let parent = self.parents.add(key, is_new.into(), Parent::new);
-            if parent.add(child, shape.id, load, counted_for != Some(key)) {
+            if parent.add(child, shape.id, totals, counted_for != Some(key)) {
                 counted_for = Some(key);
             }
         }
@@ -155,8 +159,8 @@ impl Folder {
     pub(super) fn fold(&self, shape: &Shape) -> Option<Arc<Shape>> {
         let mut query = may_be_nested(shape).then(|| shape.query.clone())?;
         let Shape { namespace, operation, tier, internal, partial, .. } = shape;
-        rename_query(&mut query, &mut |path| self.walk(shape, path, |_, _| {}))
-            .then(|| Arc::new(super::build(namespace, operation, query, *tier, *internal, *partial)))
+        rename_query(&mut query, &mut |path| self.fold_path(shape, path, |_, _| {}))
+            .then(|| Arc::new(build(namespace, operation, query, *tier, *internal, *partial)))
     }
 
     /// Moves statistics to the shape that theirs folds into.
@@ -168,14 +172,14 @@ impl Folder {
     /// A wildcard index's plan names the queried path.
     fn fold_plan(&self, shape: &Shape, plan: &mut Arc<str>) {
         if plan.contains("$_path")
-            && let Some(folded) = rename_text(plan, &mut |path| self.walk(shape, path, |_, _| {}))
+            && let Some(folded) = rename_text(plan, &mut |path| self.fold_path(shape, path, |_, _| {}))
         {
             *plan = folded.into();
         }
     }
 
     /// Visits each parent and child along a path, and gives the path as folded if that differs.
-    fn walk(&self, shape: &Shape, path: &str, mut visit: impl FnMut(u64, u64)) -> Option<String> {
+    fn fold_path(&self, shape: &Shape, path: &str, mut visit: impl FnMut(u64, u64)) -> Option<String> {
         let (top, below) = path.split_once('.')?;
         let (mut folded, collection) = (top.to_owned(), xxh3_64(shape.namespace.as_bytes()));
         for mut name in below.split('.') {

@@ -10,7 +10,7 @@ const MIN_TRIALS: usize = 128;
 const MAX_CHALLENGERS: usize = 1000;
 
 #[derive(Clone, Copy, Debug)]
-struct Mark<K> {
+struct KeyWeight<K> {
     key: K,
     weight: u64,
     /// The most that it can have weighed before it got this place.
@@ -23,7 +23,7 @@ struct Mark<K> {
 #[derive(Clone, Debug)]
 pub struct Heaviest<K, V> {
     limit: usize,
-    marks: Vec<Mark<K>>,
+    weights: Vec<KeyWeight<K>>,
     values: Vec<V>,
     positions: HashMap<K, usize>,
     /// The most that any key without a place can have weighed.
@@ -32,18 +32,18 @@ pub struct Heaviest<K, V> {
 
 impl<K: Clone + Eq + Hash, V> Heaviest<K, V> {
     pub fn new(limit: usize) -> Self {
-        Self { limit, marks: Vec::new(), values: Vec::new(), positions: HashMap::default(), floor: 0 }
+        Self { limit, weights: Vec::new(), values: Vec::new(), positions: HashMap::default(), floor: 0 }
     }
 
     /// It grows until [`Self::prune`] is called.
     pub fn add(&mut self, key: K, weight: u64, new: impl FnOnce() -> V) -> &mut V {
         let position = *self.positions.entry(key).or_insert_with_key(|key| {
-            self.marks.push(Mark { key: key.clone(), weight: 0, missed: self.floor });
+            self.weights.push(KeyWeight { key: key.clone(), weight: 0, missed: self.floor });
             self.values.push(new());
             self.values.len() - 1
         });
-        let mark = &mut self.marks[position];
-        mark.weight = mark.weight.saturating_add(weight);
+        let entry = &mut self.weights[position];
+        entry.weight = entry.weight.saturating_add(weight);
         &mut self.values[position]
     }
 
@@ -53,7 +53,7 @@ impl<K: Clone + Eq + Hash, V> Heaviest<K, V> {
 
     /// The most weight of this key that its value can lack.
     pub fn missed(&self, key: &K) -> u64 {
-        self.positions.get(key).map_or(self.floor, |position| self.marks[*position].missed)
+        self.positions.get(key).map_or(self.floor, |position| self.weights[*position].missed)
     }
 
     /// In order of arrival.
@@ -89,23 +89,23 @@ impl<K: Clone + Eq + Hash, V> Heaviest<K, V> {
             return Vec::new();
         }
         let at_most =
-            |position: usize| self.marks[position].weight.saturating_add(self.marks[position].missed);
-        let mut order: Vec<_> = (0..self.marks.len()).collect();
-        order.select_nth_unstable_by_key(self.limit, |at| (Reverse(self.marks[*at].weight), *at));
+            |position: usize| self.weights[position].weight.saturating_add(self.weights[position].missed);
+        let mut order: Vec<_> = (0..self.weights.len()).collect();
+        order.select_nth_unstable_by_key(self.limit, |at| (Reverse(self.weights[*at].weight), *at));
         let lighter = &mut order[self.limit..];
         lighter.select_nth_unstable_by_key(trials, |at| (Reverse(at_most(*at)), *at));
         self.floor = self.floor.max(at_most(lighter[trials]));
-        let mut goes = vec![false; self.marks.len()];
+        let mut goes = vec![false; self.weights.len()];
         lighter[trials..].iter().for_each(|position| goes[*position] = true);
         self.remove(&goes)
     }
 
     /// Takes out the values at the positions that are true.
     pub fn remove(&mut self, goes: &[bool]) -> Vec<V> {
-        let (mut for_marks, mut for_values) = (goes.iter(), goes.iter());
-        self.marks.retain(|_| for_marks.next() != Some(&true));
+        let (mut for_weights, mut for_values) = (goes.iter(), goes.iter());
+        self.weights.retain(|_| for_weights.next() != Some(&true));
         self.positions.clear();
-        self.positions.extend(self.marks.iter().enumerate().map(|(at, mark)| (mark.key.clone(), at)));
+        self.positions.extend(self.weights.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)));
         self.values.extract_if(.., |_| for_values.next() == Some(&true)).collect()
     }
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
-use super::fold::{Folder, Load};
+use super::build::build;
+use super::fold::{Folder, SlowTotals};
 use super::heaviest::Heaviest;
 use crate::analysis::diagnose::{Diagnosis, Knowledge, LoggedBuilds, diagnose};
 use crate::model::operation::SlowOperation;
@@ -24,7 +25,7 @@ pub fn other_shape(tier: Tier, internal: bool) -> &'static Arc<Shape> {
     static SHAPES: LazyLock<[[Arc<Shape>; 2]; 2]> = LazyLock::new(|| {
         [Tier::Server, Tier::Router].map(|tier| {
             [false, true].map(|internal| {
-                let shape = super::build(OTHER, OTHER, Query::default(), tier, internal, false);
+                let shape = build(OTHER, OTHER, Query::default(), tier, internal, false);
                 Arc::new(Shape { text: OTHER.to_owned(), ..shape })
             })
         })
@@ -49,7 +50,7 @@ pub struct ShapeTable {
     /// One for each tier that overflowed, since tiers are never added together.
     others: Vec<ShapeStats>,
     /// With how much of each row it has learnt.
-    folder: Option<(Folder, HashMap<ShapeId, Load>)>,
+    folder: Option<(Folder, HashMap<ShapeId, SlowTotals>)>,
 }
 
 impl Default for ShapeTable {
@@ -151,7 +152,8 @@ impl ShapeTable {
         let Some((mut folder, mut learnt)) = self.folder.take() else { return };
         for ShapeStats { shape, count, total_ms, .. } in self.named() {
             let known = learnt.get(&shape.id).copied().unwrap_or_default();
-            folder.learn(shape, Load { count: count - known.count, total_ms: total_ms - known.total_ms });
+            folder
+                .learn(shape, SlowTotals { count: count - known.count, total_ms: total_ms - known.total_ms });
         }
         if folder.has_found_data() {
             let folded: Vec<_> = self.named().map(|stats| folder.fold(&stats.shape)).collect();
@@ -163,7 +165,7 @@ impl ShapeTable {
         }
         learnt.clear();
         learnt.extend(
-            self.named().map(|row| (row.shape.id, Load { count: row.count, total_ms: row.total_ms })),
+            self.named().map(|row| (row.shape.id, SlowTotals { count: row.count, total_ms: row.total_ms })),
         );
         self.folder = Some((folder, learnt));
     }

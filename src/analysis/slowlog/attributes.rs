@@ -7,12 +7,13 @@ use foldhash::fast::FixedState;
 use memchr::memmem::Finder;
 
 use super::cache::Cache;
-use super::json::{Json, each_field_expecting, leading_number, to_text};
-use super::outline::{self, Asides, Outliner};
-use super::record::{Record, Slow};
+use super::event::Note;
+use super::json::{Json, leading_number, to_text};
+use super::outline::{self, CommandDetails, Outliner};
+use super::record::{Correlation, Record};
+use super::settings::Settings;
 use super::stamp::Stamp;
-use super::{Note, Settings};
-use crate::analysis::shape::{Described, Origin, describe, mask_plan};
+use crate::analysis::shape::{Described, LineContext, describe, mask_plan};
 use crate::model::APP_NAME;
 use crate::model::evidence::{Evidence, Measure};
 use crate::model::operation::SlowOperation;
@@ -59,11 +60,11 @@ pub struct Attributes<'a> {
     has_locks: bool,
     has_protocol: bool,
     evidence: Evidence,
-    asides: Asides<'a>,
+    details: CommandDetails<'a>,
 }
 
 /// Turns attributes into operations, and remembers the shapes and names that it has made.
-pub struct SlowLines {
+pub struct SlowLineReader {
     pub threshold_ms: u64,
     keep_literals: bool,
     outliner: Outliner,
@@ -74,16 +75,16 @@ pub struct SlowLines {
     plans: Cache<Arc<str>>,
 }
 
-impl SlowLines {
-    pub fn new(settings: &Settings, memo_bytes: usize) -> Self {
+impl SlowLineReader {
+    pub fn new(settings: &Settings, cache_bytes: usize) -> Self {
         Self {
             threshold_ms: settings.threshold_ms,
             keep_literals: settings.keep_literals,
             outliner: Outliner::default(),
-            outlines: Cache::new(memo_bytes),
-            shapes: Cache::new(memo_bytes / 4),
-            names: Cache::new(memo_bytes / 4),
-            plans: Cache::new(memo_bytes / 4),
+            outlines: Cache::new(cache_bytes),
+            shapes: Cache::new(cache_bytes / 4),
+            names: Cache::new(cache_bytes / 4),
+            plans: Cache::new(cache_bytes / 4),
         }
     }
 
@@ -93,29 +94,9 @@ impl SlowLines {
     }
 
     /// Reads an `attr` object. Its outline is kept for the call to `finish` that follows.
-    #[inline(never)]
     pub fn read<'a>(&mut self, json: &mut Json<'a>, line: &mut Attributes<'a>) {
         self.outliner.start();
-        json.aside(
-            #[inline(always)]
-            |json| self.read_fields(json, line),
-        );
-    }
-
-    #[inline(always)]
-    fn read_fields<'a>(&mut self, json: &mut Json<'a>, line: &mut Attributes<'a>) {
-        #[rustfmt::skip]
-        each_field_expecting!(json, [
-            "type", "isFromUserConnection", "isFromPriorityPortConnection", "ns", "collectionType", "appName",
-            "queryShapeHash", "command", "originatingCommand", "opid", "planSummary", "planningTimeMicros",
-            "totalOplogSlotDurationMicros", "cursorid", "keysExamined", "docsExamined", "hasSortStage",
-            "fromPlanCache", "fromMultiPlanner", "nBatches", "nMatched", "nModified", "ninserted", "ndeleted",
-            "nUpserted", "keysInserted", "keysDeleted", "cursorExhausted", "numYields", "nreturned",
-            "planCacheShapeHash", "queryHash", "planCacheKey", "queryFramework", "reslen", "locks", "flowControl",
-            "readConcern", "writeConcern", "waitForWriteConcernDurationMillis", "storage", "cpuNanos", "remote",
-            "protocol", "numInterruptChecks", "priorityLowered", "wasMarkedNonDeprioritizable", "queues",
-            "workingMillis", "durationMillis"
-        ], |key| line.read_field(json, key, &mut self.outliner));
+        json.each_field(|json, key| line.read_field(json, key, &mut self.outliner));
     }
 
     /// `cut` says that the log shortened the command.
@@ -129,12 +110,12 @@ impl SlowLines {
         if duration_ms < self.threshold_ms && cursor.is_none() {
             return Record::note(header.stamp, Note::Other);
         }
-        if line.asides.is_own || line.application == Some(APP_NAME.as_bytes()) {
+        if line.details.is_own || line.application == Some(APP_NAME.as_bytes()) {
             return Record::note(header.stamp, Note::OwnCommand);
         }
         let connection = header.context.strip_prefix(b"conn").and_then(|digits| leading_number(digits).0);
         let tier = header.tier.unwrap_or_else(|| line.tier());
-        let Described { shape, role } = self.describe(Origin {
+        let Described { shape, role } = self.describe(LineContext {
             tier,
             internal: connection.is_none() || line.application.is_some_and(is_member),
             cut: cut || self.outliner.cut,
@@ -150,7 +131,7 @@ impl SlowLines {
             duration_ms,
             shape,
             application: line.application.map(&mut name),
-            client: line.asides.client.or(line.remote).map(&mut name),
+            client: line.details.client.or(line.remote).map(&mut name),
             plan: line.plan.map(|text| self.plans.get(text, || plan(text))),
             docs_examined: line.docs_examined,
             keys_examined: line.keys_examined,
@@ -165,15 +146,21 @@ impl SlowLines {
         Record::slow(
             header.stamp,
             operation,
-            Slow { role, thread, cursor: cursor.map(|id| id ^ header.source) },
+            Correlation { role, thread, cursor: cursor.map(|id| id ^ header.source) },
         )
     }
 
-    fn describe(&mut self, origin: Origin) -> Described {
+    fn describe(&mut self, context: LineContext) -> Described {
         let bytes = &mut self.outliner.bytes;
-        bytes.put(&[b'}', origin.tier as u8, origin.internal.into(), origin.cut.into(), origin.skip.into()]);
+        bytes.extend_from_slice(&[
+            b'}',
+            context.tier as u8,
+            context.internal.into(),
+            context.cut.into(),
+            context.skip.into(),
+        ]);
         self.outlines.get(bytes, || {
-            let Described { shape, role } = describe(&outline::read(&mut Json::new(bytes)), origin);
+            let Described { shape, role } = describe(&outline::read(&mut Json::new(bytes)), context);
             let key =
                 [shape.text.as_bytes(), &shape.id.0.to_le_bytes(), &[shape.query.limit.into()]].concat();
             let known = self.shapes.get(&key, || shape.clone());
@@ -195,7 +182,6 @@ fn is_member(application: &[u8]) -> bool {
 }
 
 impl<'a> Attributes<'a> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_field(&mut self, json: &mut Json<'a>, key: &[u8], outliner: &mut Outliner) {
         match key {
             b"type" | b"ns" => {
@@ -211,11 +197,11 @@ impl<'a> Attributes<'a> {
             b"command" | b"originatingCommand" => {
                 let start = json.rest();
                 outliner.key(key);
-                json.aside(|json| outliner.command(json, &mut self.asides, 0));
+                outliner.command(json, &mut self.details, 0);
                 self.example = json.since(start);
             }
             b"query" | b"resolvedViews" | b"collation" | b"update" | b"upsert" | b"fastmodinsert" => {
-                json.aside(|json| self.read_rare_part(json, key, outliner))
+                self.read_rare_part(json, key, outliner)
             }
             b"durationMillis" => self.duration_ms = json.unsigned(),
             b"appName" => self.application = json.string(),
@@ -231,10 +217,14 @@ impl<'a> Attributes<'a> {
             b"cursorid" => self.cursor = json.unsigned(),
             b"nShards" => self.has_shards = json.unsigned().is_some(),
             b"protocol" => self.has_protocol = json.string().is_some(),
-            b"locks" => json.aside(|json| self.read_locks(json)),
-            b"flowControl" => json.aside(|json| self.read_flow_control(json)),
-            b"queues" => json.aside(|json| self.read_queues(json)),
-            b"storage" => json.aside(|json| self.read_storage(json)),
+            b"locks" => self.read_locks(json),
+            b"flowControl" => {
+                self.raise(Measure::FlowControlMicros, json.find(&[b"timeAcquiringMicros"], Json::unsigned))
+            }
+            b"queues" => json.each_field(|json, _queue| {
+                self.raise(Measure::TicketWaitMicros, json.find(&[b"totalTimeQueuedMicros"], Json::unsigned))
+            }),
+            b"storage" => self.read_storage(json),
             _ => match measure(key) {
                 Some(measure) => self.raise(measure, json.unsigned()),
                 None => json.skip(),
@@ -243,7 +233,6 @@ impl<'a> Attributes<'a> {
     }
 
     /// The parts of a shape that only views and the text formats have.
-    #[inline(never)]
     fn read_rare_part(&mut self, json: &mut Json<'_>, key: &[u8], outliner: &mut Outliner) {
         let is_upsert = matches!(key, b"upsert" | b"fastmodinsert");
         outliner.key(if is_upsert { b"upsert" } else { key });
@@ -258,7 +247,6 @@ impl<'a> Attributes<'a> {
         self.raise(Measure::Upserted, is_upsert.then_some(1));
     }
 
-    #[inline(never)]
     fn read_locks(&mut self, json: &mut Json<'_>) {
         self.has_locks = true;
         let start = json.rest();
@@ -272,25 +260,6 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    #[inline(never)]
-    fn read_flow_control(&mut self, json: &mut Json<'_>) {
-        each_field_expecting!(json, ["acquireCount", "timeAcquiringMicros"], |key| match key {
-            b"timeAcquiringMicros" => self.raise(Measure::FlowControlMicros, json.unsigned()),
-            _ => json.skip(),
-        });
-    }
-
-    #[inline(never)]
-    fn read_queues(&mut self, json: &mut Json<'_>) {
-        each_field_expecting!(json, ["ingress", "execution"], |_queue| {
-            each_field_expecting!(json, ["admissions", "totalTimeQueuedMicros"], |key| match key {
-                b"totalTimeQueuedMicros" => self.raise(Measure::TicketWaitMicros, json.unsigned()),
-                _ => json.skip(),
-            })
-        });
-    }
-
-    #[inline(never)]
     fn read_storage(&mut self, json: &mut Json<'_>) {
         json.each_field(|json, key| match key {
             b"data" => json.each_field(|json, key| match key {
@@ -302,7 +271,6 @@ impl<'a> Attributes<'a> {
         });
     }
 
-    #[inline(always)]
     fn raise(&mut self, measure: Measure, value: Option<u64>) {
         if let Some(value) = value {
             self.evidence.raise(measure, value);
@@ -317,7 +285,7 @@ impl<'a> Attributes<'a> {
 
     /// Gives the figures of every version one meaning.
     fn reconcile(&mut self, tier: Tier) {
-        self.raise(Measure::Skipped, self.asides.skip);
+        self.raise(Measure::Skipped, self.details.skip);
         if self.docs_examined.is_none() && self.plan.is_none() {
             self.docs_examined = self.scanned;
         } else if let Some(scanned) = self.scanned {
@@ -340,7 +308,6 @@ impl<'a> Attributes<'a> {
     }
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
 fn measure(key: &[u8]) -> Option<Measure> {
     Some(match key {
         b"reslen" => Measure::ReplyBytes,

@@ -3,6 +3,8 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
+/// How much a live reader remembers of the commands that it has seen. There may be hundreds of readers.
+pub const LIVE_CACHE_BYTES: usize = 512 * 1024;
 /// What each entry is charged on top of its key's length.
 const ENTRY_BYTES: usize = 64;
 
@@ -19,7 +21,6 @@ impl<T: Clone> Cache<T> {
         Self { made: HashMap::default(), bytes: 0, max_bytes }
     }
 
-    #[inline]
     pub fn get(&mut self, key: &[u8], make: impl FnOnce() -> T) -> T {
         let hash = xxh3_128(key);
         if let Some(value) = self.made.get(&hash) {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::record::{Link, Record, Slow, StartupStep};
+use super::event::{LogEvent, Note};
+use super::record::{Correlation, Link, Record, StartupStep};
+use super::settings::Settings;
 use super::stamp::{Calendar, Stamp};
-use super::{LogEvent, Note, Settings};
-use crate::analysis::shape::{self, Role};
+use crate::analysis::shape::{self, LineRole};
 use crate::model::Millis;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
@@ -64,7 +65,6 @@ impl Counter {
     }
 
     /// Takes the records of one log in order. Each is settled where it lies, for its own thread to drop.
-    #[inline]
     pub fn count<'r>(&mut self, record: &'r mut Record) -> &'r LogEvent {
         let time = self.calendar.resolve(record.stamp);
         let demoted = match (&mut record.event, record.link) {
@@ -98,7 +98,7 @@ impl Counter {
     }
 
     /// Says why a slow line is no operation, or else leaves the operation as it is to be counted.
-    fn set_aside(&mut self, stamp: Stamp, slow: Slow, operation: &mut SlowOperation) -> Option<Note> {
+    fn set_aside(&mut self, stamp: Stamp, slow: Correlation, operation: &mut SlowOperation) -> Option<Note> {
         if let Some(cursor) = slow.cursor {
             self.follow_cursor(cursor, operation);
         }
@@ -106,14 +106,14 @@ impl Counter {
             return Some(Note::Other);
         }
         match slow.role {
-            Role::Whole => is_idle(operation).then_some(Note::IdleWait),
-            Role::AwaitedHello => Some(Note::IdleWait),
-            Role::IndexBuilder => Some(Note::Other),
-            Role::Statement => {
+            LineRole::Whole => is_idle(operation).then_some(Note::IdleWait),
+            LineRole::AwaitedHello => Some(Note::IdleWait),
+            LineRole::IndexBuilder => Some(Note::Other),
+            LineRole::Statement => {
                 self.remember_statement(slow.thread, operation);
                 None
             }
-            Role::Batch => {
+            LineRole::Batch => {
                 let statements = self.statements.remove(slow.thread)?;
                 let is_coarse =
                     matches!(stamp, Stamp::Yearless { time, .. } if time.subsec_nanosecond() == 0);

@@ -1,14 +1,15 @@
 //! The first stage: puts the entries of a stream back together, and reads each into a record.
 
-use super::attributes::SlowLines;
-use super::buffer::Buffer;
+use super::attributes::SlowLineReader;
+use super::entry;
+use super::event::{LogEvent, Note};
 use super::json::unescape;
 use super::lines::{Lines, append};
-use super::record::{Record, Sink};
+use super::record::{Emit, Record};
+use super::settings::Settings;
 use super::stamp::Stamp;
 use super::text::{self, TextEntry};
-use super::wrapper::{Line, classify, indent};
-use super::{LogEvent, Note, Settings, entry};
+use super::wrapper::{LineKind, classify, indent};
 
 /// How many wrappers may be inside one another.
 const MAX_WRAPPERS: usize = 4;
@@ -26,18 +27,18 @@ pub struct Decoder {
 #[derive(Default)]
 pub struct Unfinished {
     lines: Lines,
-    held: Held,
+    held: OpenEntries,
 }
 
 impl Unfinished {
     pub fn is_empty(&self) -> bool {
-        let Held { streams, pretty, text } = &self.held;
+        let OpenEntries { streams, pretty, text } = &self.held;
         self.lines.is_empty() && streams.iter().all(Vec::is_empty) && pretty.is_none() && text.is_none()
     }
 }
 
 #[derive(Default)]
-struct Held {
+struct OpenEntries {
     /// The parts of a line that a container runtime split, for standard output and standard error.
     streams: [Vec<u8>; 2],
     pretty: Option<Pretty>,
@@ -58,41 +59,41 @@ struct OpenText {
 }
 
 struct Entries {
-    held: Held,
-    slow: SlowLines,
-    scratch: Buffer,
+    held: OpenEntries,
+    slow: SlowLineReader,
+    scratch: Vec<u8>,
 }
 
 impl Decoder {
-    /// `memo_bytes` bounds how much it remembers of the commands that it has seen.
-    pub fn new(settings: &Settings, memo_bytes: usize) -> Self {
+    /// `cache_bytes` bounds how much it remembers of the commands that it has seen.
+    pub fn new(settings: &Settings, cache_bytes: usize) -> Self {
         let entries = Entries {
-            held: Held::default(),
-            slow: SlowLines::new(settings, memo_bytes),
-            scratch: Buffer::default(),
+            held: OpenEntries::default(),
+            slow: SlowLineReader::new(settings, cache_bytes),
+            scratch: Vec::new(),
         };
         Self { lines: Lines::default(), entries, line_count: 0 }
     }
 
-    pub fn push_bytes(&mut self, bytes: &[u8], sink: Sink<'_>) {
+    pub fn push_bytes(&mut self, bytes: &[u8], emit: Emit<'_>) {
         self.lines.push(bytes, &mut |line| {
             self.line_count += 1;
-            self.entries.line(line, 0, sink);
+            self.entries.line(line, 0, emit);
         });
     }
 
     /// Takes an entry that is known to be all there is of it, line breaks included.
-    pub fn push_entry(&mut self, entry: &[u8], sink: Sink<'_>) {
-        self.entries.line(entry.trim_ascii_end(), 0, sink);
-        self.entries.finish(sink);
+    pub fn push_entry(&mut self, entry: &[u8], emit: Emit<'_>) {
+        self.entries.line(entry.trim_ascii_end(), 0, emit);
+        self.entries.finish(emit);
     }
 
-    pub fn finish(&mut self, sink: Sink<'_>) {
+    pub fn finish(&mut self, emit: Emit<'_>) {
         self.lines.finish(&mut |line| {
             self.line_count += 1;
-            self.entries.line(line, 0, sink);
+            self.entries.line(line, 0, emit);
         });
-        self.entries.finish(sink);
+        self.entries.finish(emit);
     }
 
     /// How many lines have been read since the last call.
@@ -110,43 +111,47 @@ impl Decoder {
 }
 
 impl Entries {
-    fn line(&mut self, line: &[u8], depth: usize, sink: Sink<'_>) {
+    fn line(&mut self, line: &[u8], depth: usize, emit: Emit<'_>) {
         let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        if self.held.pretty.is_some() && self.continue_pretty(line, depth, sink) {
+        if self.held.pretty.is_some() && self.continue_pretty(line, depth, emit) {
             return;
         }
         match classify(line) {
-            Line::Record { content, is_escaped, stream, is_partial } if depth < MAX_WRAPPERS => {
+            LineKind::Wrapped { content, is_escaped, stream, is_partial } if depth < MAX_WRAPPERS => {
                 let content = if is_escaped { unescape(content) } else { content.into() };
-                self.record(&content, stream, is_partial, depth + 1, sink);
+                self.record(&content, stream, is_partial, depth + 1, emit);
             }
-            Line::Text { entry, source } => self.text(entry, source, sink),
-            Line::Json { entry, source } if self.held.text.is_none() || entry.starts_with(entry::OPENING) => {
-                self.abandon_text(sink);
-                entry::read_line(entry, source, &mut self.slow, sink);
+            LineKind::Text { entry, source } => self.text(entry, source, emit),
+            LineKind::Json { entry, source }
+                if self.held.text.is_none() || entry.starts_with(entry::OPENING) =>
+            {
+                self.abandon_text(emit);
+                entry::read_line(entry, source, &mut self.slow, emit);
             }
             _ if let Some(entry) = text::torn_at(line).and_then(|at| text::split_header(&line[at..])) => {
-                self.text(entry, 0, sink)
+                self.text(entry, 0, emit)
             }
-            _ if self.held.text.is_some() => self.continue_text(line, sink),
-            Line::PrettyStart { indent } => self.held.pretty = Some(Pretty { indent, json: b"{".to_vec() }),
-            _ => self.stump(line, sink),
+            _ if self.held.text.is_some() => self.continue_text(line, emit),
+            LineKind::PrettyStart { indent } => {
+                self.held.pretty = Some(Pretty { indent, json: b"{".to_vec() })
+            }
+            _ => self.stump(line, emit),
         }
     }
 
     /// A line that lost its beginning may still run into a whole entry.
-    fn stump(&mut self, line: &[u8], sink: Sink<'_>) {
+    fn stump(&mut self, line: &[u8], emit: Emit<'_>) {
         let (stump, rest) = line.split_at(memchr::memmem::find(line, entry::OPENING).unwrap_or(line.len()));
         if entry::is_slow_fragment(stump) || text::is_slow_fragment(stump) {
-            sink(Record::unreadable());
+            emit(Record::unreadable());
         }
         if !rest.is_empty() {
-            entry::read_line(rest, 0, &mut self.slow, sink);
+            entry::read_line(rest, 0, &mut self.slow, emit);
         }
     }
 
-    fn record(&mut self, content: &[u8], stream: usize, is_partial: bool, depth: usize, sink: Sink<'_>) {
+    fn record(&mut self, content: &[u8], stream: usize, is_partial: bool, depth: usize, emit: Emit<'_>) {
         if is_partial {
             return append(&mut self.held.streams[stream], content);
         }
@@ -157,11 +162,11 @@ impl Entries {
             append(&mut joined, content);
             &joined
         };
-        self.line(whole.strip_suffix(b"\n").unwrap_or(whole), depth, sink);
+        self.line(whole.strip_suffix(b"\n").unwrap_or(whole), depth, emit);
     }
 
     /// Whether the line belonged to the pretty-printed entry, which ends at the indent where it began.
-    fn continue_pretty(&mut self, line: &[u8], depth: usize, sink: Sink<'_>) -> bool {
+    fn continue_pretty(&mut self, line: &[u8], depth: usize, emit: Emit<'_>) -> bool {
         let Some(pretty) = &mut self.held.pretty else { return false };
         let content = line.trim_ascii();
         let is_inside = indent(line) > pretty.indent || content.is_empty();
@@ -170,30 +175,30 @@ impl Entries {
             append(&mut pretty.json, if is_last { b"}" } else { content });
         }
         if !is_inside {
-            self.finish_pretty(depth, sink);
+            self.finish_pretty(depth, emit);
         }
         is_inside || is_last
     }
 
-    fn finish_pretty(&mut self, depth: usize, sink: Sink<'_>) {
+    fn finish_pretty(&mut self, depth: usize, emit: Emit<'_>) {
         if let Some(pretty) = self.held.pretty.take().filter(|pretty| pretty.json.len() > 1) {
-            self.line(&pretty.json, depth, sink);
+            self.line(&pretty.json, depth, emit);
         }
     }
 
-    fn text(&mut self, mut entry: TextEntry<'_>, source: u64, sink: Sink<'_>) {
-        self.abandon_text(sink);
+    fn text(&mut self, mut entry: TextEntry<'_>, source: u64, emit: Emit<'_>) {
+        self.abandon_text(emit);
         while let Some(at) = text::torn_at(entry.message)
             && let Some(next) = text::split_header(&entry.message[at..])
         {
             entry.message = &entry.message[..at];
             let record = text::read(&entry, source, &mut self.slow, &mut self.scratch);
-            sink(record.unwrap_or_else(Record::unreadable));
+            emit(record.unwrap_or_else(Record::unreadable));
             entry = next;
         }
         match text::read(&entry, source, &mut self.slow, &mut self.scratch) {
             Some(Record { event: LogEvent::Note { note: Note::Other, .. }, .. }) if !entry.is_certain => {}
-            Some(record) => sink(record),
+            Some(record) => emit(record),
             None => {
                 let (context, message) = (entry.context.to_vec(), entry.message.to_vec());
                 self.held.text =
@@ -202,7 +207,7 @@ impl Entries {
         }
     }
 
-    fn continue_text(&mut self, line: &[u8], sink: Sink<'_>) {
+    fn continue_text(&mut self, line: &[u8], emit: Emit<'_>) {
         let Some(open) = &mut self.held.text else { return };
         append(&mut open.message, b"\n");
         append(&mut open.message, line);
@@ -214,27 +219,27 @@ impl Entries {
         match text::read(&entry, open.source, &mut self.slow, &mut self.scratch) {
             Some(record) => {
                 self.held.text = None;
-                sink(record);
+                emit(record);
             }
-            None if open.false_ends == MAX_FALSE_ENDS => self.abandon_text(sink),
+            None if open.false_ends == MAX_FALSE_ENDS => self.abandon_text(emit),
             None => open.false_ends += 1,
         }
     }
 
-    fn abandon_text(&mut self, sink: Sink<'_>) {
+    fn abandon_text(&mut self, emit: Emit<'_>) {
         if self.held.text.is_some() {
             self.held.text = None;
-            sink(Record::unreadable());
+            emit(Record::unreadable());
         }
     }
 
-    fn finish(&mut self, sink: Sink<'_>) {
+    fn finish(&mut self, emit: Emit<'_>) {
         for stream in 0..self.held.streams.len() {
             if !self.held.streams[stream].is_empty() {
-                self.record(b"", stream, false, MAX_WRAPPERS, sink);
+                self.record(b"", stream, false, MAX_WRAPPERS, emit);
             }
         }
-        self.finish_pretty(MAX_WRAPPERS, sink);
-        self.abandon_text(sink);
+        self.finish_pretty(MAX_WRAPPERS, emit);
+        self.abandon_text(emit);
     }
 }

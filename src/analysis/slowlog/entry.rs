@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use memchr::memmem::{self, Finder};
 
-use super::Note;
-use super::attributes::{Attributes, Header, SlowLines};
-use super::json::{Json, each_field_expecting, leading_number, to_text};
-use super::record::{Link, Record, Sink, StartupStep};
+use super::attributes::{Attributes, Header, SlowLineReader};
+use super::event::Note;
+use super::json::{Json, leading_number, to_text};
+use super::record::{Emit, Link, Record, StartupStep};
 use super::stamp::Stamp;
 use crate::model::shape::Tier;
 use crate::model::text::shortened;
@@ -17,21 +17,21 @@ pub const OPENING: &[u8] = br#"{"t":{"$date":""#;
 const SLOW_QUERY: u64 = 51803;
 
 /// Reads a line, which may hold the stumps of entries that were torn by the next one's writing.
-pub fn read_line(line: &[u8], source: u64, slow: &mut SlowLines, sink: Sink<'_>) {
+pub fn read_line(line: &[u8], source: u64, slow: &mut SlowLineReader, emit: Emit<'_>) {
     let whole = read(line, source, slow);
     // A slow line that was read to its very end is not torn. An entry that quotes another is whole too.
     if matches!(whole, Some(Record { link: Link::Slow(_), .. }))
         || later_openings(line).next().is_none()
         || is_one_value(line)
     {
-        return whole.map_or((), sink);
+        return whole.map_or((), emit);
     }
     let mut start = 0;
     for end in later_openings(line).chain([line.len()]) {
         if let Some(record) =
             read(line[start..end].strip_suffix(b",").unwrap_or(&line[start..end]), source, slow)
         {
-            sink(record);
+            emit(record);
         }
         start = end;
     }
@@ -64,13 +64,16 @@ fn trailing_duration(entry: &[u8]) -> Option<u64> {
 }
 
 /// `None` if this is no MongoDB entry.
-fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Record> {
+fn read(entry: &[u8], source: u64, slow: &mut SlowLineReader) -> Option<Record> {
     let mut json = Json::new(entry);
     let (mut stamp, mut id, mut tier, mut context) = (None, None, None, None);
     let mut attributes = None;
     let mut unread_attributes: &[u8] = b"";
     let mut cut = false;
-    each_field_expecting!(json, ["t", "s", "c", "id", "svc", "ctx", "msg", "attr"], |key| {
+    if !json.enter(b'{') {
+        return None;
+    }
+    while let Some(key) = json.key() {
         match key {
             b"t" => stamp = read_stamp(&mut json),
             b"id" => {
@@ -94,20 +97,18 @@ fn read(entry: &[u8], source: u64, slow: &mut SlowLines) -> Option<Record> {
                     if trailing_duration(entry).is_some_and(|duration| duration < slow.threshold_ms) {
                         return Some(Record::note(stamp, Note::Other));
                     }
-                    json.aside(|json| slow.read(json, attributes.insert(Attributes::default())));
+                    slow.read(&mut json, attributes.insert(Attributes::default()));
                 }
-
                 // A tool has sorted the keys.
                 _ => {
                     unread_attributes = json.rest();
                     json.skip();
                 }
             },
-            b"truncated" => cut = json.aside(is_command_cut),
+            b"truncated" => cut = is_command_cut(&mut json),
             _ => json.skip(),
         }
-        json.eat_padding();
-    });
+    }
     if id? != SLOW_QUERY {
         return Some(note(stamp?, id?, entry, slow));
     }
@@ -132,24 +133,15 @@ fn is_command_cut(truncated: &mut Json<'_>) -> bool {
     cut
 }
 
-#[inline(always)]
 fn read_stamp(json: &mut Json<'_>) -> Option<Stamp> {
     let date = |json: &mut Json<'_>| match json.peek() {
         b'"' => Stamp::parse(json.string()?).map(|(stamp, _)| stamp),
         _ => i64::try_from(json.unsigned()?).ok().filter(|time| *time < 1 << 47).map(Stamp::Exact),
     };
-    if let Some(text) = json.rest().strip_prefix(br#"{"$date":""#)
-        && let Some((stamp, after)) = Stamp::parse(text)
-        && let Some(after) = after.strip_prefix(br#""}"#)
-    {
-        *json = Json::new(after);
-        return Some(stamp);
-    }
-    json.aside(|json| if json.peek() == b'{' { json.find(&[b"$date"], date) } else { date(json) })
+    if json.peek() == b'{' { json.find(&[b"$date"], date) } else { date(json) }
 }
 
-#[inline(always)]
-fn note(stamp: Stamp, id: u64, entry: &[u8], slow: &SlowLines) -> Record {
+fn note(stamp: Stamp, id: u64, entry: &[u8], slow: &SlowLineReader) -> Record {
     let number = |key: &[u8]| Json::new(entry).find(&[b"attr", key], Json::unsigned);
     let text = |path: &[&[u8]]| Json::new(entry).find(path, Json::string);
     let note = match id {

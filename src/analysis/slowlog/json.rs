@@ -11,27 +11,6 @@ use serde::de::Visitor;
 
 use super::scan::{until, until_closed};
 
-/// Like `Json::each_field`, and several times quicker for keys that come in the order given.
-///
-/// The keys are only a forecast: any other is visited too. `$visit` is compiled once for each of them.
-macro_rules! each_field_expecting {
-    ($json:ident, [$($expected:literal),*], |$key:ident| $visit:expr) => {
-        if $json.enter(b'{') {
-            loop {
-                $(if $json.eat_key(concat!("\"", $expected, "\":")) {
-                    let $key = $expected.as_bytes();
-                    $visit;
-                    $json.eat_comma();
-                })*
-                let Some($key) = $json.key() else { break };
-                $visit;
-                $json.eat_comma();
-            }
-        }
-    };
-}
-pub(super) use each_field_expecting;
-
 pub struct Json<'a> {
     rest: &'a [u8],
     intact: bool,
@@ -55,72 +34,34 @@ impl<'a> Json<'a> {
         &rest[..rest.len() - self.rest.len()]
     }
 
-    #[inline(always)]
     fn fail(&mut self) -> &'a [u8] {
-        std::hint::cold_path();
         self.intact = false;
         self.rest = &[];
         &[]
     }
 
     /// The next byte that is not white space, or 0 at the end.
-    #[inline(always)]
     pub fn peek(&mut self) -> u8 {
         while let [byte, after @ ..] = self.rest {
             if *byte > b' ' {
                 return *byte;
             }
-            std::hint::cold_path();
             self.rest = after;
         }
         0
     }
 
-    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
-        self.eat_exactly(&[byte]) || (self.peek() == byte && self.eat_exactly(&[byte]))
+        let is_next = self.peek() == byte;
+        if is_next {
+            self.rest = &self.rest[1..];
+        }
+        is_next
     }
 
-    #[inline(always)]
-    fn eat_exactly(&mut self, text: &[u8]) -> bool {
-        self.rest.strip_prefix(text).map(|after| self.rest = after).is_some()
-    }
-
-    #[inline(always)]
-    pub fn eat_key(&mut self, quoted: &str) -> bool {
-        self.eat_exactly(quoted.as_bytes())
-    }
-
-    #[inline(always)]
-    pub fn eat_comma(&mut self) {
-        self.eat_exactly(b",");
-    }
-
-    /// The comma after a field, and the spaces by which a server lines up its columns.
-    #[inline(always)]
-    pub fn eat_padding(&mut self) {
-        self.eat_comma();
-        while self.eat_exactly(b" ") {}
-    }
-
-    /// Runs a call that is not inlined on a copy, which lets the caller keep its scanner in registers.
-    #[inline(always)]
-    pub fn aside<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
-        let mut copy = Self { ..*self };
-        let result = call(&mut copy);
-        *self = copy;
-        result
-    }
-
-    /// Steps into an object or an array. Any other value is passed over.
-    #[inline(always)]
-    pub fn enter(&mut self, bracket: u8) -> bool {
-        self.eat_exactly(&[bracket]) || self.aside(|json| json.enter_after_space(bracket))
-    }
-
-    #[cold]
-    fn enter_after_space(&mut self, bracket: u8) -> bool {
-        let entered = self.eat(bracket);
+    /// Steps into an object, an array or a string. Any other value is passed over.
+    pub fn enter(&mut self, opening: u8) -> bool {
+        let entered = self.eat(opening);
         if !entered {
             self.skip();
         }
@@ -128,7 +69,6 @@ impl<'a> Json<'a> {
     }
 
     /// The next key of the object, still escaped, or `None` once it is closed.
-    #[inline(always)]
     pub fn key(&mut self) -> Option<&'a [u8]> {
         loop {
             match self.rest {
@@ -155,14 +95,12 @@ impl<'a> Json<'a> {
     }
 
     /// Whether the array has another item. If not, it is closed.
-    #[inline(always)]
     pub fn has_item(&mut self) -> bool {
         self.eat(b',');
         self.intact && !self.eat(b']')
     }
 
     /// Calls `visit` for each field of an object. It must read or skip the value.
-    #[inline]
     pub fn each_field(&mut self, mut visit: impl FnMut(&mut Self, &'a [u8])) {
         if self.enter(b'{') {
             while let Some(key) = self.key() {
@@ -182,29 +120,12 @@ impl<'a> Json<'a> {
     }
 
     /// A string's content, still escaped. Any other value is passed over.
-    #[inline(always)]
     pub fn string(&mut self) -> Option<&'a [u8]> {
         if self.enter(b'"') { Some(self.rest_of_string()) } else { None }
     }
 
     /// A number's whole part, or a boolean as 0 or 1. Any other value is passed over.
-    #[inline(always)]
     pub fn unsigned(&mut self) -> Option<u64> {
-        if let [digit @ b'0'..=b'9', b',' | b'}', ..] = self.rest {
-            self.rest = &self.rest[1..];
-            return Some(u64::from(digit - b'0'));
-        }
-        match leading_number(self.rest) {
-            (Some(number), after @ [b',' | b'}', ..]) => {
-                self.rest = after;
-                Some(number)
-            }
-            _ if self.eat_exactly(b"true") => Some(1),
-            _ => self.aside(Self::unusual_unsigned),
-        }
-    }
-
-    fn unusual_unsigned(&mut self) -> Option<u64> {
         match self.peek() {
             b'0'..=b'9' => {
                 let (number, fraction) = leading_number(self.scalar());
@@ -220,7 +141,6 @@ impl<'a> Json<'a> {
     }
 
     /// A value that is no string, object or array.
-    #[inline(always)]
     pub fn scalar(&mut self) -> &'a [u8] {
         match self.rest.split_at(until(self.rest, *b",}] {")) {
             (scalar @ [_, ..], after @ [_, ..]) => {
@@ -232,75 +152,44 @@ impl<'a> Json<'a> {
     }
 
     /// Passes over one value.
-    #[inline(always)]
     pub fn skip(&mut self) {
-        match self.rest {
-            [b'"', after @ ..] => {
-                self.rest = after;
-                self.rest_of_string();
-            }
-            // A length that the processor can predict is quicker than one that it must search for.
-            [b'0'..=b'9', b',' | b'}', ..] => self.rest = &self.rest[1..],
-            _ => self.aside(Self::skip_other),
-        }
-    }
-
-    #[inline(never)]
-    fn skip_other(&mut self) {
         match self.peek() {
             b'{' | b'[' => {
                 self.rest = &self.rest[1..];
                 self.leave();
             }
-            b't' if self.eat_exactly(b"true") => {}
-            b'f' if self.eat_exactly(b"false") => {}
-            b'"' => self.skip(),
-            _ => {
-                self.scalar();
+            b'"' => {
+                self.rest = &self.rest[1..];
+                self.rest_of_string();
             }
+            _ => _ = self.scalar(),
         }
     }
 
     /// Passes over the rest of the object or array that the scanner is in.
-    #[inline(always)]
     pub fn leave(&mut self) {
-        if !self.eat_exactly(b"}") {
-            self.rest = match until_closed(self.rest) {
-                Some(length) => &self.rest[length..],
-                None => self.fail(),
-            };
-        }
-    }
-
-    #[inline(always)]
-    fn rest_of_string(&mut self) -> &'a [u8] {
-        let (content, after) = match self.rest.split_at_checked(until(self.rest, *b"\"\\")) {
-            Some((content, [b'"', after @ ..])) => (content, after),
-            _ => match split_escaped(self.rest) {
-                Some(parts) => parts,
-                None => return self.fail(),
-            },
+        self.rest = match until_closed(self.rest) {
+            Some(length) => &self.rest[length..],
+            None => self.fail(),
         };
-        self.rest = after;
-        content
     }
-}
 
-/// The content of a string that has escapes, and what follows it.
-#[cold]
-fn split_escaped(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    let mut at = 0;
-    loop {
-        at += until(text.get(at..)?, *b"\"\\");
-        if *text.get(at)? == b'"' {
-            return Some((&text[..at], &text[at + 1..]));
+    fn rest_of_string(&mut self) -> &'a [u8] {
+        let (text, mut at) = (self.rest, 0);
+        while let Some(unread) = text.get(at..) {
+            at += until(unread, *b"\"\\");
+            if let (content, [b'"', after @ ..]) = text.split_at(at) {
+                self.rest = after;
+                return content;
+            }
+            // A backslash, and the byte that it escapes.
+            at += 2;
         }
-        at += 2;
+        self.fail()
     }
 }
 
 /// The number that `text` opens with, if it has one that fits, and what follows the digits.
-#[inline(always)]
 pub fn leading_number(text: &[u8]) -> (Option<u64>, &[u8]) {
     let (mut number, mut rest) = (0u64, text);
     while let [digit @ b'0'..=b'9', after @ ..] = rest {

@@ -3,8 +3,7 @@
 //! Lines that differ only in their literals have equal outlines, so a shape is built once for all of them.
 //! The shape is built from the outline alone, which is why a remembered shape is always the right one.
 
-use super::buffer::Buffer;
-use super::json::{Json, each_field_expecting, to_text};
+use super::json::{Json, to_text};
 use crate::analysis::shape::Outline;
 use crate::model::APP_NAME;
 use crate::model::query::Regex;
@@ -21,13 +20,13 @@ const KEEP_FIELDS: u8 = 2;
 
 #[derive(Default)]
 pub struct Outliner {
-    pub bytes: Buffer,
+    pub bytes: Vec<u8>,
     pub cut: bool,
 }
 
 /// What a command says beside its shape.
 #[derive(Default)]
-pub struct Asides<'a> {
+pub struct CommandDetails<'a> {
     pub skip: Option<u64>,
     /// The client behind a router.
     pub client: Option<&'a [u8]>,
@@ -42,34 +41,29 @@ impl Outliner {
     }
 
     /// No comma is written, since the scanner needs none.
-    #[inline(always)]
     pub fn key(&mut self, key: &[u8]) {
         self.bytes.push(b'"');
-        self.bytes.put(key);
-        self.bytes.put(b"\":");
+        self.bytes.extend_from_slice(key);
+        self.bytes.extend_from_slice(b"\":");
     }
 
-    #[inline(always)]
     pub fn string(&mut self, escaped: &[u8]) {
         self.bytes.push(b'"');
-        self.bytes.put(escaped);
+        self.bytes.extend_from_slice(escaped);
         self.bytes.push(b'"');
     }
 
-    #[inline(always)]
     pub fn scalar(&mut self, text: &[u8]) {
-        self.bytes.put(text);
+        self.bytes.extend_from_slice(text);
         self.bytes.push(b' ');
     }
 
-    #[inline(always)]
     fn literal(&mut self) {
-        self.bytes.put(b"? ");
+        self.bytes.extend_from_slice(b"? ");
     }
 
     /// Outlines the fields of a command that bear on its shape.
-    #[inline(never)]
-    pub fn command<'a>(&mut self, json: &mut Json<'a>, asides: &mut Asides<'a>, depth: usize) {
+    pub fn command<'a>(&mut self, json: &mut Json<'a>, details: &mut CommandDetails<'a>, depth: usize) {
         if depth > MAX_DEPTH || json.peek() != b'{' {
             json.skip();
             return self.literal();
@@ -77,22 +71,18 @@ impl Outliner {
         let start = self.bytes.len();
         self.bytes.push(b'{');
         let mut is_wrapper = false;
-        #[rustfmt::skip]
-        each_field_expecting!(json, [
-            "find", "aggregate", "filter", "pipeline", "q", "u", "multi", "upsert", "sort", "projection", "limit",
-            "cursor", "ordered", "lsid", "txnNumber", "$clusterTime", "$db", "$readPreference"
-        ], |key| {
+        json.each_field(|json, key| {
             let is_first = self.bytes.len() == start + 1;
             match key {
-                b"$comment" => asides.is_own |= json.string() == Some(APP_NAME.as_bytes()),
+                b"$comment" => details.is_own |= json.string() == Some(APP_NAME.as_bytes()),
                 _ if is_wrapper => json.skip(),
                 // Old drivers wrap a command to give it a read preference.
                 b"$query" | b"query" if is_first && json.peek() == b'{' => {
                     self.bytes.truncate(start);
-                    self.command(json, asides, depth + 1);
+                    self.command(json, details, depth + 1);
                     is_wrapper = true;
                 }
-                _ => self.command_field(json, key, is_first, asides, depth + 1),
+                _ => self.command_field(json, key, is_first, details, depth + 1),
             }
         });
         if !is_wrapper {
@@ -100,13 +90,12 @@ impl Outliner {
         }
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
     fn command_field<'a>(
         &mut self,
         json: &mut Json<'a>,
         key: &[u8],
         is_first: bool,
-        asides: &mut Asides<'a>,
+        details: &mut CommandDetails<'a>,
         depth: usize,
     ) {
         let keep = match key {
@@ -122,14 +111,14 @@ impl Outliner {
             b"skip" | b"limit" => {
                 let number = json.unsigned();
                 if key == b"skip" {
-                    asides.skip = number;
+                    details.skip = number;
                 }
                 self.key(key);
                 return self.scalar(if number == Some(0) { b"0" } else { b"1" });
             }
             b"pipeline" | b"updates" | b"deletes" | b"indexes" | b"nsInfo" | b"explain" | b"$client"
             | b"$truncated" => {
-                return self.compound_field(json, key, asides, depth);
+                return self.compound_field(json, key, details, depth);
             }
             _ if is_first && json.peek() == b'"' => KEEP,
             _ => {
@@ -145,45 +134,43 @@ impl Outliner {
             }
         };
         self.key(key);
-        self.field_value(json, keep, depth);
+        self.value(json, keep, depth);
     }
 
-    #[inline(never)]
-    fn compound_field<'a>(&mut self, json: &mut Json<'a>, key: &[u8], asides: &mut Asides<'a>, depth: usize) {
+    fn compound_field<'a>(
+        &mut self,
+        json: &mut Json<'a>,
+        key: &[u8],
+        details: &mut CommandDetails<'a>,
+        depth: usize,
+    ) {
         if key == b"$client" {
-            asides.client = json.find(&[b"mongos", b"client"], Json::string);
+            details.client = json.find(&[b"mongos", b"client"], Json::string);
             return;
         }
         self.key(key);
         match key {
-            b"pipeline" => self.array(json, false, |this, json| this.field_value(json, DROP, depth)),
-            b"explain" => self.command(json, asides, depth),
+            b"pipeline" => self.array(json, false, |this, json| this.value(json, DROP, depth)),
+            b"explain" => self.command(json, details, depth),
             b"$truncated" => {
                 self.cut = true;
                 json.skip();
                 self.literal();
             }
-            _ => self.array(json, true, |this, json| this.command(json, asides, depth)),
+            _ => self.array(json, true, |this, json| this.command(json, details, depth)),
         }
-    }
-
-    /// `value` as a call, for the places that are compiled many times over.
-    #[inline(never)]
-    fn field_value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
-        self.value(json, keep, depth);
     }
 
     /// Outlines a filter, or any other document of the user's.
     pub fn document(&mut self, json: &mut Json<'_>) {
-        self.field_value(json, DROP, 0);
+        self.value(json, DROP, 0);
     }
 
     /// Outlines a document whose own fields are all structure.
     pub fn options(&mut self, json: &mut Json<'_>) {
-        self.field_value(json, KEEP_FIELDS, 0);
+        self.value(json, KEEP_FIELDS, 0);
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
         match json.peek() {
             b'"' => match json.string() {
@@ -191,7 +178,9 @@ impl Outliner {
                 _ => self.literal(),
             },
             b'{' if depth < MAX_DEPTH => self.object(json, keep, depth + 1),
-            b'[' if depth < MAX_DEPTH => self.list(json, keep, depth + 1),
+            b'[' if depth < MAX_DEPTH => {
+                self.array(json, true, |this, json| this.value(json, keep, depth + 1))
+            }
             b'0'..=b'9' | b'-' | b't' | b'f' => {
                 let scalar = json.scalar();
                 if keep > DROP { self.scalar(scalar) } else { self.literal() }
@@ -203,12 +192,6 @@ impl Outliner {
         }
     }
 
-    #[inline(never)]
-    fn list(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
-        self.array(json, true, |this, json| this.value(json, keep, depth));
-    }
-
-    #[inline(never)]
     fn object(&mut self, json: &mut Json<'_>, keep: u8, depth: usize) {
         let start = self.bytes.len();
         json.enter(b'{');
@@ -222,7 +205,7 @@ impl Outliner {
                 break;
             }
             let is_first = self.bytes.len() == start + 1;
-            self.bytes.put_start(field, json.since(field).len());
+            self.bytes.extend_from_slice(json.since(field));
             let keep = match key {
                 [b'$', ..] if is_first && is_value_wrapper(key) => {
                     self.bytes.truncate(start);
@@ -242,8 +225,8 @@ impl Outliner {
                     b"sort" | b"orderby" | b"hint" | b"lookup" | b"graphLookup" | b"unionWith" => KEEP_FIELDS,
                     _ => keep.saturating_sub(1),
                 },
-                [b'v' | b'd', ..] if matches!(key, b"viewNamespace" | b"dependencyChain") => KEEP,
-                [b'o', ..] if key == b"orderby" => KEEP_FIELDS,
+                b"viewNamespace" | b"dependencyChain" => KEEP,
+                b"orderby" => KEEP_FIELDS,
                 _ => keep.saturating_sub(1),
             };
             self.value(json, keep, depth);
@@ -272,7 +255,7 @@ impl Outliner {
             }
             item(self, json);
             let (last, new) = self.bytes[previous..].split_at(start - previous);
-            if collapse && (matches!((last, new), (b"? ", b"? ")) || last == new) {
+            if collapse && last == new {
                 self.bytes.truncate(start);
             } else {
                 previous = start;

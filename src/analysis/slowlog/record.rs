@@ -1,8 +1,8 @@
 //! What the decoder hands to the counter: one entry, read without looking at any other.
 
+use super::event::{LogEvent, Note};
 use super::stamp::Stamp;
-use super::{LogEvent, Note};
-use crate::analysis::shape::Role;
+use crate::analysis::shape::LineRole;
 use crate::model::operation::SlowOperation;
 
 pub struct Record {
@@ -17,12 +17,12 @@ pub struct Record {
 pub(super) enum Link {
     None,
     Startup(StartupStep),
-    Slow(Slow),
+    Slow(Correlation),
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Slow {
-    pub role: Role,
+pub(super) struct Correlation {
+    pub role: LineRole,
     /// Stands for the server and the thread that logged it.
     pub thread: u64,
     /// The cursor of a legacy query or getMore.
@@ -50,10 +50,10 @@ impl Record {
         Self { link: Link::Startup(step), ..Self::note(stamp, Note::Started) }
     }
 
-    pub(super) fn slow(stamp: Stamp, operation: SlowOperation, slow: Slow) -> Self {
+    pub(super) fn slow(stamp: Stamp, operation: SlowOperation, slow: Correlation) -> Self {
         Self { event: LogEvent::Operation(operation), stamp, link: Link::Slow(slow) }
     }
 }
 
 /// Where records go.
-pub(super) type Sink<'a> = &'a mut dyn FnMut(Record);
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Record);

@@ -5,14 +5,15 @@ use std::io::Write;
 
 use bson::{RawBson, RawBsonRef, RawDocument};
 
-use super::attributes::{Attributes, Header, SlowLines};
-use super::buffer::Buffer;
+use super::attributes::{Attributes, Header, SlowLineReader};
+use super::cache::LIVE_CACHE_BYTES;
+use super::event::LogEvent;
 use super::json::Json;
 use super::record::{Link, Record};
+use super::settings::Settings;
 use super::stamp::Stamp;
 use super::text::{rewrite, write_string};
-use super::{LIVE_MEMO_BYTES, LogEvent, Settings};
-use crate::analysis::shape::Role;
+use crate::analysis::shape::LineRole;
 use crate::model::operation::SlowOperation;
 use crate::model::reply::Reply;
 use crate::model::shape::Tier;
@@ -23,8 +24,8 @@ const LOGGED_BYTES: usize = 10 * 1024;
 const MAX_DEPTH: usize = 64;
 
 pub struct RunningReader {
-    lines: SlowLines,
-    line: Buffer,
+    lines: SlowLineReader,
+    line: Vec<u8>,
     tier: Tier,
     /// 3.2 and 3.4 list a find or getMore command as they list a legacy query.
     finds_are_commands: bool,
@@ -32,12 +33,13 @@ pub struct RunningReader {
 
 impl RunningReader {
     pub fn new(tier: Tier, finds_are_commands: bool) -> Self {
-        let lines = SlowLines::new(&Settings { threshold_ms: 0, ..Settings::default() }, LIVE_MEMO_BYTES);
-        Self { lines, line: Buffer::default(), tier, finds_are_commands }
+        let lines =
+            SlowLineReader::new(&Settings { threshold_ms: 0, ..Settings::default() }, LIVE_CACHE_BYTES);
+        Self { lines, line: Vec::new(), tier, finds_are_commands }
     }
 
     /// Reads one entry of `$currentOp` or `inprog`. `None` for leafwatch's own commands.
-    pub fn read(&mut self, entry: &RawDocument) -> Option<(SlowOperation, Role)> {
+    pub fn read(&mut self, entry: &RawDocument) -> Option<(SlowOperation, LineRole)> {
         let cut = self.write_line(entry);
         let mut attributes = Attributes::default();
         self.lines.read(&mut Json::new(&self.line), &mut attributes);
@@ -63,7 +65,7 @@ impl RunningReader {
 
         let out = &mut self.line;
         out.clear();
-        out.put(br#"{"durationMillis":0"#);
+        out.extend_from_slice(br#"{"durationMillis":0"#);
         for (key, text) in [
             ("type", Some(kind)),
             ("ns", Some(namespace)),
@@ -90,7 +92,7 @@ impl RunningReader {
 }
 
 /// Says whether all of it was written.
-fn write_command(command: &RawDocument, out: &mut Buffer) -> bool {
+fn write_command(command: &RawDocument, out: &mut Vec<u8>) -> bool {
     // A server that shortens a command sends the start of its text, which can end inside a character.
     let first = command.iter_elements().next().and_then(Result::ok);
     if let Some(stub) = first.filter(|first| matches!(first.key().as_str(), "$truncated" | "$msg")) {
@@ -99,15 +101,15 @@ fn write_command(command: &RawDocument, out: &mut Buffer) -> bool {
         return false;
     }
     let end = out.len() + LOGGED_BYTES;
-    Writer { out, end }.container(command, *b"{}", 0)
+    JsonWriter { out, end }.container(command, *b"{}", 0)
 }
 
-struct Writer<'a> {
-    out: &'a mut Buffer,
+struct JsonWriter<'a> {
+    out: &'a mut Vec<u8>,
     end: usize,
 }
 
-impl Writer<'_> {
+impl JsonWriter<'_> {
     /// Stops at the first value that does not fit or cannot be read, and closes what is open.
     fn container(&mut self, items: &RawDocument, [open, close]: [u8; 2], depth: usize) -> bool {
         self.out.push(open);
@@ -155,11 +157,11 @@ impl Writer<'_> {
             RawBsonRef::Double(number) if number.is_finite() => _ = write!(self.out, "{number}"),
             RawBsonRef::Boolean(flag) => _ = write!(self.out, "{flag}"),
             RawBsonRef::RegularExpression(regex) => {
-                self.out.put(br#"{"$regularExpression":{"pattern":"#);
+                self.out.extend_from_slice(br#"{"$regularExpression":{"pattern":"#);
                 self.text(regex.pattern.as_str());
-                self.out.put(br#","options":"#);
+                self.out.extend_from_slice(br#","options":"#);
                 self.text(regex.options.as_str());
-                self.out.put(b"}}");
+                self.out.extend_from_slice(b"}}");
             }
             // The widths are those of the log's extended JSON.
             RawBsonRef::Null => self.opaque(4),

@@ -1,73 +1,39 @@
-//! Searches that look at 16 bytes at once. Tokens are short, so these are inlined where `memchr` is a call.
+//! Searches that compare 16 bytes at once. `memchr` takes three bytes at most, and is made for longer text.
 
 use wide::u8x16;
 
-/// A `for` loop that is written out, which the compiler does not do while it builds for size.
-macro_rules! unrolled {
-    ($name:ident in [$($value:literal),*] $body:block) => {
-        $({
-            let $name = $value;
-            $body
-        })*
-    };
-}
-
 /// A bit for each of 16 bytes that is one of `set`.
-#[inline(always)]
 fn matches<const N: usize>(chunk: [u8; 16], set: [u8; N]) -> u32 {
     let chunk = u8x16::from_array(chunk);
-    let mut found = u8x16::splat(0);
-    const { assert!(N <= 10) };
-    unrolled!(index in [0_usize, 1, 2, 3, 4, 5, 6, 7, 8, 9] {
-        if let Some(byte) = set.as_slice().get(index) {
-            found |= chunk.simd_eq(u8x16::splat(*byte));
-        }
-    });
-    found.to_bitmask()
+    set.iter().fold(u8x16::splat(0), |found, byte| found | chunk.simd_eq(u8x16::splat(*byte))).to_bitmask()
 }
 
 /// Where the first byte that is one of `set` is, or the length if there is none.
-#[inline(always)]
 pub fn until<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
-    match bytes.first_chunk().map(|chunk| matches(*chunk, set)) {
-        Some(found @ 1..) => found.trailing_zeros() as usize,
-        _ => until_far(bytes, set),
-    }
-}
-
-#[inline(always)]
-fn until_far<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
-    // The first chunk has been searched.
-    let mut at = 16;
-    while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+    let (chunks, tail) = bytes.as_chunks();
+    for (index, chunk) in chunks.iter().enumerate() {
         if let found @ 1.. = matches(*chunk, set) {
-            return at + found.trailing_zeros() as usize;
+            return 16 * index + found.trailing_zeros() as usize;
         }
-        at += 16;
     }
-    match bytes.last_chunk() {
-        Some(chunk) => bytes.len() - 16 + (matches(*chunk, set) as u16).trailing_zeros() as usize,
-        None => until_in_short(bytes, &set),
-    }
-}
-
-#[cold]
-fn until_in_short(bytes: &[u8], set: &[u8]) -> usize {
-    bytes.iter().take_while(|byte| !set.iter().any(|wanted| wanted == *byte)).count()
+    16 * chunks.len() + tail.iter().take_while(|byte| !set.contains(byte)).count()
 }
 
 /// How many bytes it takes to close the one bracket that is open. Brackets in JSON strings do not count.
 pub fn until_closed(bytes: &[u8]) -> Option<usize> {
     let (mut depth, mut in_string, mut at) = (1usize, 0u64, 0);
     while let Some(rest @ [_, ..]) = bytes.get(at..) {
-        let Marks { quotes, escapes, opens, closes } = match rest.first_chunk() {
-            Some(chunk) => Marks::of(chunk),
-            None => Marks::of_tail(rest),
+        let Masks { quotes, escapes, opens, closes } = match rest.first_chunk() {
+            Some(chunk) => Masks::of(chunk),
+            None => Masks::of_tail(rest),
         };
         // Only what comes before the first escape can be trusted. The next round starts after it.
         let trusted = escapes.wrapping_sub(1) & !escapes;
         let mut strings = quotes & trusted;
-        unrolled!(shift in [1, 2, 4, 8, 16, 32] { strings ^= strings << shift });
+        // Each bit becomes the parity of the quotes up to it, which is 1 inside a string.
+        for shift in [1, 2, 4, 8, 16, 32] {
+            strings ^= strings << shift;
+        }
         strings ^= in_string;
         let mut brackets = (opens | closes) & !strings & trusted;
         while brackets != 0 {
@@ -86,32 +52,30 @@ pub fn until_closed(bytes: &[u8]) -> Option<usize> {
 
 /// A bit for each of 64 bytes.
 #[derive(Default)]
-struct Marks {
+struct Masks {
     quotes: u64,
     escapes: u64,
     opens: u64,
     closes: u64,
 }
 
-impl Marks {
-    #[inline(always)]
+impl Masks {
     fn of(bytes: &[u8; 64]) -> Self {
-        let mut marks = Self::default();
-        unrolled!(index in [0_usize, 1, 2, 3] {
-            let chunk = u8x16::from_array(bytes.as_chunks().0[index]);
+        let mut masks = Self::default();
+        for (index, chunk) in bytes.as_chunks().0.iter().enumerate() {
+            let chunk = u8x16::from_array(*chunk);
             // Square brackets and braces differ in this one bit.
             let folded = chunk | u8x16::splat(0x20);
             let bits =
                 |of: u8x16, byte| u64::from(of.simd_eq(u8x16::splat(byte)).to_bitmask()) << (16 * index);
-            marks.quotes |= bits(chunk, b'"');
-            marks.escapes |= bits(chunk, b'\\');
-            marks.opens |= bits(folded, b'{');
-            marks.closes |= bits(folded, b'}');
-        });
-        marks
+            masks.quotes |= bits(chunk, b'"');
+            masks.escapes |= bits(chunk, b'\\');
+            masks.opens |= bits(folded, b'{');
+            masks.closes |= bits(folded, b'}');
+        }
+        masks
     }
 
-    #[cold]
     fn of_tail(bytes: &[u8]) -> Self {
         let mut padded = [0; 64];
         padded[..bytes.len()].copy_from_slice(bytes);

@@ -4,7 +4,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Settings;
+use super::settings::Settings;
 use crate::model::Millis;
 
 const WEEKDAYS: [&[u8]; 7] = [b"Sun ", b"Mon ", b"Tue ", b"Wed ", b"Thu ", b"Fri ", b"Sat "];
@@ -32,13 +32,11 @@ pub enum Stamp {
 
 impl Stamp {
     /// Reads the stamp that `text` opens with, and returns what follows it.
-    #[inline(always)]
     pub fn parse(text: &[u8]) -> Option<(Stamp, &[u8])> {
         if text.first()?.is_ascii_digit() { iso(text) } else { ctime(text) }
     }
 }
 
-#[inline(always)]
 fn iso(text: &[u8]) -> Option<(Stamp, &[u8])> {
     let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b'T' | b' ', rest @ ..] = text else { return None };
     let year = i16::from(pair(c1, c2)?) * 100 + i16::from(pair(y1, y2)?);
@@ -73,7 +71,6 @@ fn ctime(text: &[u8]) -> Option<(Stamp, &[u8])> {
 }
 
 /// Milliseconds since midnight.
-#[inline(always)]
 fn clock(text: &[u8]) -> Option<(Millis, &[u8])> {
     let [h1, h2, b':', m1 @ ..b'6', m2, b':', s1 @ ..b'6', s2, rest @ ..] = text else { return None };
     let hours = Millis::from(pair(h1, h2).filter(|hours| *hours < 24)?);
@@ -97,7 +94,6 @@ fn time_of_day(millis: Millis) -> Time {
     Time::midnight().wrapping_add(SignedDuration::from_millis(millis))
 }
 
-#[inline(always)]
 fn pair(tens: &u8, ones: &u8) -> Option<i8> {
     (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
 }
@@ -119,7 +115,6 @@ impl Calendar {
         self.previous = None;
     }
 
-    #[inline]
     pub fn resolve(&mut self, stamp: Stamp) -> Millis {
         let local = match stamp {
             Stamp::Exact(time) => return time,

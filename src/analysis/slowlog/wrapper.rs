@@ -13,7 +13,7 @@ const MAX_PREFIX_BYTES: usize = 512;
 /// How many lines to search for a good end of a block.
 const MAX_LINES_SEARCHED: usize = 2000;
 
-pub enum Line<'a> {
+pub enum LineKind<'a> {
     Json {
         entry: &'a [u8],
         source: u64,
@@ -23,7 +23,7 @@ pub enum Line<'a> {
         source: u64,
     },
     /// A container runtime's record, or a log shipper's. `is_escaped` content is a JSON string's.
-    Record {
+    Wrapped {
         content: &'a [u8],
         is_escaped: bool,
         stream: usize,
@@ -36,17 +36,17 @@ pub enum Line<'a> {
     Unknown,
 }
 
-pub fn classify(line: &[u8]) -> Line<'_> {
+pub fn classify(line: &[u8]) -> LineKind<'_> {
     if line.starts_with(OPENING) {
-        return Line::Json { entry: line, source: 0 };
+        return LineKind::Json { entry: line, source: 0 };
     }
     if let Some(entry) = split_header(line) {
-        return Line::Text { entry, source: 0 };
+        return LineKind::Text { entry, source: 0 };
     }
     match line.trim_ascii() {
-        b"{" | b"[{" => Line::PrettyStart { indent: indent(line) },
+        b"{" | b"[{" => LineKind::PrettyStart { indent: indent(line) },
         object @ [b'{', ..] => object_line(object),
-        _ => cri_record(line).or_else(|| after_prefix(line)).unwrap_or(Line::Unknown),
+        _ => cri_record(line).or_else(|| after_prefix(line)).unwrap_or(LineKind::Unknown),
     }
 }
 
@@ -55,7 +55,7 @@ pub fn indent(line: &[u8]) -> usize {
 }
 
 /// Docker's json-file and journald's JSON hold the line in a field. Any other object may be an entry.
-fn object_line(object: &[u8]) -> Line<'_> {
+fn object_line(object: &[u8]) -> LineKind<'_> {
     let mut json = Json::new(object);
     let (mut content, mut stream, mut is_docker) = (None, None, false);
     json.each_field(|json, key| match key {
@@ -67,7 +67,7 @@ fn object_line(object: &[u8]) -> Line<'_> {
         _ => json.skip(),
     });
     match content {
-        Some(content) if json.is_intact() => Line::Record {
+        Some(content) if json.is_intact() => LineKind::Wrapped {
             content,
             is_escaped: true,
             stream: usize::from(stream == Some(b"stderr")),
@@ -75,8 +75,8 @@ fn object_line(object: &[u8]) -> Line<'_> {
         },
         _ => match object.strip_prefix(br#"{"log":""#) {
             // A torn record: what there is of it can still be counted as unreadable.
-            Some(content) => Line::Record { content, is_escaped: true, stream: 0, is_partial: false },
-            None => Line::Json { entry: object, source: 0 },
+            Some(content) => LineKind::Wrapped { content, is_escaped: true, stream: 0, is_partial: false },
+            None => LineKind::Json { entry: object, source: 0 },
         },
     }
 }
@@ -87,29 +87,29 @@ fn ends_in_newline(escaped: &[u8]) -> bool {
 }
 
 /// Kubernetes' `<time> stdout F <line>`, with `P` for each part but the last.
-fn cri_record(line: &[u8]) -> Option<Line<'_>> {
+fn cri_record(line: &[u8]) -> Option<LineKind<'_>> {
     let (_, rest) = Stamp::parse(line)?;
     let (stream, rest) = rest
         .strip_prefix(b" stdout ")
         .map(|rest| (0, rest))
         .or(rest.strip_prefix(b" stderr ").map(|rest| (1, rest)))?;
     let content = memchr(b' ', rest).map_or(&[][..], |space| &rest[space + 1..]);
-    Some(Line::Record { content, is_escaped: false, stream, is_partial: rest.starts_with(b"P") })
+    Some(LineKind::Wrapped { content, is_escaped: false, stream, is_partial: rest.starts_with(b"P") })
 }
 
 /// Finds the entry behind a prefix: Compose's, kubectl's, syslog's, grep's or any other.
-fn after_prefix(line: &[u8]) -> Option<Line<'_>> {
+fn after_prefix(line: &[u8]) -> Option<LineKind<'_>> {
     (1..line.len().min(MAX_PREFIX_BYTES)).find_map(|start| {
         let (prefix, rest) = line.split_at(start);
         if rest.starts_with(b"{\"t\":") {
-            return Some(Line::Json { entry: rest, source: source(prefix) });
+            return Some(LineKind::Json { entry: rest, source: source(prefix) });
         }
         // `m` ends a colour code.
         if !matches!(prefix[start - 1], b' ' | b'\t' | b'|' | b':' | b'm') {
             return None;
         }
         let entry = split_header(rest).or_else(|| stamped_by_syslog(prefix, rest))?;
-        Some(Line::Text { entry, source: source(prefix) })
+        Some(LineKind::Text { entry, source: source(prefix) })
     })
 }
 
@@ -141,12 +141,12 @@ pub fn last_entry_start(block: &[u8]) -> Option<usize> {
     let opens_entry = |start: &usize| {
         let line = &block[*start..std::mem::replace(&mut end, *start)];
         match classify(line) {
-            Line::Json { .. } | Line::Text { .. } => true,
-            Line::PrettyStart { indent } => indent <= 2,
-            Line::Record { content, .. } => {
+            LineKind::Json { .. } | LineKind::Text { .. } => true,
+            LineKind::PrettyStart { indent } => indent <= 2,
+            LineKind::Wrapped { content, .. } => {
                 content.starts_with(br#"{\"t\":"#) || content.starts_with(OPENING)
             }
-            Line::Unknown => false,
+            LineKind::Unknown => false,
         }
     };
     Some(line_starts.take(MAX_LINES_SEARCHED).find(opens_entry).unwrap_or(last))

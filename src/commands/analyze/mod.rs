@@ -18,7 +18,7 @@ pub use args::Args;
 use super::console;
 use crate::analysis::slowlog::Settings;
 use crate::config::Invalid;
-use crate::output::report::{self, Analysis, Report, Selection, View};
+use crate::output::report::{self, Analysis, DisplayOptions, Filters, LogReport};
 use args::{Time, in_zone};
 use files::{is_standard_input, name, read_files, total_size};
 use progress::Progress;
@@ -28,25 +28,25 @@ const TOP_IN_HTML: usize = 200;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let zone = args.timezone.clone().unwrap_or_else(TimeZone::system);
-    let selection = Selection {
+    let filters = Filters {
         from: args.from.map(|time| in_zone(time, &zone)).transpose()?,
         to: args.to.map(|time| in_zone(time, &zone)).transpose()?,
         namespaces: args.namespace.clone(),
         applications: args.application.clone(),
     };
-    if let Some(mistake) = find_mistake(&args, &selection) {
+    if let Some(mistake) = find_mistake(&args, &filters) {
         return Err(Invalid(mistake).into());
     }
-    let report = build_report(&args, selection, zone)?;
-    let view = |default| {
+    let report = build_report(&args, filters, zone)?;
+    let options = |default| {
         let top = args.top.map_or(default, |top| if top == 0 { usize::MAX } else { top });
-        View { top, internal: args.internal }
+        DisplayOptions { top, internal: args.internal }
     };
     let mut out = BufWriter::new(io::stdout().lock());
     let printed = match (args.json, args.csv) {
         (true, _) => report::json::write(&report, &mut out),
         (_, true) => report::csv::write(&report, &mut out),
-        _ => report::terminal::write(&report, view(TOP_IN_TERMINAL), &mut out),
+        _ => report::terminal::write(&report, options(TOP_IN_TERMINAL), &mut out),
     };
     match printed.and_then(|()| out.flush()) {
         // `| head` has seen all that it wants.
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         printed => printed.context("cannot write to standard output")?,
     }
     if let Some(path) = &args.html {
-        let page = report::html::render(&report, view(TOP_IN_HTML))?;
+        let page = report::html::render(&report, options(TOP_IN_HTML))?;
         fs::write(path, page).with_context(|| format!("cannot write {}", name(path)))?;
     }
     let regressions = report.comparison.map_or(0, |comparison| comparison.regressions);
@@ -66,12 +66,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// What is wrong with the arguments taken together.
-fn find_mistake(args: &Args, selection: &Selection) -> Option<String> {
+fn find_mistake(args: &Args, filters: &Filters) -> Option<String> {
     let inputs = || args.files.iter().chain(&args.baseline);
     if inputs().filter(|path| is_standard_input(path)).count() > 1 {
         return Some("standard input can be read only once".to_owned());
     }
-    if selection.from.zip(selection.to).is_some_and(|(from, to)| from >= to) {
+    if filters.from.zip(filters.to).is_some_and(|(from, to)| from >= to) {
         return Some("--from must be before --to".to_owned());
     }
     // `--html *.log` is an easy slip, and would destroy the first log.
@@ -83,7 +83,7 @@ fn find_mistake(args: &Args, selection: &Selection) -> Option<String> {
     (!is_replaceable).then(|| format!("--html would overwrite {}, which is not an HTML file", name(html)))
 }
 
-fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Report> {
+fn build_report(args: &Args, filters: Filters, zone: TimeZone) -> Result<LogReport> {
     let now = match args.year {
         Some(year) => in_zone(Time::Local(civil::date(year, 12, 30).at(12, 0, 0, 0)), &zone)?,
         None => Timestamp::now().as_millisecond(),
@@ -92,7 +92,7 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
     let settings = Settings { threshold_ms, zone: zone.clone(), now, keep_literals: args.show_literals };
     let progress = Progress::new(total_size(args.files.iter().chain(&args.baseline))?)?;
 
-    let mut analysis = Analysis::new(threshold_ms, selection.clone(), args.max_shapes);
+    let mut analysis = Analysis::new(threshold_ms, filters.clone(), args.max_shapes);
     if args.html.is_some() {
         analysis.keep_chart(args.internal);
     }
@@ -102,7 +102,7 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
     if !args.baseline.is_empty() {
         // The baseline is from another time, so only the filters on names apply to it.
         let mut baseline =
-            Analysis::new(threshold_ms, Selection { from: None, to: None, ..selection }, args.max_shapes);
+            Analysis::new(threshold_ms, Filters { from: None, to: None, ..filters }, args.max_shapes);
         read_files(&args.baseline, &settings, &progress, &mut baseline)?;
         baseline.table.finish();
         comparison = Some(report::compare(&baseline, &analysis, args.tolerance));
@@ -120,5 +120,5 @@ fn build_report(args: &Args, selection: Selection, zone: TimeZone) -> Result<Rep
         // A report has all the time it needs, and must lose no warning.
         console::flush(Duration::MAX);
     }
-    Ok(Report { shapes: analysis.table.summaries(), analysis, comparison, zone })
+    Ok(LogReport { shapes: analysis.table.summaries(), analysis, comparison, zone })
 }

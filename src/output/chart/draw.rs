@@ -4,10 +4,14 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Chart, FONT, Format, Line, MAX_LINES, PNG_SCALE, axes};
+use super::axes;
+use super::content::{Chart, Format, Line, MAX_LINES};
 use crate::model::Millis;
 use crate::model::text::{printable, shortened};
 
+pub(super) const FONT: &str = "sans-serif";
+/// A PNG has this many pixels for each of the chart's, so that it is sharp on any screen.
+pub(super) const PNG_SCALE: u32 = 2;
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
 const COLOURS: [RGBColor; MAX_LINES] = [
     RGBColor(0, 114, 178),
@@ -23,7 +27,7 @@ const TITLE: f64 = 18.0;
 const TEXT: f64 = 14.0;
 const ROW: f64 = 18.0;
 
-type Point = (f64, f64);
+type Position = (f64, f64);
 
 struct Canvas<B: DrawingBackend> {
     area: DrawingArea<B, Shift>,
@@ -140,7 +144,7 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
     }
 
     fn line(&self, line: &Line, times: &[Millis], plot: &Plot, colour: RGBColor) -> anyhow::Result<()> {
-        let points = |column: &[Option<f64>]| -> Vec<Option<Point>> {
+        let points = |column: &[Option<f64>]| -> Vec<Option<Position>> {
             let point = |(time, value): (&Millis, &Option<f64>)| {
                 value.filter(|value| value.is_finite()).map(|value| (plot.x(*time), plot.y(value)))
             };
@@ -185,7 +189,7 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
         Ok(())
     }
 
-    fn stroke(&self, points: &[Point], colour: RGBAColor, width: f64) -> anyhow::Result<()> {
+    fn stroke(&self, points: &[Position], colour: RGBAColor, width: f64) -> anyhow::Result<()> {
         let pixels: Vec<_> = points.iter().map(|point| self.pixel(*point)).collect();
         let style = colour.stroke_width((width * self.scale).max(1.0) as u32);
         // The bitmap backend draws a sharp corner of a wide path as a long spike, which would look like data.
@@ -196,7 +200,7 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
         Ok(())
     }
 
-    fn text(&self, text: &str, at: Point, size: f64, align: HPos) -> anyhow::Result<()> {
+    fn text(&self, text: &str, at: Position, size: f64, align: HPos) -> anyhow::Result<()> {
         let colour = self.ink.mix(if size == TITLE { 1.0 } else { 0.75 });
         let style = (FONT, size * self.scale).into_font().color(&colour).pos(Pos::new(align, VPos::Center));
         Ok(self.area.draw_text(&printable(text), &style, self.pixel(at))?)
@@ -206,7 +210,7 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
         (FONT, size).into_font().box_size(&printable(text)).map_or(0.0, |(width, _)| f64::from(width))
     }
 
-    fn pixel(&self, (x, y): Point) -> (i32, i32) {
+    fn pixel(&self, (x, y): Position) -> (i32, i32) {
         ((x * self.scale).round() as i32, (y * self.scale).round() as i32)
     }
 }

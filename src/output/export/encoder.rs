@@ -21,8 +21,6 @@ pub(super) struct Encoder {
     topology: [String; TOPOLOGY_LABELS.len()],
     /// The family that is being added to. As structures, a fleet's series would take ten times their text's memory.
     family: MetricFamily,
-    /// How many of its series are its own. The rest are the last family's, whose labels are mostly the same.
-    added: usize,
     text_by_family: BTreeMap<String, String>,
 }
 
@@ -94,13 +92,13 @@ impl Encoder {
     }
 
     fn encode_family(&mut self) {
-        if self.added == 0 {
+        if self.family.get_metric().is_empty() {
             return;
         }
-        self.family.mut_metric().truncate(std::mem::take(&mut self.added));
         let encoded = TextEncoder::new()
             .encode_to_string(std::slice::from_ref(&self.family))
             .expect("a family with a name and a series can be encoded");
+        self.family.mut_metric().clear();
         match self.text_by_family.get_mut(self.family.name()) {
             // All but the HELP and TYPE lines.
             Some(text) => text.push_str(encoded.splitn(3, '\n').last().unwrap_or_default()),
@@ -137,35 +135,22 @@ impl Rows<'_> {
     }
 
     fn push(&mut self, own: &[(&str, &str)]) -> &mut Metric {
-        let Encoder { server, topology, family, added, .. } = &mut *self.encoder;
+        let Encoder { server, topology, family, .. } = &mut *self.encoder;
         let server = server.as_deref().map(|name| ("server", name));
         let topology = TOPOLOGY_LABELS.into_iter().zip(topology.iter().map(String::as_str));
         let labels =
             server.into_iter().chain(topology.filter(|_| self.has_topology)).chain(own.iter().copied());
 
-        let metrics = family.mut_metric();
-        *added += 1;
-        metrics.resize_with(metrics.len().max(*added), Metric::default);
-        let metric = &mut metrics[*added - 1];
-        let mut pairs = metric.take_label();
-        pairs.resize_with(labels.clone().count(), LabelPair::default);
-        pairs.iter_mut().zip(labels).for_each(|(pair, (name, value))| overwrite(pair, name, value));
-        metric.set_label(pairs);
-        metric
+        family.mut_metric().push_mut(Metric::from_label(labels.map(label).collect()))
     }
 }
 
-/// Allocating labels is most of what a scrape costs, so one that is right already stays.
-fn overwrite(pair: &mut LabelPair, name: &str, value: &str) {
-    if pair.name() != name {
-        pair.set_name(name.to_owned());
-    }
-    let value = &value[..value.floor_char_boundary(MAX_LABEL_BYTES)];
-    // Many values are empty, and memcmp can be very slow on an empty string's dangling pointer.
-    if pair.value().len() != value.len() || (!value.is_empty() && pair.value() != value) {
-        // The format escapes no control character but the newline, and people read it in terminals too.
-        pair.set_value(printable(value).into_owned());
-    }
+fn label((name, value): (&str, &str)) -> LabelPair {
+    let mut pair = LabelPair::default();
+    pair.set_name(name.to_owned());
+    // The format escapes no control character but the newline, and people read it in terminals too.
+    pair.set_value(printable(&value[..value.floor_char_boundary(MAX_LABEL_BYTES)]).into_owned());
+    pair
 }
 
 /// The server's state number in its set. Without replSetGetStatus, its role still tells the usual three.

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::scatter::Scatter;
-use super::selection::Selection;
-use crate::analysis::shape::ShapeTable;
+use super::filters::Filters;
+use crate::analysis::shape::{ScatterGrid, ShapeTable};
 use crate::analysis::slowlog::{LogEvent, Note};
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
@@ -14,6 +13,7 @@ use crate::model::shape::Tier;
 
 /// How many versions, and how many times of restarts and elections, are listed. The counts go on.
 const MAX_LISTED: usize = 100;
+const MAX_DOTS: usize = 6000;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Totals {
@@ -65,7 +65,7 @@ pub struct Events {
 
 pub struct Analysis {
     pub threshold_ms: u64,
-    pub selection: Selection,
+    pub filters: Filters,
     pub files: Vec<String>,
     /// What the reader of a report must know to trust it, such as that a file was cut short.
     pub warnings: Vec<String>,
@@ -77,15 +77,16 @@ pub struct Analysis {
     pub span: Option<(Millis, Millis)>,
     pub table: ShapeTable,
     pub events: Events,
-    pub(super) scatter: Option<Scatter>,
+    pub(super) scatter: Option<ScatterGrid<()>>,
+    scatter_has_internal: bool,
     totals: [Totals; 2],
 }
 
 impl Analysis {
-    pub fn new(threshold_ms: u64, selection: Selection, max_shapes: usize) -> Self {
+    pub fn new(threshold_ms: u64, filters: Filters, max_shapes: usize) -> Self {
         Self {
             threshold_ms,
-            selection,
+            filters,
             files: Vec::new(),
             warnings: Vec::new(),
             lines: 0,
@@ -95,23 +96,24 @@ impl Analysis {
             table: ShapeTable::with_capacity_limit(max_shapes).folding(),
             events: Events::default(),
             scatter: None,
+            scatter_has_internal: false,
             totals: Default::default(),
         }
     }
 
     /// Also keeps what the chart of duration against time needs.
     pub fn keep_chart(&mut self, with_internal: bool) {
-        self.scatter = Some(Scatter::new(with_internal));
+        self.scatter = Some(ScatterGrid::new(MAX_DOTS));
+        self.scatter_has_internal = with_internal;
     }
 
     pub fn totals(&self, tier: Tier) -> Totals {
         self.totals[tier as usize]
     }
 
-    /// The tier of the headline: the servers', unless only routers logged anything.
+    /// The tier of the headline.
     pub fn tier(&self) -> Tier {
-        let has = |tier| self.totals(tier).operations > 0;
-        if has(Tier::Router) && !has(Tier::Server) { Tier::Router } else { Tier::Server }
+        Tier::headline(|tier| self.totals(tier).operations)
     }
 
     pub fn add(&mut self, event: &LogEvent) {
@@ -120,12 +122,12 @@ impl Analysis {
             LogEvent::Unreadable => return self.unreadable_lines += 1,
             LogEvent::Operation(SlowOperation { time, .. }) | LogEvent::Note { time, .. } => *time,
         };
-        if !self.selection.has_time(time) {
+        if !self.filters.has_time(time) {
             return;
         }
         self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         match event {
-            LogEvent::Operation(operation) if self.selection.has_names(operation) => {
+            LogEvent::Operation(operation) if self.filters.has_names(operation) => {
                 self.add_operation(operation)
             }
             LogEvent::Note { note, .. } => self.events.add(time, note),
@@ -138,8 +140,10 @@ impl Analysis {
         totals.operations += 1;
         totals.total_ms = totals.total_ms.saturating_add(operation.duration_ms);
         self.table.add(operation);
-        if let Some(scatter) = &mut self.scatter {
-            scatter.add(operation);
+        if let Some(scatter) = &mut self.scatter
+            && (self.scatter_has_internal || !operation.shape.internal)
+        {
+            scatter.add(operation.shape.tier, operation.time, operation.duration_ms, ());
         }
     }
 }

@@ -5,7 +5,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use serde::Serialize;
 
-use super::Analysis;
+use super::analysis::Analysis;
 use crate::model::shape::{Shape, ShapeId, Tier};
 use crate::model::stats::ShapeStats;
 
@@ -20,21 +20,21 @@ const MIN_CHANGE_IN_COUNT: u64 = 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Change {
+pub enum ShapeChange {
     New,
     Worse,
     Better,
     Gone,
 }
 
-impl Change {
+impl ShapeChange {
     pub fn name(self) -> &'static str {
         self.into()
     }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Figures {
+pub struct ShapeFigures {
     pub count: u64,
     pub total_ms: u64,
     pub p50_ms: u64,
@@ -43,15 +43,15 @@ pub struct Figures {
 
 #[derive(Debug, Serialize)]
 pub struct Difference {
-    pub change: Change,
+    pub change: ShapeChange,
     pub id: ShapeId,
     pub namespace: String,
     pub operation: String,
     pub shape: String,
     pub tier: Tier,
     pub internal: bool,
-    pub before: Option<Figures>,
-    pub after: Option<Figures>,
+    pub before: Option<ShapeFigures>,
+    pub after: Option<ShapeFigures>,
 }
 
 #[derive(Debug, Serialize)]
@@ -78,21 +78,21 @@ pub fn compare(before: &Analysis, after: &Analysis, tolerance: u64) -> Compariso
     for stats in after.table.named().chain(gone) {
         let [old, new] = [before, after].map(|log| log.table.get(stats.shape.id));
         let change = match (old, new) {
-            (Some(old), Some(new)) if is_worse((old, before), (new, after), tolerance) => Change::Worse,
-            (Some(old), Some(new)) if is_worse((new, after), (old, before), tolerance) => Change::Better,
+            (Some(old), Some(new)) if is_worse((old, before), (new, after), tolerance) => ShapeChange::Worse,
+            (Some(old), Some(new)) if is_worse((new, after), (old, before), tolerance) => ShapeChange::Better,
             (Some(_), Some(_)) => {
                 comparison.unchanged += 1;
                 continue;
             }
-            (None, _) if !before.table.has_overflowed() => Change::New,
-            (_, None) if !after.table.has_overflowed() => Change::Gone,
+            (None, _) if !before.table.has_overflowed() => ShapeChange::New,
+            (_, None) if !after.table.has_overflowed() => ShapeChange::Gone,
             _ => {
                 comparison.not_compared += 1;
                 continue;
             }
         };
         let Shape { id, namespace, operation, text: shape, tier, internal, .. } = Shape::clone(&stats.shape);
-        comparison.regressions += u64::from(change <= Change::Worse && !internal);
+        comparison.regressions += u64::from(change <= ShapeChange::Worse && !internal);
         let (before, after) = (old.map(figures), new.map(figures));
         comparison.changes.push(Difference {
             change,
@@ -114,8 +114,8 @@ pub fn compare(before: &Analysis, after: &Analysis, tolerance: u64) -> Compariso
     comparison
 }
 
-fn figures(stats: &ShapeStats) -> Figures {
-    Figures {
+fn figures(stats: &ShapeStats) -> ShapeFigures {
+    ShapeFigures {
         count: stats.count,
         total_ms: stats.total_ms,
         p50_ms: stats.percentile(50),

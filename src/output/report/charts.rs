@@ -9,7 +9,7 @@ use plotters::coord::types::RangedCoordi64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Report, View};
+use super::log_report::{DisplayOptions, LogReport};
 use crate::model::Millis;
 use crate::model::text::{printable, shortened};
 use crate::model::words::{precise_duration, time_in};
@@ -32,10 +32,10 @@ fn font() -> TextStyle<'static> {
 }
 
 /// A dot for each operation, with a line at each restart and election. `None` if there is nothing to draw.
-pub fn duration_against_time(report: &Report) -> Result<Option<String>> {
+pub fn duration_against_time(report: &LogReport) -> Result<Option<String>> {
     let analysis = &report.analysis;
-    let points = analysis.scatter.as_ref().map(|scatter| scatter.points(analysis.tier())).unwrap_or_default();
-    let (Some(quickest), Some(slowest), Some((first, last))) = (points.first(), points.last(), analysis.span)
+    let dots = analysis.scatter.as_ref().map(|scatter| scatter.dots(analysis.tier())).unwrap_or_default();
+    let (Some(quickest), Some(slowest), Some((first, last))) = (dots.first(), dots.last(), analysis.span)
     else {
         return Ok(None);
     };
@@ -73,10 +73,10 @@ pub fn duration_against_time(report: &Report) -> Result<Option<String>> {
                 times.iter().map(|time| PathElement::new([(*time, low), (*time, high)], colour)),
             )?;
         }
-        let radius = if points.len() > 1000 { 2 } else { 3 };
-        chart.draw_series(points.iter().map(|point| {
-            let opacity = (0.45 + 0.1 * f64::from(point.count.ilog2())).min(1.0);
-            Circle::new((point.time, height(point.duration_ms)), radius, GREEN.mix(opacity).filled())
+        let radius = if dots.len() > 1000 { 2 } else { 3 };
+        chart.draw_series(dots.iter().map(|dot| {
+            let opacity = (0.45 + 0.1 * f64::from(dot.count.ilog2())).min(1.0);
+            Circle::new((dot.time, height(dot.duration_ms)), radius, GREEN.mix(opacity).filled())
         }))?;
         area.present()?;
     }
@@ -98,10 +98,11 @@ fn time_axis(zone: &TimeZone, first: Millis, last: Millis) -> (WithKeyPoints<Ran
 }
 
 /// A bar for each of the namespaces with the most slow time. `None` if there is nothing to draw.
-pub fn time_by_namespace(report: &Report, view: View) -> Result<Option<String>> {
+pub fn time_by_namespace(report: &LogReport, options: DisplayOptions) -> Result<Option<String>> {
     let mut totals = BTreeMap::<&str, u64>::new();
     let tier = report.analysis.tier();
-    for shape in report.shapes.iter().filter(|shape| shape.tier == tier && (view.internal || !shape.internal))
+    for shape in
+        report.shapes.iter().filter(|shape| shape.tier == tier && (options.internal || !shape.internal))
     {
         let total = totals.entry(&shape.namespace).or_default();
         *total = total.saturating_add(shape.total_ms);

@@ -5,16 +5,17 @@ use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 
-use super::{Change, Report};
+use super::baseline::ShapeChange;
+use super::log_report::LogReport;
 use crate::model::Millis;
 use crate::model::summary::{ShapeSummary, Share};
 use crate::model::text::printable;
 use crate::model::words::time_in;
 
-type Column = (&'static str, fn(&ShapeSummary) -> String);
+type CsvColumn = (&'static str, fn(&ShapeSummary) -> String);
 
 /// A shape that is gone since the baseline fills only the first eight.
-const COLUMNS: &[Column] = &[
+const COLUMNS: &[CsvColumn] = &[
     ("id", |shape| shape.id.to_string()),
     ("namespace", |shape| shape.namespace.clone()),
     ("operation", |shape| shape.operation.clone()),
@@ -41,7 +42,7 @@ const COLUMNS: &[Column] = &[
     ("example", |shape| shape.example.clone().unwrap_or_default()),
 ];
 
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub fn write(report: &LogReport, out: &mut impl Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let differences = report.comparison.as_ref().map(|comparison| comparison.changes.as_slice());
     let changes: HashMap<_, _> =
@@ -51,7 +52,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         let change = differences.map(|_| changes.get(&shape.id).copied().unwrap_or_default().to_owned());
         writer.write_record(COLUMNS.iter().map(|(_, value)| inert(&value(shape))).chain(change))?;
     }
-    for gone in differences.iter().copied().flatten().filter(|found| found.change == Change::Gone) {
+    for gone in differences.iter().copied().flatten().filter(|found| found.change == ShapeChange::Gone) {
         let (id, internal) = (gone.id.to_string(), gone.internal.to_string());
         let mut row = vec![
             id.as_str(),
@@ -64,7 +65,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             "0",
         ];
         row.resize(COLUMNS.len(), "");
-        writer.write_record(row.into_iter().chain([Change::Gone.name()]).map(inert))?;
+        writer.write_record(row.into_iter().chain([ShapeChange::Gone.name()]).map(inert))?;
     }
     out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }

@@ -2,9 +2,9 @@
 
 use strum::VariantArray;
 
-use super::Report;
 use super::analysis::{Occurrences, Totals};
-use super::baseline::{Change, Comparison, Difference, Figures};
+use super::baseline::{Comparison, Difference, ShapeChange, ShapeFigures};
+use super::log_report::LogReport;
 use crate::model::shape::Tier;
 use crate::model::summary::{ShapeSummary, Share};
 use crate::model::words::{UNKNOWN, counted, number, precise_duration, rounded, time_in};
@@ -15,12 +15,12 @@ const MAX_NAMED: usize = 3;
 
 pub const FIGURE_HEADINGS: [&str; 7] = ["Total", "Count", "p50", "p95", "p99", "Max", "Read/returned"];
 
-pub fn headline(report: &Report) -> String {
+pub fn headline(report: &LogReport) -> String {
     let analysis = &report.analysis;
     let sum = |Totals { operations, total_ms }| {
         format!("{}, {} in total", counted(operations, "slow operation"), precise_duration(total_ms))
     };
-    let scope = if analysis.selection.is_everything() { "" } else { ", filtered" };
+    let scope = if analysis.filters.is_everything() { "" } else { ", filtered" };
     let headline = format!(
         "{} ({} or more{scope})",
         sum(analysis.totals(analysis.tier())),
@@ -98,7 +98,7 @@ fn some_of(items: impl Iterator<Item = String>, count: u64, separator: &str) -> 
 }
 
 /// The labelled lines about the log as a whole.
-pub fn overview(report: &Report) -> Vec<(&'static str, String)> {
+pub fn overview(report: &LogReport) -> Vec<(&'static str, String)> {
     let analysis = &report.analysis;
     let events = &analysis.events;
     let at = |time| time_in(time, &report.zone, TIME);
@@ -146,7 +146,7 @@ pub fn overview(report: &Report) -> Vec<(&'static str, String)> {
     lines
 }
 
-fn connections(report: &Report) -> String {
+fn connections(report: &LogReport) -> String {
     let connections = &report.analysis.events.connections;
     if connections.opened + connections.closed == 0 {
         return "none in the log".to_owned();
@@ -166,7 +166,7 @@ fn connections(report: &Report) -> String {
 pub fn comparison_headline(comparison: &Comparison, with_internal: bool) -> String {
     let count =
         |change| differences(comparison, with_internal).filter(|found| found.change == change).count() as u64;
-    let mut parts: Vec<_> = Change::VARIANTS
+    let mut parts: Vec<_> = ShapeChange::VARIANTS
         .iter()
         .map(|change| format!("{} {}", number(count(*change)), change.name()))
         .collect();
@@ -183,7 +183,7 @@ pub fn differences(comparison: &Comparison, with_internal: bool) -> impl Iterato
 
 /// Such as `count 12 → 40, p50 35 ms → 210 ms, p95 50 ms → 400 ms`.
 pub fn movement(difference: &Difference) -> String {
-    let both = |show: fn(Figures) -> String| {
+    let both = |show: fn(ShapeFigures) -> String| {
         [difference.before, difference.after].into_iter().flatten().map(show).collect::<Vec<_>>().join(" → ")
     };
     let (count, p50, p95) = (

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use anyhow::Result;
 use strum::VariantArray;
 
-use super::baseline::{Change, Comparison};
-use super::{Report, View, advice, charts, facts};
+use super::baseline::{Comparison, ShapeChange};
+use super::log_report::{DisplayOptions, LogReport};
+use super::{advice, charts, facts};
 use crate::analysis::diagnose::rank;
 use crate::model::summary::ShapeSummary;
 use crate::model::text::html_escaped as escape;
@@ -24,7 +25,7 @@ const HEAD: &str = concat!(
     "</style>\n"
 );
 
-pub fn render(report: &Report, view: View) -> Result<String> {
+pub fn render(report: &LogReport, options: DisplayOptions) -> Result<String> {
     let mut page = String::from(HEAD);
     writeln!(
         page,
@@ -36,18 +37,18 @@ pub fn render(report: &Report, view: View) -> Result<String> {
         writeln!(page, "<p class=warning>{}</p>", escape(warning))?;
     }
     writeln!(page, "<section>{}</section>", list("overview", &facts::overview(report)))?;
-    write_advice(&mut page, report, view)?;
+    write_advice(&mut page, report, options)?;
     if let Some(chart) = charts::duration_against_time(report)? {
         let key = "A darker dot stands for more operations. Lines mark <b class=restart>restarts</b> and <b class=election>elections</b>.";
         writeln!(page, "<section><h2>Duration against time</h2>{chart}<p class=note>{key}</p></section>")?;
     }
-    if let Some(chart) = charts::time_by_namespace(report, view)? {
+    if let Some(chart) = charts::time_by_namespace(report, options)? {
         writeln!(page, "<section><h2>Slow time by namespace</h2>{chart}</section>")?;
     }
     if let Some(comparison) = &report.comparison {
-        write_comparison(&mut page, comparison, view)?;
+        write_comparison(&mut page, comparison, options)?;
     }
-    let (shapes, left_out) = report.visible_shapes(view);
+    let (shapes, left_out) = report.visible_shapes(options);
     write!(page, "<section><h2>Shapes by total time</h2><table><thead><tr><th>Shape")?;
     for heading in facts::FIGURE_HEADINGS {
         write!(page, "<th class=figure>{heading}")?;
@@ -75,9 +76,9 @@ fn write_shape(page: &mut String, shape: &ShapeSummary) -> Result<()> {
     Ok(writeln!(page)?)
 }
 
-fn write_advice(page: &mut String, report: &Report, view: View) -> Result<()> {
+fn write_advice(page: &mut String, report: &LogReport, options: DisplayOptions) -> Result<()> {
     let ranked = rank(&report.shapes);
-    let (shown, left_out) = advice::visible(&ranked, view.top);
+    let (shown, left_out) = advice::visible(&ranked, options.top);
     if shown.is_empty() {
         return Ok(());
     }
@@ -92,16 +93,16 @@ fn write_advice(page: &mut String, report: &Report, view: View) -> Result<()> {
     Ok(writeln!(page, "</table><p class=note>{}</p></section>", left_out.unwrap_or_default())?)
 }
 
-fn write_comparison(page: &mut String, comparison: &Comparison, view: View) -> Result<()> {
+fn write_comparison(page: &mut String, comparison: &Comparison, options: DisplayOptions) -> Result<()> {
     write!(
         page,
         "<section><h2>{}</h2><table>",
-        escape(&facts::comparison_headline(comparison, view.internal))
+        escape(&facts::comparison_headline(comparison, options.internal))
     )?;
-    for &change in Change::VARIANTS {
-        for found in facts::differences(comparison, view.internal)
+    for &change in ShapeChange::VARIANTS {
+        for found in facts::differences(comparison, options.internal)
             .filter(|found| found.change == change)
-            .take(view.top)
+            .take(options.top)
         {
             let (name, title) = (change.name(), escape(&format!("{} {}", found.operation, found.namespace)));
             write!(page, "<tr><td><span class=\"mark {name}\">{name}</span> <b>{title}</b>")?;

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::analysis::{Events, Totals};
-use super::{Comparison, Report};
+use super::baseline::Comparison;
+use super::log_report::LogReport;
 use crate::analysis::diagnose::rank;
 use crate::model::Millis;
 use crate::model::diagnosis::RankedAdvice;
@@ -34,7 +35,7 @@ struct Document<'a> {
     baseline: Option<&'a Comparison>,
 }
 
-pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub fn write(report: &LogReport, out: &mut impl Write) -> io::Result<()> {
     let analysis = &report.analysis;
     let document = Document {
         threshold_ms: analysis.threshold_ms,

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use strum::VariantArray;
 
-use super::baseline::{Change, Comparison};
-use super::{Report, View, advice, facts};
+use super::baseline::{Comparison, ShapeChange};
+use super::log_report::{DisplayOptions, LogReport};
+use super::{advice, facts};
 use crate::analysis::diagnose::rank;
 use crate::model::summary::ShapeSummary;
 use crate::model::text::{printable, shortened};
@@ -14,9 +15,9 @@ const FIGURE_WIDTHS: [usize; 7] = [9, 10, 9, 9, 9, 9, 14];
 /// JSON, CSV and HTML have the rest of a longer shape.
 const MAX_SHAPE_BYTES: usize = 600;
 
-pub fn write(report: &Report, view: View, out: &mut impl Write) -> io::Result<()> {
+pub fn write(report: &LogReport, options: DisplayOptions, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{}", facts::headline(report))?;
-    let (shapes, left_out) = report.visible_shapes(view);
+    let (shapes, left_out) = report.visible_shapes(options);
     if !shapes.is_empty() {
         writeln!(out)?;
         write_figures("#", &facts::FIGURE_HEADINGS, out)?;
@@ -31,11 +32,11 @@ pub fn write(report: &Report, view: View, out: &mut impl Write) -> io::Result<()
     if shapes.is_empty() || !left_out.is_empty() {
         writeln!(out)?;
     }
-    write_advice(report, view, out)?;
+    write_advice(report, options, out)?;
     for (label, text) in facts::overview(report) {
         writeln!(out, "{label:<15}{}", printable(&text))?;
     }
-    report.comparison.as_ref().map_or(Ok(()), |comparison| write_comparison(comparison, view, out))
+    report.comparison.as_ref().map_or(Ok(()), |comparison| write_comparison(comparison, options, out))
 }
 
 fn write_figures(rank: &str, figures: &[impl AsRef<str>], out: &mut impl Write) -> io::Result<()> {
@@ -57,9 +58,9 @@ fn write_shape(rank: usize, shape: &ShapeSummary, out: &mut impl Write) -> io::R
     Ok(())
 }
 
-fn write_advice(report: &Report, view: View, out: &mut impl Write) -> io::Result<()> {
+fn write_advice(report: &LogReport, options: DisplayOptions, out: &mut impl Write) -> io::Result<()> {
     let ranked = rank(&report.shapes);
-    let (shown, left_out) = advice::visible(&ranked, view.top);
+    let (shown, left_out) = advice::visible(&ranked, options.top);
     if shown.is_empty() {
         return Ok(());
     }
@@ -73,12 +74,16 @@ fn write_advice(report: &Report, view: View, out: &mut impl Write) -> io::Result
     writeln!(out, "{}", left_out.map(|sentence| sentence + "\n").unwrap_or_default())
 }
 
-fn write_comparison(comparison: &Comparison, view: View, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "\n{}", printable(&facts::comparison_headline(comparison, view.internal)))?;
-    for &change in Change::VARIANTS {
+fn write_comparison(
+    comparison: &Comparison,
+    options: DisplayOptions,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    writeln!(out, "\n{}", printable(&facts::comparison_headline(comparison, options.internal)))?;
+    for &change in ShapeChange::VARIANTS {
         let differences =
-            facts::differences(comparison, view.internal).filter(|found| found.change == change);
-        for difference in differences.take(view.top) {
+            facts::differences(comparison, options.internal).filter(|found| found.change == change);
+        for difference in differences.take(options.top) {
             let shape = shortened(&difference.shape, MAX_SHAPE_BYTES);
             let title = format!("{} {} {shape}", difference.operation, difference.namespace);
             writeln!(out, "  {:<7}{}", change.name(), printable(title.trim_end()))?;

@@ -20,7 +20,7 @@ const BLOCKS_PER_THREAD: usize = 8;
 /// Reading and counting are done by one thread at a time, so more than this would only wait.
 const MAX_THREADS: usize = 8;
 /// How much each thread remembers of the commands that it has seen.
-const MEMO_BYTES: usize = 4 * 1024 * 1024;
+const CACHE_BYTES: usize = 4 * 1024 * 1024;
 
 /// How the work is shared out. It never changes the result.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +52,7 @@ pub fn read_log(
     emit: impl FnMut(&LogEvent),
 ) -> Outcome {
     counter.start_file();
-    let source = Mutex::new(Input {
+    let input = Mutex::new(Input {
         reader,
         block_bytes: split.block_bytes,
         tail: Vec::new(),
@@ -60,27 +60,33 @@ pub fn read_log(
         has_ended: false,
         error: None,
     });
-    let mut order =
-        Order { counter, emit, carried: Unfinished::default(), lines: 0, next: 0, waiting: BTreeMap::new() };
+    let mut sequencer = Sequencer {
+        counter,
+        emit,
+        carried: Unfinished::default(),
+        lines: 0,
+        next: 0,
+        waiting: BTreeMap::new(),
+    };
     let mut worker = Worker::new(settings);
-    if let Some(first) = worker.spare().and_then(|block| worker.read(block, &source)) {
-        order.add(first, &mut worker.decoder);
+    if let Some(first) = worker.free_block().and_then(|block| worker.read(block, &input)) {
+        sequencer.add(first, &mut worker.decoder);
     }
     // A small log ends with its first block, and starts no thread.
-    let helpers = if source.lock().has_ended { 0 } else { split.threads - 1 };
+    let threads = if input.lock().has_ended { 0 } else { split.threads - 1 };
     let lines = thread::scope(|scope| {
         let (sender, decoded) = mpsc::channel();
-        for _ in 0..helpers {
-            let (helper, source) = (Helper(sender.clone()), &source);
-            scope.spawn(move || helper.run(settings, source));
+        for _ in 0..threads {
+            let (thread, input) = (DecoderThread(sender.clone()), &input);
+            scope.spawn(move || thread.run(settings, input));
         }
         drop(sender);
-        order.run(worker, &source, decoded)
+        sequencer.run(worker, &input, decoded)
     });
-    Outcome { lines, error: source.into_inner().error }
+    Outcome { lines, error: input.into_inner().error }
 }
 
-struct Block {
+struct LogBlock {
     number: u64,
     buffer: Vec<u8>,
     length: usize,
@@ -88,10 +94,10 @@ struct Block {
     lines: u64,
     unfinished: Unfinished,
     /// Takes the block back to its thread, once it is counted.
-    home: Sender<Block>,
+    owner: Sender<LogBlock>,
 }
 
-impl Block {
+impl LogBlock {
     fn decode(&mut self, decoder: &mut Decoder, after: Unfinished) {
         self.records.clear();
         decoder.swap_unfinished(after);
@@ -104,54 +110,54 @@ impl Block {
 /// What a thread needs to decode.
 struct Worker {
     decoder: Decoder,
-    spares: Vec<Block>,
-    returned: Receiver<Block>,
+    free: Vec<LogBlock>,
+    returned: Receiver<LogBlock>,
 }
 
 impl Worker {
     fn new(settings: &Settings) -> Self {
-        let (home, returned) = mpsc::channel();
-        let empty = |home| Block {
+        let (owner, returned) = mpsc::channel();
+        let empty = |owner| LogBlock {
             number: 0,
             buffer: Vec::new(),
             length: 0,
             records: Vec::new(),
             lines: 0,
             unfinished: Unfinished::default(),
-            home,
+            owner,
         };
-        let spares = std::iter::repeat_n(home, BLOCKS_PER_THREAD).map(empty).collect();
-        Self { decoder: Decoder::new(settings, MEMO_BYTES), spares, returned }
+        let free = std::iter::repeat_n(owner, BLOCKS_PER_THREAD).map(empty).collect();
+        Self { decoder: Decoder::new(settings, CACHE_BYTES), free, returned }
     }
 
     /// The block that came back last, which is the likeliest to be in the cache.
-    fn spare(&mut self) -> Option<Block> {
-        self.spares.extend(self.returned.try_iter());
-        self.spares.pop()
+    fn free_block(&mut self) -> Option<LogBlock> {
+        self.free.extend(self.returned.try_iter());
+        self.free.pop()
     }
 
     /// `None` once the log has ended.
-    fn read(&mut self, mut block: Block, source: &Mutex<Input<impl Read>>) -> Option<Block> {
-        block.number = source.lock().fill(&mut block)?;
+    fn read(&mut self, mut block: LogBlock, input: &Mutex<Input<impl Read>>) -> Option<LogBlock> {
+        block.number = input.lock().fill(&mut block)?;
         block.decode(&mut self.decoder, Unfinished::default());
         Some(block)
     }
 }
 
 /// A thread that only decodes. It sends `None` if it panics, so that nobody waits for its block.
-struct Helper(Sender<Option<Block>>);
+struct DecoderThread(Sender<Option<LogBlock>>);
 
-impl Helper {
-    fn run(self, settings: &Settings, source: &Mutex<Input<impl Read>>) {
+impl DecoderThread {
+    fn run(self, settings: &Settings, input: &Mutex<Input<impl Read>>) {
         let mut worker = Worker::new(settings);
-        while let Some(block) = worker.spare().or_else(|| worker.returned.recv().ok())
-            && let Some(block) = worker.read(block, source)
+        while let Some(block) = worker.free_block().or_else(|| worker.returned.recv().ok())
+            && let Some(block) = worker.read(block, input)
             && self.0.send(Some(block)).is_ok()
         {}
     }
 }
 
-impl Drop for Helper {
+impl Drop for DecoderThread {
     fn drop(&mut self) {
         if thread::panicking() {
             self.0.send(None).ok();
@@ -171,7 +177,7 @@ struct Input<R> {
 
 impl<R: Read> Input<R> {
     /// Fills a block and returns its number, or `None` after the last.
-    fn fill(&mut self, block: &mut Block) -> Option<u64> {
+    fn fill(&mut self, block: &mut LogBlock) -> Option<u64> {
         if self.has_ended {
             return None;
         }
@@ -196,7 +202,7 @@ impl<R: Read> Input<R> {
     }
 }
 
-struct Order<'c, F> {
+struct Sequencer<'c, F> {
     counter: &'c mut Counter,
     emit: F,
     /// Where the blocks counted so far left off.
@@ -204,20 +210,20 @@ struct Order<'c, F> {
     lines: u64,
     next: u64,
     /// Blocks that were decoded before their turn.
-    waiting: BTreeMap<u64, Block>,
+    waiting: BTreeMap<u64, LogBlock>,
 }
 
-impl<F: FnMut(&LogEvent)> Order<'_, F> {
+impl<F: FnMut(&LogEvent)> Sequencer<'_, F> {
     /// Counts to the end of the log, and returns how many lines it had.
     fn run(
         mut self,
         mut worker: Worker,
-        source: &Mutex<Input<impl Read>>,
-        decoded: Receiver<Option<Block>>,
+        input: &Mutex<Input<impl Read>>,
+        decoded: Receiver<Option<LogBlock>>,
     ) -> u64 {
         loop {
             let ready = decoded.try_recv().ok();
-            let own = || worker.spare().and_then(|block| worker.read(block, source)).map(Some);
+            let own = || worker.free_block().and_then(|block| worker.read(block, input)).map(Some);
             let Some(Some(block)) = ready.or_else(own).or_else(|| decoded.recv().ok()) else { break };
             self.add(block, &mut worker.decoder);
         }
@@ -226,7 +232,7 @@ impl<F: FnMut(&LogEvent)> Order<'_, F> {
         self.lines + worker.decoder.take_line_count()
     }
 
-    fn add(&mut self, block: Block, decoder: &mut Decoder) {
+    fn add(&mut self, block: LogBlock, decoder: &mut Decoder) {
         self.waiting.insert(block.number, block);
         while let Some(mut block) = self.waiting.remove(&self.next) {
             if !self.carried.is_empty() {
@@ -239,7 +245,7 @@ impl<F: FnMut(&LogEvent)> Order<'_, F> {
             self.lines += block.lines;
             self.next += 1;
             // Its thread may have seen the end of the log, and gone.
-            block.home.clone().send(block).ok();
+            block.owner.clone().send(block).ok();
         }
     }
 }

@@ -5,7 +5,6 @@
 
 use memchr::memchr_iter;
 
-use crate::analysis::slowlog::buffer::Buffer;
 use crate::analysis::slowlog::scan::{until, until_closed};
 
 /// BSON itself nests to 200 at most.
@@ -20,16 +19,16 @@ const SHORTENED_CODE_BYTES: usize = 70;
 ///
 /// If it cannot be read to its end, `out` gets the part that could be, closed, and the result is `None`.
 /// `is_whole` promises that the document does end within `text`.
-pub fn rewrite<'a>(text: &'a [u8], is_whole: bool, out: &mut Buffer) -> Option<&'a [u8]> {
+pub fn rewrite<'a>(text: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
     let mut rewriter = Rewriter { closers: Vec::with_capacity(16), is_whole, sound: out.len(), out };
     let rest = rewriter.run(text);
     if rest.is_none() {
         let Rewriter { closers, sound, out, .. } = rewriter;
         out.truncate(sound);
         if closers.is_empty() {
-            out.put(b"{}");
+            out.extend_from_slice(b"{}");
         }
-        closers.iter().rev().for_each(|closer| out.push(*closer));
+        out.extend(closers.iter().rev());
     }
     rest
 }
@@ -38,7 +37,7 @@ struct Rewriter<'o> {
     /// The bracket that closes each open level.
     closers: Vec<u8>,
     is_whole: bool,
-    out: &'o mut Buffer,
+    out: &'o mut Vec<u8>,
     /// How much of `out` needs only its brackets closed.
     sound: usize,
 }
@@ -54,7 +53,7 @@ impl Rewriter<'_> {
                     text = rest;
                     continue;
                 }
-                write_start_as_string(text, length, self.out);
+                write_string(&text[..length], self.out);
                 self.out.push(b':');
                 text = &text[length + 2..];
             }
@@ -93,13 +92,13 @@ impl Rewriter<'_> {
             | [open @ b'[', close @ b']', rest @ ..]
             | [open @ b'{', b' ', close @ b'}', rest @ ..]
             | [open @ b'[', b' ', close @ b']', rest @ ..] => {
-                self.out.put(&[*open, *close]);
+                self.out.extend_from_slice(&[*open, *close]);
                 Some(rest)
             }
             _ if self.closers.is_empty() => None,
             [b'"', content @ ..] => {
                 let end = self.string_end(content)?;
-                write_start_as_string(content, end, self.out);
+                write_string(&content[..end], self.out);
                 Some(&content[end + 1..])
             }
             [b'/', content @ ..] => {
@@ -109,11 +108,11 @@ impl Rewriter<'_> {
                 let slash =
                     memchr_iter(b'/', content).find(|at| self.fits(&content[at + 1 + flags(*at)..]))?;
                 let (options, rest) = content[slash + 1..].split_at(flags(slash));
-                self.out.put(br#"{"$regularExpression":{"pattern":"#);
+                self.out.extend_from_slice(br#"{"$regularExpression":{"pattern":"#);
                 write_string(&content[..slash], self.out);
-                self.out.put(br#","options":"#);
+                self.out.extend_from_slice(br#","options":"#);
                 write_string(options, self.out);
-                self.out.put(b"}}");
+                self.out.extend_from_slice(b"}}");
                 Some(rest)
             }
             _ => {
@@ -121,9 +120,9 @@ impl Rewriter<'_> {
                 let is_number =
                     !bare.is_empty() && bare.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'));
                 if is_number || matches!(bare, b"true" | b"false") {
-                    self.out.put_start(text, bare.len());
+                    self.out.extend_from_slice(bare);
                 } else {
-                    self.out.put(b"null");
+                    self.out.extend_from_slice(b"null");
                 }
                 Some(rest)
             }
@@ -152,7 +151,6 @@ impl Rewriter<'_> {
     }
 
     /// The end of a number, of JavaScript, or of a value such as `ObjectId('…')` or a too deep `{ ... }`.
-    #[inline(always)]
     fn bare_end(&self, text: &[u8]) -> Option<usize> {
         // Most are a number or a word.
         let plain = until(text, *b" ,\"'({[");
@@ -182,7 +180,6 @@ impl Rewriter<'_> {
     }
 
     /// Whether `rest` is what could follow a value here.
-    #[inline(always)]
     fn fits(&self, mut rest: &[u8]) -> bool {
         for closer in self.closers.iter().rev() {
             match rest {
@@ -204,7 +201,6 @@ impl Rewriter<'_> {
     }
 }
 
-#[inline(always)]
 fn key_length(text: &[u8]) -> Option<usize> {
     let mut at = 0;
     while at < MAX_KEY_BYTES {
@@ -219,7 +215,6 @@ fn key_length(text: &[u8]) -> Option<usize> {
 }
 
 /// Passes over a command's `lsid` or `$clusterTime`, which are long, and hold nothing of the user's.
-#[inline(always)]
 fn after_session_field(text: &[u8]) -> Option<&[u8]> {
     let inner = text
         .strip_prefix(b"lsid: { id: UUID(")
@@ -227,19 +222,8 @@ fn after_session_field(text: &[u8]) -> Option<&[u8]> {
     inner[until_closed(inner)?..].strip_prefix(b", ")
 }
 
-#[inline(always)]
-pub fn write_start_as_string(text: &[u8], length: usize, out: &mut Buffer) {
-    if until(&text[..text.len().min(length + 16)], *b"\"\\") >= length {
-        out.push(b'"');
-        out.put_start(text, length);
-        out.push(b'"');
-    } else {
-        write_string(&text[..length], out);
-    }
-}
-
 /// Escapes only what would end the string: the scanner takes control characters as they are.
-pub fn write_string(content: &[u8], out: &mut Buffer) {
+pub fn write_string(content: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     if until(content, *b"\"\\") < content.len() {
         for &byte in content {
@@ -249,7 +233,7 @@ pub fn write_string(content: &[u8], out: &mut Buffer) {
             out.push(byte);
         }
     } else {
-        out.put(content);
+        out.extend_from_slice(content);
     }
     out.push(b'"');
 }

@@ -10,23 +10,22 @@ use memchr::memmem;
 pub use document::{rewrite, write_string};
 pub use header::{TextEntry, after_stamp, split_header, torn_at};
 
-use super::attributes::{Attributes, Header, SlowLines};
-use super::buffer::Buffer;
+use super::attributes::{Attributes, Header, SlowLineReader};
 use super::entry::version;
+use super::event::{LogEvent, Note};
 use super::json::{Json, leading_number};
 use super::record::{Record, StartupStep};
-use super::{LogEvent, Note};
 use crate::model::evidence::Measure;
-use operation::Operation;
+use operation::SlowMessage;
 
 /// `None` for a slow operation that has not ended: its next line is needed, or it was cut.
 pub fn read(
     entry: &TextEntry<'_>,
     source: u64,
-    slow: &mut SlowLines,
-    scratch: &mut Buffer,
+    slow: &mut SlowLineReader,
+    scratch: &mut Vec<u8>,
 ) -> Option<Record> {
-    let Some(operation) = Operation::recognise(entry.message.trim_ascii_end()) else {
+    let Some(operation) = SlowMessage::recognise(entry.message.trim_ascii_end()) else {
         return Some(note(entry, slow));
     };
     let duration_ms = trailing_duration(entry.message)?;
@@ -58,7 +57,7 @@ fn trailing_duration(message: &[u8]) -> Option<u64> {
     leading_number(&body[space + 1..]).0.filter(|_| body[space] == b' ')
 }
 
-fn note(entry: &TextEntry<'_>, slow: &SlowLines) -> Record {
+fn note(entry: &TextEntry<'_>, slow: &SlowLineReader) -> Record {
     let message = entry.message;
     let opens = |text: &str| message.starts_with(text.as_bytes());
     let after = |text: &str| message.strip_prefix(text.as_bytes());

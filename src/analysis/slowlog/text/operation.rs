@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 use memchr::memmem::{self, Finder};
 use memchr::{memchr, memrchr};
 
-use super::document::{self, write_start_as_string, write_string};
+use super::document::{self, write_string};
 use super::words::{is_error_name, is_stage};
 use crate::analysis::slowlog::attributes::has_time;
-use crate::analysis::slowlog::buffer::Buffer;
 use crate::analysis::slowlog::json::leading_number;
 use crate::analysis::slowlog::scan::{until, until_closed};
 
@@ -19,14 +18,14 @@ const GAP: &[u8] = b" .......... ";
 /// Nearly every slow line has one of these after its documents.
 const COUNTERS: [&[u8]; 5] = [b" numYields:", b" keyUpdates:", b" reslen:", b" nscanned:", b" idhack:"];
 
-pub struct Operation<'a> {
+pub struct SlowMessage<'a> {
     kind: &'a [u8],
     namespace: &'a [u8],
     body: &'a [u8],
     is_oversize: bool,
 }
 
-impl<'a> Operation<'a> {
+impl<'a> SlowMessage<'a> {
     /// `None` unless the message opens like a slow operation.
     pub fn recognise(mut message: &'a [u8]) -> Option<Self> {
         let is_oversize = message.starts_with(OVERSIZE_WARNING);
@@ -68,11 +67,11 @@ impl<'a> Operation<'a> {
     }
 
     /// Writes the attributes, and says whether a document was cut. `None` if the entry has not ended.
-    pub fn rewrite(&self, out: &mut Buffer) -> Option<bool> {
+    pub fn rewrite(&self, out: &mut Vec<u8>) -> Option<bool> {
         out.clear();
-        out.put(br#"{"type":""#);
-        out.put(self.kind);
-        out.put(br#"","ns":"#);
+        out.extend_from_slice(br#"{"type":""#);
+        out.extend_from_slice(self.kind);
+        out.extend_from_slice(br#"","ns":"#);
         write_string(self.namespace, out);
         let gap = self.is_oversize.then(|| memmem::find(self.body, GAP)).flatten();
         let mut is_cut = false;
@@ -95,16 +94,14 @@ impl<'a> Operation<'a> {
     }
 }
 
-#[inline(always)]
 fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(until(text, *b" "))
 }
 
-#[inline(always)]
-fn write_key(key: &[u8], out: &mut Buffer) {
-    out.put(b",\"");
-    out.put(key);
-    out.put(b"\":");
+fn write_key(key: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(b",\"");
+    out.extend_from_slice(key);
+    out.extend_from_slice(b"\":");
 }
 
 /// Rewrites each `name: value` of `text`. On a failure, `text` is left at the field that failed.
@@ -113,7 +110,7 @@ fn write_fields(
     text: &mut &[u8],
     is_whole: bool,
     documents_end: &mut Option<usize>,
-    out: &mut Buffer,
+    out: &mut Vec<u8>,
 ) -> Option<()> {
     loop {
         *text = text.trim_ascii_start();
@@ -121,11 +118,9 @@ fn write_fields(
         *text = match text.split_at(length) {
             ([] | [b'0'..=b'9', ..], []) => return Some(()),
             // Most fields are plain counters.
-            (_, [b':', value @ ..]) if let (Some(_), rest @ [b' ', ..]) = leading_number(value) => {
-                out.put(b",\"");
-                out.put_start(text, length);
-                out.put(b"\":");
-                out.put_start(value, value.len() - rest.len());
+            (key, [b':', value @ ..]) if let (Some(_), rest @ [b' ', ..]) = leading_number(value) => {
+                write_key(key, out);
+                out.extend_from_slice(&value[..value.len() - rest.len()]);
                 rest
             }
             (
@@ -147,7 +142,7 @@ fn write_fields(
     }
 }
 
-fn write_field<'a>(key: &[u8], value: &'a [u8], out: &mut Buffer) -> Option<&'a [u8]> {
+fn write_field<'a>(key: &[u8], value: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
     let from_last = |markers: &[&[u8]]| {
         markers.iter().find_map(|marker| memmem::rfind(value, marker)).map(|at| &value[at..])
     };
@@ -158,13 +153,13 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], out: &mut Buffer) -> Option<&'a 
                 name[at + 1..].strip_prefix(b" ").is_some_and(|after| split_word(after).0.contains(&b':'))
             })?;
             write_key(key, out);
-            write_start_as_string(name, end, out);
+            write_string(&name[..end], out);
             Some(&name[end + 1..])
         }
         b"planSummary" => {
             let rest = after_plan(value);
             write_key(key, out);
-            write_start_as_string(value, value[..value.len() - rest.len()].trim_ascii_end().len(), out);
+            write_string(value[..value.len() - rest.len()].trim_ascii_end(), out);
             Some(rest)
         }
         // Free text, which can quote data.
@@ -179,7 +174,7 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], out: &mut Buffer) -> Option<&'a 
             if has_time(figures) {
                 document::rewrite(figures, true, out);
             } else {
-                out.put(b"{}");
+                out.extend_from_slice(b"{}");
             }
             Some(rest)
         }
@@ -187,17 +182,17 @@ fn write_field<'a>(key: &[u8], value: &'a [u8], out: &mut Buffer) -> Option<&'a 
             let (word, rest) = split_word(value);
             if !word.is_empty() && word.iter().all(u8::is_ascii_digit) {
                 write_key(key, out);
-                out.put(word);
+                out.extend_from_slice(word);
             } else if key == b"protocol" || (key == b"errName" && is_error_name(word)) {
                 write_key(key, out);
-                write_start_as_string(value, word.len(), out);
+                write_string(word, out);
             }
             Some(rest)
         }
     }
 }
 
-fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Buffer) -> Option<&'a [u8]> {
+fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
     let is_document = |text: &[u8]| matches!(text.first(), Some(b'{' | b'['));
     // From 2.6 a command's name comes before its document.
     let (name, value) = if is_document(value) { (&[][..], value) } else { split_word(value) };
@@ -209,7 +204,7 @@ fn write_document<'a>(value: &'a [u8], is_whole: bool, out: &mut Buffer) -> Opti
         out.push(b'{');
         if !name.is_empty() && name.iter().all(u8::is_ascii_alphabetic) {
             write_key(name, out);
-            out.put(b"null");
+            out.extend_from_slice(b"null");
         }
         out.push(b'}');
     }

@@ -8,7 +8,6 @@ use encoding_rs::{Decoder, Encoding, UTF_8};
 use same_file::Handle;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::rotated::is_compressed;
 use crate::model::Millis;
 use crate::model::position::FileMark;
 
@@ -16,8 +15,9 @@ const CHUNK_BYTES: u64 = 256 << 10;
 /// A file is known by this many bytes before the offset: size and inode miss a rewrite in place.
 const REMEMBERED_BYTES: usize = 4096;
 /// Enough for a stamp and a line or two, which no other log starts with.
-const HEAD_BYTES: u64 = 1024;
+const FINGERPRINT_BYTES: u64 = 1024;
 const REPLAYED_BYTES: u64 = 1 << 20;
+pub(super) const COMPRESSED: [&str; 2] = [".gz", ".zst"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece<'a> {
@@ -32,7 +32,7 @@ pub enum Piece<'a> {
     Gap,
 }
 
-pub(super) enum Progress {
+pub(super) enum ReadStatus {
     More,
     End,
     /// What was read is no longer there.
@@ -41,9 +41,9 @@ pub(super) enum Progress {
 
 /// The first bytes of a file, by which its copies are known.
 #[derive(Clone, Default)]
-pub(super) struct Head(Vec<u8>);
+pub(super) struct Fingerprint(Vec<u8>);
 
-impl Head {
+impl Fingerprint {
     pub fn matches(&self, other: &Self) -> bool {
         // Truncation leaves zeros in every file whose writer does not append.
         let common = || self.0.iter().zip(&other.0);
@@ -54,7 +54,7 @@ impl Head {
 pub(super) struct OpenFile {
     pub handle: Handle,
     pub real_path: PathBuf,
-    pub head: Head,
+    pub fingerprint: Fingerprint,
     /// The place after the last bytes that were delivered.
     pub mark: Option<FileMark>,
     /// The time of its mark while it is empty: every copy up to then has been read.
@@ -76,10 +76,10 @@ impl OpenFile {
         let size = handle.as_file().metadata()?.len();
         // An even offset is the start of a UTF-16 unit too.
         let offset = backfill_bytes.map_or(0, |bytes| size.saturating_sub(bytes) & !1);
-        let head = read_at(handle.as_file(), 0, HEAD_BYTES)?;
+        let fingerprint = read_at(handle.as_file(), 0, FINGERPRINT_BYTES)?;
         Ok(Self {
-            decoder: decoder_for(&head),
-            head: Head(head),
+            decoder: decoder_for(&fingerprint),
+            fingerprint: Fingerprint(fingerprint),
             mark: None,
             began: 0,
             real_path: path.canonicalize()?,
@@ -94,10 +94,11 @@ impl OpenFile {
     pub fn rotated(path: &Path) -> io::Result<Self> {
         let mut open = Self::new(path, None)?;
         if is_compressed(path) {
-            let (mut unpacked, mut head) = (crate::source::log::decode(File::open(path)?)?, Vec::new());
-            unpacked.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-            open.unpacked = Some(Box::new(io::Cursor::new(head.clone()).chain(unpacked)));
-            open.head = Head(head);
+            let (mut unpacked, mut fingerprint) =
+                (crate::source::log::decode(File::open(path)?)?, Vec::new());
+            unpacked.by_ref().take(FINGERPRINT_BYTES).read_to_end(&mut fingerprint)?;
+            open.unpacked = Some(Box::new(io::Cursor::new(fingerprint.clone()).chain(unpacked)));
+            open.fingerprint = Fingerprint(fingerprint);
         }
         Ok(open)
     }
@@ -114,7 +115,7 @@ impl OpenFile {
     pub fn rewind(&mut self) -> io::Result<()> {
         (self.offset, self.within_first_line, self.mark) = (0, false, None);
         self.remembered.clear();
-        self.head = Head(read_at(self.handle.as_file(), 0, HEAD_BYTES)?);
+        self.fingerprint = Fingerprint(read_at(self.handle.as_file(), 0, FINGERPRINT_BYTES)?);
         Ok(())
     }
 
@@ -139,17 +140,17 @@ impl OpenFile {
     }
 
     /// Delivers one chunk at most.
-    pub fn read(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<Progress> {
+    pub fn read(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<ReadStatus> {
         let bytes = self.bytes(CHUNK_BYTES)?;
         if !bytes.starts_with(&self.remembered) {
-            return Ok(Progress::Rewritten);
+            return Ok(ReadStatus::Rewritten);
         }
         // An empty file gets a mark too.
         if bytes.len() == self.remembered.len() && self.mark.is_some() {
-            return Ok(Progress::End);
+            return Ok(ReadStatus::End);
         }
         self.advance(&bytes, |text, mark| deliver(Piece::Text(text, mark)))?;
-        Ok(Progress::More)
+        Ok(ReadStatus::More)
     }
 
     /// The remembered bytes as they are now, and up to `more` after them.
@@ -170,7 +171,7 @@ impl OpenFile {
             self.decoder = decoder_for(new);
         }
         if self.offset == self.remembered.len() as u64 {
-            self.head = Head(bytes[..bytes.len().min(HEAD_BYTES as usize)].to_vec());
+            self.fingerprint = Fingerprint(bytes[..bytes.len().min(FINGERPRINT_BYTES as usize)].to_vec());
         }
         self.offset += new.len() as u64;
         self.remembered = bytes[bytes.len().saturating_sub(REMEMBERED_BYTES)..].to_vec();
@@ -198,8 +199,12 @@ pub(super) fn modified(metadata: &Metadata) -> Millis {
     time.map_or(0, |time| time.as_millisecond())
 }
 
-fn decoder_for(head: &[u8]) -> Option<Decoder> {
-    Encoding::for_bom(head)
+pub(super) fn is_compressed(path: &Path) -> bool {
+    COMPRESSED.iter().any(|ending| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
+}
+
+fn decoder_for(fingerprint: &[u8]) -> Option<Decoder> {
+    Encoding::for_bom(fingerprint)
         .filter(|(encoding, _)| *encoding != UTF_8)
         .map(|(encoding, _)| encoding.new_decoder_with_bom_removal())
 }

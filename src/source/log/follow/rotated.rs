@@ -3,16 +3,11 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use super::file::modified;
+use super::file::{COMPRESSED, is_compressed, modified};
 use crate::model::Millis;
 
 /// Of more copies than this, the newest are read.
 const MAX_COPIES: usize = 100;
-const COMPRESSED: [&str; 2] = [".gz", ".zst"];
-
-pub(super) fn is_compressed(path: &Path) -> bool {
-    COMPRESSED.iter().any(|ending| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
-}
 
 /// Those that were last written to in this time, oldest first.
 pub(super) fn copies(log: &Path, written: RangeInclusive<Millis>) -> Vec<PathBuf> {

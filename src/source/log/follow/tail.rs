@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
-use super::file::{Head, OpenFile, Piece, Progress, modified};
+use super::file::{Fingerprint, OpenFile, Piece, ReadStatus, modified};
 use super::rotated;
 use crate::model::Millis;
 use crate::model::position::FileMark;
@@ -28,7 +28,7 @@ pub struct Tail {
     /// The file that is being read, and the later ones that are still to be gone through.
     files: VecDeque<OpenFile>,
     /// When the last file that is done with was last written to, and how it began.
-    passed: Option<(Millis, Head)>,
+    passed: Option<(Millis, Fingerprint)>,
     /// The time of the empty file for which copies were last looked for.
     searched: Option<Millis>,
 }
@@ -48,12 +48,12 @@ impl Tail {
         if self.files.is_empty() {
             return self.open(deliver).map(|()| true);
         }
-        let progress = self.queue_skipped(deliver).and_then(|()| self.files[0].read(deliver));
-        match progress {
-            Ok(Progress::More) => {}
-            _ if self.files.len() > 1 => self.leave(matches!(progress, Ok(Progress::End)), deliver),
-            Ok(Progress::Rewritten) => self.start_over(deliver)?,
-            _ => return if self.queue_successor(deliver)? { Ok(true) } else { progress.map(|_| false) },
+        let status = self.queue_skipped(deliver).and_then(|()| self.files[0].read(deliver));
+        match status {
+            Ok(ReadStatus::More) => {}
+            _ if self.files.len() > 1 => self.leave(matches!(status, Ok(ReadStatus::End)), deliver),
+            Ok(ReadStatus::Rewritten) => self.start_over(deliver)?,
+            _ => return if self.queue_successor(deliver)? { Ok(true) } else { status.map(|_| false) },
         }
         Ok(true)
     }
@@ -65,14 +65,14 @@ impl Tail {
             deliver(Piece::Gap);
         }
         if let Some(mark) = left.mark.filter(|mark| mark.offset > 0) {
-            self.passed = Some((mark.modified, left.head));
+            self.passed = Some((mark.modified, left.fingerprint));
         }
     }
 
     /// After a truncation, the rest of what the file held may be in a copy.
     fn start_over(&mut self, deliver: &mut impl FnMut(Piece<'_>)) -> io::Result<()> {
-        let (mark, head) = (self.files[0].mark, self.files[0].head.clone());
-        self.passed = mark.map(|mark| (mark.modified, head));
+        let (mark, fingerprint) = (self.files[0].mark, self.files[0].fingerprint.clone());
+        self.passed = mark.map(|mark| (mark.modified, fingerprint));
         match mark.and_then(|mark| self.copy_with(&mark, &mut |_| {})) {
             Some(copy) => self.files.push_front(copy),
             None => [Piece::Break, Piece::Gap].into_iter().for_each(deliver),
@@ -97,7 +97,7 @@ impl Tail {
             return Ok(false);
         }
         let successor = OpenFile::new(&self.path, None)?;
-        let Some(mark) = open.mark.filter(|_| successor.head.matches(&open.head)) else {
+        let Some(mark) = open.mark.filter(|_| successor.fingerprint.matches(&open.fingerprint)) else {
             self.files.push_back(successor);
             return Ok(true);
         };
@@ -127,7 +127,7 @@ impl Tail {
             return Ok(());
         }
         self.files[0].rewind()?;
-        let (since, passed) = self.passed.get_or_insert((until, Head::default()));
+        let (since, passed) = self.passed.get_or_insert((until, Fingerprint::default()));
         // A truncation shows in a file's size before it shows in its time, which may then be older than its copy's.
         self.files[0].began = until.max(*since);
         let since = std::mem::replace(since, self.files[0].began);
@@ -137,8 +137,9 @@ impl Tail {
                 deliver(Piece::Gap);
                 continue;
             };
-            let is_known = |open: &OpenFile| open.handle == copy.handle || open.head.matches(&copy.head);
-            if !passed.matches(&copy.head) && !self.files.iter().any(is_known) {
+            let is_known =
+                |open: &OpenFile| open.handle == copy.handle || open.fingerprint.matches(&copy.fingerprint);
+            if !passed.matches(&copy.fingerprint) && !self.files.iter().any(is_known) {
                 self.files.push_front(copy);
             }
         }
@@ -185,7 +186,7 @@ impl Tail {
                 open
             }
         };
-        (self.start, self.passed) = (None, Some((mark.modified, Head::default())));
+        (self.start, self.passed) = (None, Some((mark.modified, Fingerprint::default())));
         self.files.push_back(open);
         Ok(())
     }

@@ -47,7 +47,7 @@ impl Lines {
 #[derive(Clone, Debug)]
 enum Step {
     Write { padding: usize, looked_at_halfway: bool },
-    Look,
+    Poll,
     Rename,
     RenameAndCreate,
     Reopen,
@@ -59,7 +59,7 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         8 => (0..3000_usize, any::<bool>()).prop_map(|(padding, looked_at_halfway)| Step::Write { padding, looked_at_halfway }),
-        3 => Just(Step::Look),
+        3 => Just(Step::Poll),
         2 => Just(Step::Reopen),
         4 => prop::sample::select(&[Step::Rename, Step::RenameAndCreate, Step::TruncateAndAppend, Step::TruncateLeavingHole, Step::Delete][..]),
     ]
@@ -77,7 +77,7 @@ proptest! {
         let mut tail = Tail::new(path.clone(), Start::NearEnd(1 << 20));
         let (mut seen, mut written) = (Lines::default(), Vec::new());
         for (number, step) in steps.into_iter().enumerate() {
-            // The model assumes one look between two rotations, and that truncation destroys nothing unread.
+            // The model assumes one poll between two rotations, and that truncation destroys nothing unread.
             if !matches!(step, Step::Write { .. } | Step::Reopen) {
                 seen.drain(&mut tail);
             }

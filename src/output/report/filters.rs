@@ -4,7 +4,7 @@ use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 
 #[derive(Clone, Debug, Default)]
-pub struct Selection {
+pub struct Filters {
     pub from: Option<Millis>,
     /// The first moment that is left out.
     pub to: Option<Millis>,
@@ -13,7 +13,7 @@ pub struct Selection {
     pub applications: Vec<String>,
 }
 
-impl Selection {
+impl Filters {
     pub fn is_everything(&self) -> bool {
         self.from.is_none() && self.to.is_none() && self.namespaces.is_empty() && self.applications.is_empty()
     }
