@@ -3,9 +3,10 @@
 pub mod analysis;
 pub mod commands;
 pub mod config;
-pub mod hub;
+pub mod ingest;
 pub mod model;
 pub mod output;
+pub mod query;
 pub mod source;
 pub mod store;
 pub mod system;

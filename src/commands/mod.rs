@@ -3,8 +3,10 @@
 mod analyze;
 mod console;
 mod doctor;
+mod open;
 mod reload;
 mod running;
+mod serving;
 mod stat;
 mod watch;
 
@@ -29,6 +31,7 @@ Examples:
   leafwatch doctor mongodb://mon@db1   see what works and what is hidden
   leafwatch stat mongodb://db1         a line a second in the terminal
   leafwatch analyze mongod.log.gz      report on a log, with no server
+  leafwatch open /var/lib/leafwatch    browse a stored history, with no server
 
 The exit code is 0 on success, 1 on a failure, and 2 on bad usage or config.";
 
@@ -46,9 +49,11 @@ struct Cli {
 enum Command {
     /// Report on logs of any version: which queries were slow, and why
     Analyze(Box<analyze::Args>),
+    /// Serve the page and the API from a data folder, with no server
+    Open(open::Args),
     /// Print a line a second for each server, and slow operations as they happen
     Stat(stat::Args),
-    /// Check what works and what is hidden on each server, and print the command that mends it
+    /// Check what works and what is hidden on each server, and print the command that fixes it
     Doctor(doctor::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -86,6 +91,7 @@ fn run() -> ExitCode {
     let outcome = match cli.command {
         None => watch::run(cli.watch),
         Some(Command::Analyze(args)) => analyze::run(*args),
+        Some(Command::Open(args)) => open::run(args),
         Some(Command::Stat(args)) => stat::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),
         Some(Command::Completions { shell }) => {

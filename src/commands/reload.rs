@@ -3,10 +3,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use tokio::sync::watch;
-
+use super::running::Monitor;
 use crate::config::{self, WatchFlags};
-use crate::hub::Hub;
 use crate::model::text::printable;
 use crate::output::deliver::Dispatcher;
 use crate::output::http::App;
@@ -18,8 +16,8 @@ pub(super) struct Fixed([(&'static str, String); 5]);
 impl Fixed {
     pub fn of(config: &config::Watch) -> Self {
         Self([
-            ("listen", config.listen.to_string()),
-            ("public_url", format!("{:?}", config.public_url)),
+            ("listen", config.listener.address.to_string()),
+            ("public_url", format!("{:?}", config.listener.public_url)),
             ("data_dir", config.data_dir.display().to_string()),
             ("interval", format!("{:?}", config.fleet.settings.interval)),
             ("the history's retention", format!("{:?}", config.retention)),
@@ -30,8 +28,7 @@ impl Fixed {
 pub(super) struct Reload {
     pub flags: WatchFlags,
     pub fixed: Fixed,
-    pub hub: Arc<Hub>,
-    pub wanted: watch::Sender<Wanted>,
+    pub monitor: Monitor,
     pub app: Arc<App>,
     pub dispatcher: Arc<Dispatcher>,
 }
@@ -66,22 +63,13 @@ impl Reload {
         {
             anyhow::bail!("a change of {name} needs a restart");
         }
-        let gate = config::gate(&config, config::tokens(&config)?.as_ref());
+        let gate =
+            config::gate(&config.listener, config::tokens(&config.listener, &config.data_dir)?.as_ref());
         let wanted = Wanted { seeds: config.fleet.seeds, options: config.fleet.options };
-        let reads_stdin = self
-            .wanted
-            .borrow()
-            .seeds
-            .iter()
-            .any(|seed| seed.log_file.as_ref().is_some_and(|path| path == "-"));
-        anyhow::ensure!(
-            !reads_stdin || *self.wanted.borrow() == wanted,
-            "a log comes from standard input, so a change of servers needs a restart"
-        );
 
-        self.hub.settings.set_threshold_ms(config.fleet.settings.threshold_ms());
+        self.monitor.ingest.set_threshold_ms(config.fleet.settings.threshold_ms());
         self.app.reconfigure(gate, config.export);
-        self.wanted.send_replace(wanted);
+        self.monitor.wanted.send_replace(wanted);
         self.dispatcher.configure(config.alerts).await;
         Ok(())
     }

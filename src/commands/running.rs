@@ -8,7 +8,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Fleet;
-use crate::hub::Hub;
+use crate::ingest::{Ingest, Senders};
+use crate::query::Query;
 use crate::source::mongod::{self, Wanted};
 use crate::store::Store;
 use crate::store::history::{History, Retention};
@@ -18,30 +19,33 @@ const MAX_THREADS: usize = 4;
 /// A disk that hangs must not hold up the exit. What was committed is safe either way.
 const CLOSE_STORE_WITHIN: Duration = Duration::from_millis(900);
 
-/// Collects into a hub until `work` ends or the user stops us, then waits for the collectors to undo their changes.
+/// The parts of a monitor that is running.
+pub(super) struct Monitor {
+    pub ingest: Arc<Ingest>,
+    pub query: Arc<Query>,
+    pub wanted: watch::Sender<Wanted>,
+}
+
+/// Watches servers until `work` ends or the user stops us, then waits for the sources to undo their changes.
 pub(super) fn with_fleet(
     fleet: Fleet,
     store: Option<(Store, Retention)>,
-    work: impl AsyncFnOnce(Arc<Hub>, watch::Sender<Wanted>) -> anyhow::Result<ExitCode>,
+    work: impl AsyncFnOnce(Monitor) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
-    // The usual soft limit of 1,024 is less than a fleet's connections, or its viewers.
-    rlimit::increase_nofile_limit(u64::MAX)?;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let collectors = collectors_thread()?;
-    let outcome = runtime.block_on(async {
+    on_runtime(async {
         let asked_to_stop = stop_signal()?;
         let history = match store.clone() {
             Some((store, retention)) => History::open(store, retention, fleet.settings.interval),
             None => History::in_memory(fleet.settings.interval),
         };
-        let (hub, stop) = (Hub::with_history(fleet.settings, history.clone()), CancellationToken::new());
+        let (ingest, stop) = (Ingest::new(fleet.settings, history.clone()), CancellationToken::new());
         let saving = collectors.spawn(history.save_until(stop.clone().cancelled_owned()));
         let wanted = watch::Sender::new(Wanted { seeds: fleet.seeds, options: fleet.options });
-        let collecting = collectors.spawn(mongod::run(hub.clone(), wanted.subscribe(), stop.clone()));
+        let collecting =
+            collectors.spawn(mongod::run(Senders::new(ingest.clone()), wanted.subscribe(), stop.clone()));
         let outcome = tokio::select! {
-            outcome = work(hub.clone(), wanted) => outcome,
-            never = hub.report_omitted() => match never {},
+            outcome = work(Monitor { query: Query::live(ingest.state()), ingest, wanted }) => outcome,
             () = asked_to_stop => Ok(ExitCode::SUCCESS),
         };
         stop.cancel();
@@ -54,7 +58,15 @@ pub(super) fn with_fleet(
         };
         _ = tokio::time::timeout(CLOSE_STORE_WITHIN, closing).await;
         outcome
-    });
+    })
+}
+
+pub(super) fn on_runtime(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    // The usual soft limit of 1,024 is less than a fleet's connections, or its viewers.
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let outcome = runtime.block_on(work);
     // A blocked name lookup or terminal must not hold up the exit.
     runtime.shutdown_background();
     outcome
@@ -70,7 +82,7 @@ fn collectors_thread() -> std::io::Result<tokio::runtime::Handle> {
 }
 
 #[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     // Once handled, a limit on the size of files fails a write as a full disk does, and does not end the process.
     drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
@@ -84,6 +96,6 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
 }

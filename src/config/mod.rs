@@ -3,6 +3,7 @@
 mod file;
 mod flags;
 mod keys;
+mod listener;
 mod mistake;
 mod retention;
 mod rules;
@@ -10,33 +11,29 @@ mod sinks;
 mod token;
 mod values;
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio_rustls::TlsAcceptor;
-
 pub use flags::{CommonFlags, WatchFlags};
+pub use listener::{DEFAULT_LISTEN, Listener, local_address};
 pub use sinks::SinkFlags;
 pub use token::{TokenSource, Tokens, gate, tokens};
-pub use values::parse_threshold;
+pub use values::{parse_listen, parse_threshold};
 
-use crate::hub;
 use crate::model::secrets::without_secrets;
+use crate::model::settings::{DEFAULT_THRESHOLD_MS, Settings};
 use crate::output::deliver;
 use crate::output::export;
-use crate::output::http::{PublicUrl, tls_acceptor};
+use crate::output::http::tls_acceptor;
 use crate::source::client::{Password, Target};
 use crate::source::mongod::{self, Seed};
 use crate::store::history::Retention;
 use file::{File, ServerEntry};
 use values::LogSourceChoice;
 
-const DEFAULT_THRESHOLD_MS: u64 = 30;
 const DEFAULT_URI: &str = "mongodb://127.0.0.1:27017";
-const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 9216);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
-const DEFAULT_EXPORTED_COLLECTIONS: usize = 200;
+pub const DEFAULT_EXPORTED_COLLECTIONS: usize = 200;
 
 /// Bad usage or config, which exits with 2.
 #[derive(Debug, thiserror::Error)]
@@ -46,15 +43,13 @@ pub struct Invalid(pub String);
 /// What every command that talks to servers needs.
 pub struct Fleet {
     pub seeds: Vec<Seed>,
-    pub settings: hub::Settings,
+    pub settings: Settings,
     pub options: mongod::Options,
 }
 
 pub struct Watch {
     pub fleet: Fleet,
-    pub listen: SocketAddr,
-    pub public_url: Option<PublicUrl>,
-    pub tls: Option<TlsAcceptor>,
+    pub listener: Listener,
     pub data_dir: PathBuf,
     pub export: export::Options,
     pub retention: Retention,
@@ -95,7 +90,7 @@ impl Fleet {
         };
         Ok(Self {
             seeds: entries.into_iter().enumerate().map(seed).collect::<Result<_, _>>()?,
-            settings: hub::Settings::new(
+            settings: Settings::new(
                 flags.threshold.or(file.threshold).unwrap_or(DEFAULT_THRESHOLD_MS),
                 flags.interval.or(file.interval).unwrap_or(DEFAULT_INTERVAL),
             ),
@@ -135,9 +130,11 @@ impl Watch {
         Ok(Self {
             fleet,
             alerts,
-            listen: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
-            public_url: flags.public_url.or(file.public_url),
-            tls,
+            listener: Listener {
+                address: flags.listen.or(file.listen).unwrap_or(DEFAULT_LISTEN),
+                public_url: flags.public_url.or(file.public_url),
+                tls,
+            },
             data_dir,
             export: export::Options { collections },
             retention: file.retention.resolve(flags.max_size)?,
@@ -155,14 +152,6 @@ pub fn for_doctor(
     let sinks = alerts(sinks, &file, fleet.settings.threshold_ms())?.sinks;
     let local = || local_address(file.listen.unwrap_or(DEFAULT_LISTEN), file.tls_certificate.is_some());
     Ok((fleet, sinks, file.public_url.as_ref().map_or_else(local, |url| url.as_str().to_owned())))
-}
-
-/// Where the page is from this machine, with a last `/`.
-pub fn local_address(mut bound: SocketAddr, has_tls: bool) -> String {
-    if bound.ip().is_unspecified() {
-        bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
-    }
-    format!("{}://{bound}/", if has_tls { "https" } else { "http" })
 }
 
 fn alerts(flags: SinkFlags, file: &File, threshold_ms: u64) -> Result<deliver::Settings, Invalid> {

@@ -25,6 +25,7 @@ pub(super) struct RetentionTable {
     shapes: Keep,
     running_operations: Keep,
     events: Keep,
+    metadata: Keep,
     #[serde(deserialize_with = "max_size")]
     max_size: Option<u64>,
     #[serde(deserialize_with = "min_free")]
@@ -47,6 +48,7 @@ impl RetentionTable {
             (Kind::Shapes, &self.shapes),
             (Kind::RunningOperations, &self.running_operations),
             (Kind::Events, &self.events),
+            (Kind::Metadata, &self.metadata),
         ] {
             retention.keep.extend(keep.map(|keep| (kind, keep.as_millis() as Millis)));
         }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::{Invalid, Watch, variable};
+use super::listener::Listener;
+use super::{Invalid, variable};
 use crate::output::http::{Gate, Token};
 use crate::system::settings_file::read_secret;
 use crate::system::whole_file;
@@ -28,26 +29,27 @@ pub struct Tokens {
 }
 
 /// None where none are needed: on loopback, with no public address, and with none given.
-pub fn tokens(config: &Watch) -> anyhow::Result<Option<Tokens>> {
+pub fn tokens(config: &Listener, folder: &Path) -> anyhow::Result<Option<Tokens>> {
     let given = |name| variable(name).map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
     let (full, scrape) = (given("LEAFWATCH_TOKEN"), given("LEAFWATCH_SCRAPE_TOKEN"));
-    if full.is_none() && scrape.is_none() && config.listen.ip().is_loopback() && config.public_url.is_none() {
+    if full.is_none() && scrape.is_none() && config.address.ip().is_loopback() && config.public_url.is_none()
+    {
         return Ok(None);
     }
     let secret = |given: Option<String>, file| match given {
         Some(value) => Ok(Secret { value, source: TokenSource::Variable }),
-        None => kept_in(&config.data_dir, file),
+        None => kept_in(folder, file),
     };
     Ok(Some(Tokens { full: secret(full, "token")?, scrape: secret(scrape, "scrape-token")? }))
 }
 
-pub fn gate(config: &Watch, tokens: Option<&Tokens>) -> Gate {
+pub fn gate(config: &Listener, tokens: Option<&Tokens>) -> Gate {
     Gate {
         token: tokens.map(|tokens| Token::new(&tokens.full.value)),
         scrape_token: tokens.map(|tokens| Token::new(&tokens.scrape.value)),
         tls: config.tls.clone(),
         public_url: config.public_url.clone(),
-        on_loopback: config.listen.ip().is_loopback(),
+        on_loopback: config.address.ip().is_loopback(),
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) fn parse_within(
 }
 
 /// A port alone is on loopback, and `:port` is on every address, as in Prometheus's own flags.
-pub(super) fn parse_listen(text: &str) -> Result<SocketAddr, String> {
+pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
     let address = match text.split_once(':') {
         None => format!("127.0.0.1:{text}"),
         Some(("", port)) => format!("0.0.0.0:{port}"),

@@ -1,6 +1,8 @@
 //! Sizes and activity of a server's databases and collections. Each figure carries the time it was measured.
 
-use serde::Serialize;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Millis;
@@ -16,7 +18,7 @@ pub fn is_servers_own(database: &str) -> bool {
     matches!(database, "admin" | "config" | "local")
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct DatabaseStats {
     pub name: String,
     pub measured: Millis,
@@ -30,7 +32,7 @@ pub struct DatabaseStats {
     pub shards: Vec<DatabaseStats>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct CollectionStats {
     pub namespace: String,
     pub measured: Millis,
@@ -40,7 +42,7 @@ pub struct CollectionStats {
     pub indexes: Vec<IndexStats>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct Sizes {
     pub documents: Option<f64>,
     pub average_document_bytes: Option<f64>,
@@ -52,20 +54,20 @@ pub struct Sizes {
 }
 
 /// The change since an earlier measurement. Negative where it shrank.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Growth {
     pub since: Millis,
     pub documents: f64,
     pub data_bytes: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct CappedLimits {
     pub max_bytes: Option<f64>,
     pub max_documents: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct IndexStats {
     pub name: String,
     pub bytes: Option<f64>,
@@ -97,9 +99,9 @@ pub struct Activity {
 pub struct CollectionsView {
     pub server: ServerName,
     pub busiest: Option<Busiest>,
-    pub databases: Vec<DatabaseStats>,
+    pub databases: Vec<Arc<DatabaseStats>>,
     /// Largest first, up to the request's limit.
-    pub collections: Vec<CollectionStats>,
+    pub collections: Vec<Arc<CollectionStats>>,
     /// How many collections have been measured so far, and how many the server has.
     pub measured_collections: usize,
     pub listed_collections: Option<usize>,

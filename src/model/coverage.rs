@@ -1,11 +1,11 @@
 //! How much of a server's slow traffic leafwatch really sees.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::problem::Problem;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum LogSource {
     /// No log is in sight: an absence of slow operations means nothing.

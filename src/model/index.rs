@@ -90,7 +90,7 @@ impl HintId {
 }
 
 /// An index became usable between these two times, by its server's clock.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Built {
     pub after: Millis,
     pub by: Millis,

@@ -1,10 +1,10 @@
 //! What is wrong, in words for the user.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 /// Why something does not work, and the command that mends it, if one does.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Problem {
     pub reason: String,
     pub fix: Option<String>,

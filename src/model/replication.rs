@@ -1,6 +1,6 @@
 //! A replica set, as one of its members sees it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Millis;
@@ -9,7 +9,7 @@ pub const PRIMARY: i64 = 1;
 pub const SECONDARY: i64 = 2;
 pub const ARBITER: i64 = 7;
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct ReplicaSet {
     pub set: String,
     /// Rises with each election. Null before 3.2.
@@ -45,7 +45,7 @@ impl ReplicaSet {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Member {
     /// The name that the set advertises.
     pub name: String,

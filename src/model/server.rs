@@ -10,11 +10,12 @@ use super::Millis;
 use super::coverage::Coverage;
 use super::problem::Problem;
 use super::replication::ReplicaSet;
+use super::topology::SeedList;
 
 /// `host:port`.
 pub type ServerName = Arc<str>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     #[default]
@@ -27,6 +28,14 @@ pub enum Health {
     Down,
     /// Another server advertises this name, and it has never answered from here.
     Unreachable,
+    /// It only has a past.
+    NotWatched,
+}
+
+impl Health {
+    pub fn is_up(self) -> bool {
+        matches!(self, Self::Up | Self::Locked)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS, IntoStaticStr)]
@@ -49,7 +58,7 @@ impl Role {
 }
 
 /// A server's part in a sharded cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum ClusterRole {
     Router,
@@ -123,6 +132,10 @@ pub struct ServerState {
     /// The sharded cluster, named after its config servers' set.
     pub cluster: Option<String>,
     pub cluster_role: Option<ClusterRole>,
+    /// The same for all servers of one replica set or sharded cluster, and different for two of the same name.
+    pub deployment: Option<String>,
+    #[serde(skip)]
+    pub seed_list: Option<SeedList>,
     pub slowms: Option<i64>,
     pub slow_log: Coverage,
     pub features_off: Vec<FeatureOff>,

@@ -4,9 +4,12 @@
 
 pub mod alerts;
 mod codec;
+mod copy;
 pub mod history;
+pub mod live;
 mod log;
 mod open;
+mod schema;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +20,9 @@ pub use rusqlite::Connection;
 use rusqlite::ErrorCode;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-pub use open::{FILE_NAME, FORMAT, OpenError};
+pub use copy::copy;
+pub use open::{FILE_NAME, OpenError};
+pub use schema::FORMAT;
 use writer::{Message, Writer};
 
 /// Writes that wait for the thread. Past this, `write` waits for room.

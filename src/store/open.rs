@@ -8,21 +8,12 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Error;
+use super::schema::{FORMAT, MIGRATIONS};
 
 pub const FILE_NAME: &str = "leafwatch.db";
-const LOCK_NAME: &str = "leafwatch.lock";
+pub(super) const LOCK_NAME: &str = "leafwatch.lock";
 /// "leaf", in the header field by which SQLite files tell whose they are.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"leaf");
-
-/// For each format, the files that lead to it from the one before. A released entry never changes.
-#[rustfmt::skip]
-const MIGRATIONS: &[&[&str]] = &[
-    &[
-        include_str!("schema/alerts.sql"),
-        include_str!("schema/history.sql"),
-    ],
-];
-pub const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 /// A larger store would take too long to check whole at each start. Its damage is found as it is read.
 const CHECK_WHOLE_BYTES: u64 = 16 << 20;
@@ -45,6 +36,8 @@ pub enum OpenError {
     Foreign(PathBuf),
     #[error("the disk is full")]
     Full,
+    #[error("cannot read {}: {reason}", .path.display())]
+    Unreadable { path: PathBuf, reason: String },
     #[error("cannot use {}: {reason} (--data-dir chooses another folder)", .path.display())]
     Unusable { path: PathBuf, reason: String },
 }
@@ -153,9 +146,7 @@ fn prepare(connection: &mut Connection, found: u32) -> rusqlite::Result<()> {
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
     if found < FORMAT {
         let migration = connection.transaction()?;
-        for file in MIGRATIONS[found as usize..].iter().copied().flatten() {
-            migration.execute_batch(file)?;
-        }
+        MIGRATIONS[found as usize..].iter().try_for_each(|step| step(&migration))?;
         migration.pragma_update(None, "application_id", APPLICATION_ID)?;
         migration.pragma_update(None, "user_version", FORMAT)?;
         migration.commit()?;

@@ -10,7 +10,8 @@ use leafwatch::model::Millis;
 use leafwatch::model::operation::SlowOperation;
 use leafwatch::model::server::ServerName;
 use leafwatch::store::Store;
-use leafwatch::store::history::{History, Retention, now};
+use leafwatch::store::history::{History, Retention};
+use leafwatch::system::clock::now;
 
 pub const DAY: Millis = 86_400_000;
 pub const SHAPES: usize = 1000;

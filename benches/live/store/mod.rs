@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use bson::rawdoc;
-use leafwatch::store::history::now;
+use leafwatch::system::clock::now;
 use tokio::time::{Instant, sleep};
 
 use crate::judge;

@@ -25,7 +25,7 @@ fn explained(finding: Finding, problem: Option<&Problem>) -> Finding {
 pub(super) fn down(snapshot: &Snapshot, peers: Option<String>) -> Verdict {
     let state = &snapshot.state;
     match state.health {
-        Health::Connecting => Verdict::Unknown,
+        Health::Connecting | Health::NotWatched => Verdict::Unknown,
         // Its name may only be one that cannot be used from here.
         Health::Unreachable if peers.is_none() => Verdict::Unknown,
         Health::Down | Health::Unreachable => {

@@ -80,7 +80,10 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
                 appeared.push(index)
             }
             Some(_) if is_planned && existing.is_some() => {}
-            Some(index) if existing.is_some() => unused = Some(index),
+            Some(index) if existing.is_some() => {
+                let may_be_newer = known.known_since(&namespace).is_some_and(|since| last < since);
+                unused = Some((index, may_be_newer))
+            }
             _ if let Some(index) = restore::served(&dropped, &need, effective, first) => {
                 let restoration = restore::restore(&namespace, index, need, default.is_some());
                 counsel.namespaces.push(namespace);
@@ -123,8 +126,8 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
     notes.dedup();
     if !notes.is_empty() || !counsel.advice.is_empty() {
         counsel.instead = (!notes.is_empty()).then(|| notes.join(" "));
-    } else if let Some(index) = unused {
-        counsel.instead = Some(why_unused(&index, figures));
+    } else if let Some((index, may_be_newer)) = unused {
+        counsel.instead = Some(why_unused(&index, may_be_newer, figures));
     } else if !appeared.is_empty() {
         counsel.fixed_by = fix::describe(&appeared, stats, figures, known);
     } else {
@@ -231,7 +234,7 @@ fn saves_ms(figures: &Figures<'_>) -> u64 {
     (figures.own_ms() * figures.count as f64 * (1.0 - wanted_share.min(0.5))).round() as u64
 }
 
-fn why_unused(index: &Index, figures: &Figures<'_>) -> String {
+fn why_unused(index: &Index, may_be_newer: bool, figures: &Figures<'_>) -> String {
     let name = printable(&index.name);
     if index.building {
         format!("The index {name} will serve this query, and is still being built.")
@@ -239,6 +242,8 @@ fn why_unused(index: &Index, figures: &Figures<'_>) -> String {
         format!("The index {name} would serve this query, but it is hidden: unhide it.")
     } else if figures.shape.query.hint {
         format!("The index {name} would serve this query, but a hint forces another plan: remove the hint.")
+    } else if may_be_newer {
+        format!("The index {name} fits this query, and may have been built since the query was last slow.")
     } else if figures.plan.is_none() {
         format!("The index {name} already fits this query, so a new one would not help.")
     } else {

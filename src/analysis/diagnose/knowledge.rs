@@ -22,6 +22,11 @@ pub trait Knowledge {
         None
     }
 
+    /// The earliest time for which it is known which indexes the collection had.
+    fn known_since(&self, _namespace: &str) -> Option<Millis> {
+        None
+    }
+
     /// The latest time in the log after which the collection is known to have been missing.
     fn gone_after(&self, _namespace: &str) -> Option<Millis> {
         None

@@ -75,7 +75,7 @@ mod tests {
     use bson::rawdoc;
 
     use super::*;
-    use crate::analysis::status::{Sample, Supplied};
+    use crate::analysis::status::Sample;
 
     /// Each second has the server's count of commands, and ours.
     fn rates(seconds: &[(i32, f64)]) -> Vec<f64> {
@@ -85,7 +85,7 @@ mod tests {
                 &rawdoc! { "uptimeMillis": second * 1000, "opcounters": { "command": *counted } },
             );
             discount.apply(last.as_mut(), &now, Traffic { commands: *commands, ..Traffic::default() });
-            rates.extend(Sample::derive(&now, last.as_ref(), Supplied::default()).get("commands_per_second"));
+            rates.extend(Sample::derive(&now, last.as_ref(), None).get("commands_per_second"));
             last = Some(now);
         }
         rates

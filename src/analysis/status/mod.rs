@@ -16,4 +16,4 @@ pub mod usage;
 pub use discount::Discount;
 pub use extract::{FieldValues, family_slots};
 pub use reading::{Process, Reading, status_command};
-pub use sample::{Sample, Supplied, rounded};
+pub use sample::{Sample, rounded};

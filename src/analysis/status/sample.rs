@@ -7,22 +7,11 @@ use serde::ser::{Serialize, Serializer};
 use super::catalog::{Formula, SERIES, series_index};
 use super::extract::{Slot, section_slots, series_slots};
 use super::reading::Reading;
-use crate::model::running::StateCounts;
 
 /// One value for each of [`SERIES`]. Single precision halves the memory of a fleet's recent past,
 /// and keeps seven digits.
 #[derive(Clone, Debug)]
 pub struct Sample(Box<[f32]>);
-
-/// Values that come from other commands than serverStatus.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Supplied {
-    /// Time since the earlier reading, by a clock of ours that cannot jump.
-    pub our_elapsed_ms: Option<f64>,
-    pub lag_seconds: Option<f64>,
-    pub oplog_window_seconds: Option<f64>,
-    pub active: Option<StateCounts>,
-}
 
 /// A server whose clock differs from ours by this much over one interval has had it set, and its rates mean nothing.
 const CLOCK_JUMP_MS: f64 = 10_000.0;
@@ -44,11 +33,12 @@ impl Sample {
         sample
     }
 
-    pub fn derive(now: &Reading, earlier: Option<&Reading>, supplied: Supplied) -> Self {
+    /// The series that serverStatus gives. `our_elapsed_ms` is the time between the two by a clock that cannot jump.
+    pub fn derive(now: &Reading, earlier: Option<&Reading>, our_elapsed_ms: Option<f64>) -> Self {
         let span = earlier.and_then(|earlier| Some(Span::new(now, earlier, now.elapsed_ms(earlier)?)));
-        let span = span.as_ref().filter(|span| {
-            supplied.our_elapsed_ms.is_none_or(|ours| (span.elapsed_ms - ours).abs() < CLOCK_JUMP_MS)
-        });
+        let span = span
+            .as_ref()
+            .filter(|span| our_elapsed_ms.is_none_or(|ours| (span.elapsed_ms - ours).abs() < CLOCK_JUMP_MS));
         let value = |formula: Formula, slots: &[Slot]| match formula {
             Formula::Gauge(_, factor) => Some(now.fields.get(slots[0])? * factor),
             Formula::Rate(_) => {
@@ -61,12 +51,17 @@ impl Sample {
             }
             Formula::LockHeld => now.locks.held_percent(&span?.earlier.locks, span?.elapsed_ms),
             Formula::LockWait => now.locks.wait_percent(&span?.earlier.locks, span?.elapsed_ms),
-            Formula::ReplicationLag => supplied.lag_seconds,
-            Formula::OplogWindow => supplied.oplog_window_seconds,
-            Formula::Active(state) => supplied.active?.get(state).map(|count| count as f64),
+            Formula::ReplicationLag | Formula::OplogWindow | Formula::Active(_) => None,
         };
         let values = SERIES.iter().zip(series_slots()).map(|(series, slots)| value(series.formula, slots));
         Self(values.map(|value| value.map_or(f32::NAN, |value| value as f32)).collect())
+    }
+
+    /// Fills in series that come from other commands.
+    pub fn complete(&mut self, value: impl Fn(Formula) -> Option<f64>) {
+        for (own, series) in self.0.iter_mut().zip(SERIES) {
+            *own = value(series.formula).map_or(*own, |value| value as f32);
+        }
     }
 
     /// The value of the series at `index`, to three decimals.
@@ -87,6 +82,12 @@ impl Sample {
 /// A value as it is shown: to three decimals, or None if it is unknown.
 pub fn rounded(value: f32) -> Option<f64> {
     value.is_finite().then(|| (f64::from(value) * 1000.0).round() / 1000.0)
+}
+
+impl Default for Sample {
+    fn default() -> Self {
+        Self::gap()
+    }
 }
 
 impl From<Box<[f32]>> for Sample {

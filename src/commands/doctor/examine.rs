@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::hub::{Server, unlogged_waits};
+use crate::analysis::coverage::unlogged_waits;
 use crate::model::coverage::LogSource;
 use crate::model::problem::Problem;
 use crate::model::running::CurrentOperations;
 use crate::model::server::{Feature, Health, Role, ServerName, ServerState};
+use crate::query::Status;
 
 /// From here, a server's slow operations show visibly apart from its charts.
 const NOTABLE_SKEW_SECONDS: u64 = 2;
@@ -36,8 +37,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-pub fn examine(server: &Server, threshold_ms: u64) -> Report {
-    let (status, collections) = (server.status(), server.collections().view(server.name.clone(), 0));
+pub fn examine(status: &Status, collections: Option<usize>, threshold_ms: u64) -> Report {
     let state = &status.state;
     let mut findings = Vec::new();
     let mut note = |verdict, subject, detail| findings.push(Finding { verdict, subject, detail });
@@ -66,7 +66,7 @@ pub fn examine(server: &Server, threshold_ms: u64) -> Report {
         (Feature::Samples.title(), status.sampled.map(|_| "serverStatus answers.".to_owned())),
         (Feature::SlowLog.title(), source),
         ("threshold", sees_all.then(|| format!("The server {logs} operations from {threshold_ms} ms."))),
-        (Feature::RunningOperations.title(), running(&server.current_operations())),
+        (Feature::RunningOperations.title(), running(&status.current_operations())),
         (
             Feature::Replication.title(),
             status.replication.as_ref().map(|set| format!("Members: {}.", set.members.len())),
@@ -79,12 +79,13 @@ pub fn examine(server: &Server, threshold_ms: u64) -> Report {
         ),
         (
             Feature::Sharding.title(),
-            status.sharding.and_then(|sharding| sharding.shards).map(|count| format!("Shards: {count}.")),
+            status
+                .sharding
+                .as_ref()
+                .and_then(|sharding| sharding.shards)
+                .map(|count| format!("Shards: {count}.")),
         ),
-        (
-            Feature::CollectionSizes.title(),
-            collections.listed_collections.map(|count| format!("Collections found: {count}.")),
-        ),
+        (Feature::CollectionSizes.title(), collections.map(|count| format!("Collections found: {count}."))),
     ];
     for (subject, detail) in working {
         if let Some(detail) = detail.filter(|_| state.features_off.iter().all(|off| off.title != subject)) {

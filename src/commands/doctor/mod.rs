@@ -9,14 +9,14 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::console;
-use super::running::with_fleet;
+use super::running::{Monitor, with_fleet};
 use crate::config::{self, CommonFlags, Invalid, SinkFlags};
-use crate::hub::Hub;
 use crate::model::coverage::LogSource;
 use crate::model::problem::Problem;
 use crate::model::server::{Feature, Health, ServerState};
 use crate::model::text::printable;
 use crate::output::deliver::Sink;
+use crate::query::{Query, ServerFilter, Status};
 use examine::{Finding, Report, Verdict, examine};
 
 /// How long nothing must change for the picture to count as whole.
@@ -49,12 +49,16 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Err(Invalid(reason.to_owned()).into());
     }
     fleet.settings.interval = fleet.settings.interval.min(Duration::from_secs(1));
-    with_fleet(fleet, None, async |hub, _| {
-        settle(&hub).await;
-        let mut reports: Vec<_> =
-            hub.servers().iter().map(|server| examine(server, hub.settings.threshold_ms())).collect();
+    with_fleet(fleet, None, async |Monitor { query, wanted: _wanted, .. }| {
+        settle(&query).await;
+        let collections = query.collections(&ServerFilter::default(), None, 0)?;
+        let report = |status: &Status| {
+            let own = collections.iter().find(|view| view.server == status.state.name);
+            examine(status, own.and_then(|view| view.listed_collections), query.settings().threshold_ms())
+        };
+        let mut reports: Vec<_> = query.statuses().iter().map(report).collect();
         if args.test_alert {
-            reports.push(test_sinks(&hub, &sinks, &address).await);
+            reports.push(test_sinks(&query, &sinks, &address).await);
         }
         let text = if args.json { serde_json::to_string_pretty(&reports)? } else { render(&reports) };
         console::print(text + "\n").await?;
@@ -63,9 +67,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn test_sinks(hub: &Arc<Hub>, sinks: &[Sink], address: &str) -> Report {
+async fn test_sinks(query: &Arc<Query>, sinks: &[Sink], address: &str) -> Report {
     let test = async |sink: &Sink| {
-        let (verdict, outcome) = match sink.test(hub, address).await {
+        let (verdict, outcome) = match sink.test(query, address).await {
             Ok(()) => (Verdict::Ok, "accepted a test alert".to_owned()),
             Err(reason) => (Verdict::Failed, format!("did not take it: {reason}")),
         };
@@ -79,12 +83,12 @@ async fn test_sinks(hub: &Arc<Hub>, sinks: &[Sink], address: &str) -> Report {
     }
 }
 
-async fn settle(hub: &Hub) {
+async fn settle(query: &Query) {
     let started = Instant::now();
     let (mut picture, mut changed) = (Vec::new(), started);
     while started.elapsed() < LONGEST_WAIT && changed.elapsed() < SETTLED {
         sleep(Duration::from_millis(100)).await;
-        let states: Vec<_> = hub.servers().iter().map(|server| server.state()).collect();
+        let states: Vec<_> = query.statuses().into_iter().map(|status| status.state).collect();
         let is_open = states.is_empty() || states.iter().any(awaits_answer);
         let outline = |state: ServerState| (state.name, state.health, state.features_off);
         let latest: Vec<_> = states.into_iter().map(outline).collect();

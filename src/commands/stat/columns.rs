@@ -2,11 +2,11 @@
 
 use crate::analysis::status::Sample;
 use crate::analysis::status::catalog::{SERIES, Unit, series_index};
-use crate::hub::Status;
 use crate::model::Millis;
 use crate::model::server::Health;
 use crate::model::text::printable;
 use crate::model::words::{UNKNOWN, time_in};
+use crate::query::Status;
 
 const ROWS_BETWEEN_HEADERS: usize = 20;
 

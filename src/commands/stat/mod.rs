@@ -3,7 +3,6 @@
 mod columns;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
@@ -12,8 +11,8 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use super::console;
 use super::running::with_fleet;
 use crate::config::{CommonFlags, Fleet};
-use crate::hub::{Hub, OperationView, now};
 use crate::model::text::printable;
+use crate::query::{OperationView, Query};
 use columns::{Row, Table, clock};
 
 #[derive(clap::Args)]
@@ -34,24 +33,24 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     console::log("leafwatch", tracing::Level::WARN);
     let mut fleet = Fleet::resolve(args.common)?;
     fleet.options.skip_collections = true;
-    with_fleet(fleet, None, async |hub, _| {
-        print(&hub, args.json, args.count).await.map(|()| ExitCode::SUCCESS)
+    with_fleet(fleet, None, async |monitor| {
+        print(&monitor.query, args.json, args.count).await.map(|()| ExitCode::SUCCESS)
     })
 }
 
-async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Result<()> {
-    let mut operations = hub.live_operations();
+async fn print(query: &Query, as_json: bool, count: Option<u64>) -> anyhow::Result<()> {
+    let mut operations = query.live_operations();
     // A server that answers has its second sample within one and a half intervals.
-    _ = timeout(hub.settings.interval.mul_f64(1.7), all_have_rates(hub)).await;
-    let mut rounds = interval(hub.settings.interval);
+    _ = timeout(query.settings().interval.mul_f64(1.7), all_have_rates(query)).await;
+    let mut rounds = interval(query.settings().interval);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (mut table, mut printed, mut told) = (Table::default(), 0, Vec::new());
     while count.is_none_or(|count| printed < count) {
         tokio::select! {
             _ = rounds.tick() => {
-                let rows: Vec<_> = hub.servers().iter().map(|server| Row { status: server.status(), sample: server.latest() }).collect();
+                let rows: Vec<_> = query.statuses().into_iter().map(|status| Row { sample: status.latest.clone(), status }).collect();
                 tell_blind_spots(&rows, &mut told);
-                console::print(if as_json { json_lines(&rows) } else { table.render(&rows, now()) }).await?;
+                console::print(if as_json { json_lines(&rows) } else { table.render(&rows, query.now()) }).await?;
                 printed += 1;
             }
             operation = operations.recv() => match operation {
@@ -66,12 +65,11 @@ async fn print(hub: &Arc<Hub>, as_json: bool, count: Option<u64>) -> anyhow::Res
 }
 
 /// Returns a little after the last server's second sample, so that no later round races with a sample.
-async fn all_have_rates(hub: &Hub) {
-    let step = hub.settings.interval / 20;
+async fn all_have_rates(query: &Query) {
+    let step = query.settings().interval / 20;
     loop {
-        let servers = hub.servers();
-        let have_rates =
-            !servers.is_empty() && servers.iter().all(|server| server.status().samples_taken >= 2);
+        let servers = query.statuses();
+        let have_rates = !servers.is_empty() && servers.iter().all(|server| server.samples_taken >= 2);
         sleep(step).await;
         if have_rates {
             return;

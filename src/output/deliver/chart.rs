@@ -6,11 +6,11 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use crate::analysis::status::catalog::{SERIES, Unit, series_index};
-use crate::hub::{Hub, Server, now};
 use crate::model::Millis;
 use crate::model::alert::Alert;
 use crate::model::server::ServerName;
 use crate::output::chart::{Chart, Format, Line, MAX_LINES, Mark};
+use crate::query::Query;
 
 const BEFORE_MS: Millis = 5 * 60_000;
 const AFTER_MS: Millis = 60_000;
@@ -19,39 +19,34 @@ const POINTS: usize = 1000;
 /// Each takes megabytes while it is drawn.
 static DRAWING: Semaphore = Semaphore::const_new(1);
 
-pub async fn png(hub: &Arc<Hub>, alert: &Alert) -> anyhow::Result<Vec<u8>> {
+pub async fn png(query: &Arc<Query>, alert: &Alert) -> anyhow::Result<Vec<u8>> {
     let turn = DRAWING.acquire().await?;
-    let (hub, alert) = (hub.clone(), alert.clone());
+    let (query, alert) = (query.clone(), alert.clone());
     // The drawing goes on when its caller gives up, so it is the drawing that holds the turn.
     let draw = move || {
         let _turn = turn;
-        chart(&hub, &alert)?.render(Format::Png)
+        chart(&query, &alert)?.render(Format::Png)
     };
     tokio::task::spawn_blocking(draw).await?
 }
 
 /// One series is drawn for each member of the set, and several for the alert's own server.
-fn servers(hub: &Hub, alert: &Alert) -> Vec<ServerName> {
-    let set_of = |server: &Server| {
-        let state = server.state();
-        state.set.map(|set| (set, state.build.cluster_id))
-    };
-    let set = hub.server(&alert.server).and_then(|own| set_of(&own)).filter(|_| alert.series.len() == 1);
-    let is_peer = |peer: &Arc<Server>| set.is_some() && peer.name != alert.server && set_of(peer) == set;
-    let peers = hub.servers().into_iter().filter(is_peer).map(|peer| peer.name.clone());
-    [alert.server.clone()].into_iter().chain(peers).take(MAX_LINES).collect()
+fn servers(query: &Query, alert: &Alert) -> Vec<ServerName> {
+    let mut members = query.set_members(&alert.server);
+    members.truncate(if alert.series.len() == 1 { MAX_LINES } else { 1 });
+    members
 }
 
 type Points = BTreeMap<Millis, Option<f64>>;
 
-fn chart(hub: &Hub, alert: &Alert) -> anyhow::Result<Chart> {
+fn chart(query: &Query, alert: &Alert) -> anyhow::Result<Chart> {
     let series: Vec<_> = alert.series.iter().filter_map(|id| series_index(id)).collect();
     let from = alert.started - BEFORE_MS;
-    let to = alert.resolved.map_or(Millis::MAX, |time| time + AFTER_MS).min(now());
-    let servers = servers(hub, alert);
+    let to = alert.resolved.map_or(Millis::MAX, |time| time + AFTER_MS).min(query.now());
+    let servers = servers(query, alert);
     let mut lines: Vec<(String, Points)> = Vec::new();
     for server in &servers {
-        let columns = hub.history.series(server, &series, from, to, POINTS)?;
+        let columns = query.series(server, &series, (from, to), POINTS)?;
         for series in series.iter().map(|index| &SERIES[*index]) {
             let name = if servers.len() > 1 { server } else { series.title };
             let values = columns.values.get(series.id).into_iter().flatten().copied();

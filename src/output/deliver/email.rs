@@ -14,9 +14,10 @@ use url::Url;
 use super::chart;
 use super::failure::{Failure, Kind};
 use super::post::{TIMEOUT, is_loopback};
-use crate::hub::{Hub, now};
 use crate::model::alert::Alert;
 use crate::model::text::{html_escaped as safe, printable, shortened};
+use crate::query::Query;
+use crate::system::clock::now;
 
 /// Further alerts of one message link to their charts.
 const CHARTS: usize = 3;
@@ -87,11 +88,11 @@ impl Mail {
         alerts: &[&Alert],
         is_short: bool,
         owed: &[String],
-        hub: &Arc<Hub>,
+        query: &Arc<Query>,
     ) -> Result<(), Failure> {
         let mut charts = Vec::new();
         for alert in alerts.iter().take(if is_short { 0 } else { CHARTS }) {
-            let drawn = chart::png(hub, alert).await;
+            let drawn = chart::png(query, alert).await;
             charts.push(
                 drawn.inspect_err(|error| tracing::warn!("an e-mail goes without its chart: {error}")).ok(),
             );

@@ -28,10 +28,12 @@ pub use email::Mail;
 pub use sink::{Destination, Sink};
 
 use crate::analysis::alert::Rules;
-use crate::hub::{Hub, now};
-use crate::model::alert::{Alert, Delivery, Notice, Receipt, Undelivered};
+use crate::ingest::Ingest;
+use crate::model::alert::{Alert, Delivery, Notice, Receipt, Silence, Undelivered};
+use crate::query::Query;
 use crate::store::alerts::{self as tables, OutboxEntry, Save, Settled};
 use crate::store::{Connection, Store};
+use crate::system::clock::{moment, now};
 use worker::SinkWorker;
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -55,7 +57,8 @@ pub struct Settings {
 }
 
 pub struct Dispatcher {
-    hub: Arc<Hub>,
+    ingest: Arc<Ingest>,
+    query: Arc<Query>,
     store: Store,
     /// Held from a change in memory until its write, so that the store sees changes in their order.
     outbox: Mutex<Outbox>,
@@ -74,7 +77,8 @@ struct Outbox {
 impl Dispatcher {
     /// Takes up where the last run left off. `address` is the page's, with a last `/`.
     pub async fn start(
-        hub: Arc<Hub>,
+        ingest: Arc<Ingest>,
+        query: Arc<Query>,
         store: Store,
         settings: Settings,
         address: String,
@@ -88,7 +92,7 @@ impl Dispatcher {
                 loaded.with_context(|| format!("cannot read the alerts in {}", store.path().display()))?
             }
         };
-        hub.alerts().restore(memory, silences, address, crate::system::clock::moment());
+        ingest.restore_alerts(memory, silences, address, moment());
         let outbox = Outbox {
             workers: Vec::new(),
             last_position,
@@ -97,14 +101,14 @@ impl Dispatcher {
             unsaved: Settled::default(),
             store_error: None,
         };
-        let dispatcher = Arc::new(Self { hub, store, outbox: Mutex::new(outbox) });
+        let dispatcher = Arc::new(Self { ingest, query, store, outbox: Mutex::new(outbox) });
         dispatcher.configure(settings).await;
         Ok(dispatcher)
     }
 
     /// Replaces the rules and the sinks. A sink that keeps its name keeps its queue.
     pub async fn configure(self: &Arc<Self>, Settings { rules, sinks }: Settings) {
-        self.hub.alerts().set_rules(rules);
+        self.ingest.set_rules(rules);
         let mut outbox = self.outbox.lock().await;
         self.gather(&mut outbox);
         let mut old = std::mem::take(&mut outbox.workers);
@@ -145,18 +149,20 @@ impl Dispatcher {
     /// Applies the rules each second, and queues what they decide.
     pub async fn run(&self) -> Infallible {
         loop {
-            if timeout(ROUND, self.hub.alert_round_due()).await.is_ok() {
+            if timeout(ROUND, self.ingest.alerts_due()).await.is_ok() {
                 sleep(GATHER).await;
             }
             let mut outbox = self.outbox.lock().await;
-            let (round, alerts) = self.hub.alert_round();
+            let (round, alerts) = self.ingest.tick(moment());
             outbox.unsaved_alerts.extend(alerts);
             self.gather(&mut outbox);
             let patience = match (&outbox.store_error, &outbox.unsaved_alerts[..]) {
                 (Some(_), _) => SAVE_AGAIN,
                 _ if !outbox.unsaved.receipts.is_empty() => Duration::ZERO,
                 (None, []) => SAVE_EVERY,
-                (None, _) => SAVE_PAUSE_PER_ALERT * self.hub.alerts().open().count() as u32,
+                (None, _) => {
+                    SAVE_PAUSE_PER_ALERT * self.query.open_alert_counts().values().sum::<usize>() as u32
+                }
             };
             if round.has_learnt || !round.notices.is_empty() || outbox.saved.elapsed() >= patience {
                 self.post(&mut outbox, round.notices).await;
@@ -165,13 +171,18 @@ impl Dispatcher {
         }
     }
 
-    /// Stores the silences and the state of the alerts now.
-    pub async fn save(&self) {
+    /// Returns once it is stored. False if there are `limit` already.
+    pub async fn add_silence(&self, silence: Silence, limit: usize) -> bool {
+        let is_added = self.ingest.add_silence(silence, limit, moment());
         self.post(&mut *self.outbox.lock().await, Vec::new()).await;
+        is_added
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
+    /// Returns once that is stored. False if there is no such silence.
+    pub async fn end_silence(&self, id: &str) -> bool {
+        let is_ended = self.ingest.end_silence(id, moment());
+        self.post(&mut *self.outbox.lock().await, Vec::new()).await;
+        is_ended
     }
 
     async fn post(&self, outbox: &mut Outbox, notices: Vec<Notice>) {
@@ -184,10 +195,8 @@ impl Dispatcher {
                 fresh.push((worker.clone(), OutboxEntry::new(outbox.last_position, now(), notice.clone())));
             }
         }
-        let mut save = {
-            let alerts = self.hub.alerts();
-            Save { memory: alerts.memory(), silences: alerts.silences().to_vec(), ..Save::default() }
-        };
+        let (memory, silences) = self.ingest.alert_memory();
+        let mut save = Save { memory, silences, ..Save::default() };
         outbox.unsaved_alerts.drain(..outbox.unsaved_alerts.len().saturating_sub(MAX_UNSAVED_ALERTS));
         save.alerts.clone_from(&outbox.unsaved_alerts);
         save.settled.clone_from(&outbox.unsaved);
@@ -233,7 +242,7 @@ impl Dispatcher {
             unsaved.extend(more);
             unsaved.drain(..unsaved.len().saturating_sub(MAX_UNSAVED_CHANGES));
         }
-        settled.receipts.iter().for_each(|receipt| self.hub.alerts().note(receipt));
+        settled.receipts.iter().for_each(|receipt| self.ingest.note_receipt(receipt));
         add(&mut outbox.unsaved.gone, settled.gone);
         add(&mut outbox.unsaved.changed, settled.changed);
         add(&mut outbox.unsaved.receipts, settled.receipts);
@@ -254,6 +263,6 @@ impl Dispatcher {
 
     fn show(&self, outbox: &Outbox) {
         let sinks = outbox.workers.iter().map(|(worker, _)| worker.status()).collect();
-        self.hub.set_delivery(Delivery { sinks, store_error: outbox.store_error.clone() });
+        self.ingest.set_delivery(Delivery { sinks, store_error: outbox.store_error.clone() });
     }
 }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::failure::{Failure, Kind};
-use crate::hub::now;
 use crate::model::alert::{Notice, Receipt, Undelivered};
 use crate::store::alerts::{OutboxEntry, Settled};
+use crate::system::clock::now;
 
 /// Past this, the oldest are dropped.
 const MAX_QUEUED: usize = 10_000;

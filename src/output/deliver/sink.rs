@@ -13,8 +13,9 @@ use super::post::{self, Client};
 use super::queue::{Form, Message};
 use super::{Mail, alertmanager, chart, pagerduty, slack};
 use crate::analysis::alert::Servers;
-use crate::hub::{Hub, now};
 use crate::model::alert::{Alert, AlertState, Notice, Severity};
+use crate::query::Query;
+use crate::system::clock::now;
 
 pub enum Destination {
     Webhook {
@@ -102,7 +103,7 @@ impl Sink {
     }
 
     /// There is at least one notice.
-    pub(super) async fn send(&self, message: &Message, hub: &Arc<Hub>) -> Result<(), Failure> {
+    pub(super) async fn send(&self, message: &Message, query: &Arc<Query>) -> Result<(), Failure> {
         let (notices, is_short) = (&message.notices, message.form == Form::Short);
         let alerts: Vec<_> = notices.iter().map(|notice| &notice.alert).collect();
         let (url, token, body) = match &self.destination {
@@ -119,10 +120,10 @@ impl Sink {
             Destination::SlackBot { url, token, channel } => {
                 let bot = slack::Bot { client: self.client(url)?, url, token };
                 return bot
-                    .send(channel, slack::message(&alerts, is_short), chart::png(hub, alerts[0]))
+                    .send(channel, slack::message(&alerts, is_short), chart::png(query, alerts[0]))
                     .await;
             }
-            Destination::Email(mail) => return mail.send(&alerts, is_short, &message.owed, hub).await,
+            Destination::Email(mail) => return mail.send(&alerts, is_short, &message.owed, query).await,
         };
         let mut request = self.client(url)?.post(url.clone()).json(&body);
         if let Some(token) = token {
@@ -132,14 +133,14 @@ impl Sink {
     }
 
     /// Sends a made-up alert and then its resolution, whatever the routing. `address` is the page's.
-    pub async fn test(&self, hub: &Arc<Hub>, address: &str) -> Result<(), String> {
+    pub async fn test(&self, query: &Arc<Query>, address: &str) -> Result<(), String> {
         let (now, headline) = (now(), "a test alert from leafwatch doctor".to_owned());
         let mut alert = Alert {
             id: format!("test-{now}"),
             rule: "test".to_owned(),
             state: AlertState::Firing,
             severity: self.severity,
-            server: hub.servers().first().map_or_else(|| "leafwatch".into(), |server| server.name.clone()),
+            server: query.watched_names().first().cloned().unwrap_or_else(|| "leafwatch".into()),
             summary: headline.clone(),
             headline,
             lines: vec![format!("Nothing is wrong: this shows that the sink {} works.", self.name)],
@@ -150,7 +151,7 @@ impl Sink {
             ..Alert::default()
         };
         let send = async |alert: Alert| {
-            self.send(&Message::of(vec![Arc::new(Notice { alert, escalated: false })]), hub)
+            self.send(&Message::of(vec![Arc::new(Notice { alert, escalated: false })]), query)
                 .await
                 .map_err(|failure| failure.reason)
         };

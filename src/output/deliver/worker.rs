@@ -12,10 +12,10 @@ use super::failure::{Failure, Kind};
 use super::queue::{Message, Queue};
 use super::sink::Sink;
 use super::{Dispatcher, alertmanager};
-use crate::hub::now;
 use crate::model::Millis;
 use crate::model::alert::{AlertState, Notice, SinkStatus};
 use crate::store::alerts::{OutboxEntry, Settled};
+use crate::system::clock::now;
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
@@ -107,7 +107,7 @@ impl SinkWorker {
                 _ = timeout_at(aside_until.unwrap_or(resend_at), self.has_entries.notified()).await;
                 continue;
             };
-            let outcome = sink.send(&message, &dispatcher.hub).await;
+            let outcome = sink.send(&message, &dispatcher.query).await;
             match &outcome {
                 Ok(()) => {
                     aside_backoff = Backoff::default();
@@ -164,7 +164,7 @@ fn still_firing(sink: &Sink, dispatcher: &Dispatcher) -> Vec<Arc<Notice>> {
     if !sink.destination.forgets() {
         return Vec::new();
     }
-    let announced = dispatcher.hub.alerts().announced().into_iter();
+    let announced = dispatcher.query.announced_alerts().into_iter();
     let own = announced.filter(|alert| alert.state == AlertState::Firing && sink.takes(alert));
     own.map(|alert| Arc::new(Notice { alert, escalated: false })).collect()
 }

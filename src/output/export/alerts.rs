@@ -1,31 +1,24 @@
 //! The series on alerts, and on their delivery.
 
-use std::collections::BTreeMap;
-
 use super::encoder::Encoder;
-use crate::hub::Hub;
 use crate::model::Millis;
 use crate::model::alert::SinkStatus;
+use crate::query::Query;
 
 type Figure<'a> = &'a dyn Fn(&SinkStatus) -> f64;
 
-pub(super) fn add(encoder: &mut Encoder, hub: &Hub, now: Millis) {
-    let (mut counts, alerts) = (BTreeMap::<_, f64>::new(), hub.alerts());
-    for alert in alerts.open() {
-        let state = if alert.fired.is_some() { "firing" } else { "pending" };
-        *counts.entry((&alert.server, &alert.rule, alert.severity, state)).or_default() += 1.0;
-    }
+pub(super) fn add(encoder: &mut Encoder, query: &Query, now: Millis) {
     let mut rows = encoder.gauge("leafwatch_alerts", "Alerts that are pending or firing.");
-    for ((server, rule, severity, state), count) in counts {
+    for ((server, rule, severity, has_fired), count) in query.open_alert_counts() {
+        let state = if has_fired { "firing" } else { "pending" };
         rows.add(
-            &[("server", server), ("rule", rule), ("severity", severity.name()), ("state", state)],
-            count,
+            &[("server", &server), ("rule", &rule), ("severity", severity.name()), ("state", state)],
+            count as f64,
         );
     }
-    encoder.gauge("leafwatch_silences", "Silences in force.").add(&[], alerts.silences().len() as f64);
-    drop(alerts);
+    encoder.gauge("leafwatch_silences", "Silences in force.").add(&[], query.silences().len() as f64);
 
-    let delivery = hub.delivery();
+    let delivery = query.delivery();
     let help = "1 while alerts, silences and unsent messages are being stored.";
     encoder.gauge("leafwatch_alert_store_up", help).add(&[], f64::from(delivery.store_error.is_none()));
     let waited = |sink: &SinkStatus| sink.queued_since.map_or(0.0, |since| (now - since) as f64 / 1000.0);

@@ -2,9 +2,9 @@
 
 use super::encoder::Encoder;
 use crate::analysis::status::usage::{COUNTERS, Top};
-use crate::hub::Collections;
 use crate::model::Millis;
 use crate::model::collections::{DatabaseStats, Sizes};
+use crate::query::LargestSizes;
 
 type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
@@ -35,8 +35,8 @@ const COLLECTION_FAMILIES: [Family<Sizes>; 3] = [
     ("mongodb_collstats_storageStats_totalSize", "Bytes on disk, with indexes.", |sizes| Some(sizes.storage_bytes? + sizes.index_bytes?)),
 ];
 
-pub(super) fn add(encoder: &mut Encoder, measured: &Collections, limit: usize, now: Millis) {
-    let (databases, collections) = (measured.largest_databases(limit), measured.largest_collections(limit));
+pub(super) fn add(encoder: &mut Encoder, sizes: &LargestSizes, limit: usize, now: Millis) {
+    let LargestSizes { databases, collections, top } = sizes;
     for (name, help, value) in DATABASE_FAMILIES {
         let mut rows = encoder.gauge(name, help).with_topology();
         for database in databases.iter().filter(|database| database.shards.is_empty()) {
@@ -45,7 +45,7 @@ pub(super) fn add(encoder: &mut Encoder, measured: &Collections, limit: usize, n
     }
     for (name, help, value) in SHARD_FAMILIES {
         let mut rows = encoder.gauge(name, help);
-        for database in &databases {
+        for database in databases {
             database
                 .shards
                 .iter()
@@ -54,13 +54,13 @@ pub(super) fn add(encoder: &mut Encoder, measured: &Collections, limit: usize, n
     }
     for (name, help, value) in COLLECTION_FAMILIES {
         let mut rows = encoder.gauge(name, help).with_topology();
-        for collection in &collections {
+        for collection in collections {
             let [name, database] = namespace_labels(&collection.namespace);
             // Only a router's view of a collection has a shard.
             rows.add(&[name, database, ("shard", "")], value(&collection.sizes));
         }
     }
-    measured.top.iter().for_each(|top| add_top(encoder, top, limit));
+    top.iter().for_each(|top| add_top(encoder, top, limit));
     let oldest = databases
         .iter()
         .map(|database| database.measured)

@@ -6,10 +6,10 @@ use prometheus::TextEncoder;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
 use crate::analysis::status::catalog::Kind;
-use crate::hub::Status;
 use crate::model::replication::{ARBITER, PRIMARY, SECONDARY};
 use crate::model::server::{ClusterRole, Role};
 use crate::model::text::printable;
+use crate::query::Status;
 
 /// A longer label value is cut. MongoDB's namespaces have 255 bytes at most.
 const MAX_LABEL_BYTES: usize = 255;

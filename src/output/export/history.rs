@@ -1,7 +1,7 @@
 //! The `leafwatch_history_*` series, which belong to no server.
 
 use super::encoder::Encoder;
-use crate::store::history::{HistoryState, HistoryStatus};
+use crate::query::{HistoryState, HistoryStatus};
 
 pub(super) fn add(encoder: &mut Encoder, history: &HistoryStatus) {
     #[rustfmt::skip]

@@ -1,4 +1,4 @@
-//! Prometheus's view of the hub. A scrape reads what was last sampled, and sends the servers nothing.
+//! Prometheus's view. A scrape reads what was last sampled, and sends the servers nothing.
 
 mod alerts;
 mod collections;
@@ -9,10 +9,7 @@ mod replication;
 mod running;
 mod server;
 
-use std::sync::Arc;
-
-use crate::hub::{Hub, Server};
-use crate::model::Millis;
+use crate::query::{Error, Query, ServerMetrics};
 use encoder::Encoder;
 
 pub const CONTENT_TYPE: &str = prometheus::TEXT_FORMAT;
@@ -23,27 +20,24 @@ pub struct Options {
     pub collections: usize,
 }
 
-/// With `name_servers`, each series is labelled with its server.
-pub fn render(servers: &[Arc<Server>], name_servers: bool, options: Options, now: Millis) -> String {
-    let mut encoder = Encoder::default();
-    for server in servers {
-        let status = server.status();
-        encoder.turn_to(&status, name_servers);
+/// One server's series, or every server's, each labelled with its name.
+pub fn render(query: &Query, server: Option<&str>, options: Options) -> Result<String, Error> {
+    let (mut encoder, now) = (Encoder::default(), query.now());
+    for ServerMetrics { status, counters, sizes } in query.metrics(server, options.collections)? {
+        encoder.turn_to(&status, server.is_none());
         server::add(&mut encoder, &status);
-        own::add(&mut encoder, &status, &server.tally(), now);
+        own::add(&mut encoder, &status, &counters, now);
         if status.state.up {
             replication::add(&mut encoder, &status);
-            running::add(&mut encoder, &server.current_operations());
-            collections::add(&mut encoder, &server.collections(), options.collections, now);
+            running::add(&mut encoder, &status.current_operations());
+            collections::add(&mut encoder, &sizes, options.collections, now);
         }
     }
-    encoder.finish()
-}
-
-/// The series on the history, alerts and sinks, which belong to no one server's scrape.
-pub fn render_own(hub: &Hub, now: Millis) -> String {
-    let mut encoder = Encoder::default();
-    history::add(&mut encoder, &hub.history.status());
-    alerts::add(&mut encoder, hub, now);
-    encoder.finish()
+    // These belong to no one server's scrape.
+    let mut own = Encoder::default();
+    if server.is_none() {
+        history::add(&mut own, &query.history_status());
+        alerts::add(&mut own, query, now);
+    }
+    Ok(encoder.finish() + &own.finish())
 }

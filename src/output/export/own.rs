@@ -3,12 +3,10 @@
 use strum::VariantArray;
 
 use super::encoder::Encoder;
-use crate::hub::{DURATION_BOUNDS_MS, Status, Tally, Total, WAITS};
 use crate::model::Millis;
 use crate::model::coverage::LogSource;
 use crate::model::diagnosis::Cause;
-
-const TOP_SHAPES: usize = 20;
+use crate::query::{CounterValues, DURATION_BOUNDS_MS, Status, Total, WAITS};
 
 /// The end of a family's name, and its value.
 type TotalFamily = (&'static str, fn(&Total) -> f64);
@@ -22,11 +20,11 @@ fn seconds(millis: u64) -> f64 {
     millis as f64 / 1000.0
 }
 
-pub(super) fn add(encoder: &mut Encoder, status: &Status, tally: &Tally, now: Millis) {
-    add_slow_operations(encoder, tally);
+pub(super) fn add(encoder: &mut Encoder, status: &Status, counters: &CounterValues, now: Millis) {
+    add_slow_operations(encoder, counters);
     let log = &status.state.slow_log;
     #[rustfmt::skip]
-    let counters = [
+    let totals = [
         ("leafwatch_samples_total", "Polls of serverStatus that worked.", Some(status.samples_taken as f64)),
         ("leafwatch_samples_missed_total", "Intervals that have no sample.", Some(status.samples_missed as f64)),
         ("leafwatch_log_lines_missed_total", "Log lines of any kind that were gone before they were read.", Some(log.missed_lines as f64)),
@@ -42,16 +40,15 @@ pub(super) fn add(encoder: &mut Encoder, status: &Status, tally: &Tally, now: Mi
         ("leafwatch_unlogged_operations", "About how many slow operations of the last 15 minutes were not logged.", log.unlogged_operations.map(|count| count as f64)),
         ("leafwatch_clock_skew_seconds", "How far the server's clock is ahead of ours.", status.state.clock_skew_seconds.map(|skew| skew as f64)),
     ];
-    counters.into_iter().for_each(|(name, help, value)| encoder.counter(name, help).add(&[], value));
+    totals.into_iter().for_each(|(name, help, value)| encoder.counter(name, help).add(&[], value));
     gauges.into_iter().for_each(|(name, help, value)| encoder.gauge(name, help).add(&[], value));
 }
 
-fn add_slow_operations(encoder: &mut Encoder, tally: &Tally) {
-    let heaviest = tally.heaviest_shapes(TOP_SHAPES);
+fn add_slow_operations(encoder: &mut Encoder, counters: &CounterValues) {
     for (ending, value) in TOTALS {
         let mut rows =
             encoder.counter(&format!("leafwatch_slow_{ending}"), "Operations at or above the threshold.");
-        for (namespace, totals) in &tally.by_namespace {
+        for (namespace, totals) in &counters.by_namespace {
             totals.iter().for_each(|(operation, total)| {
                 rows.add(&[("namespace", namespace), ("operation", operation)], value(total))
             });
@@ -60,7 +57,7 @@ fn add_slow_operations(encoder: &mut Encoder, tally: &Tally) {
             &format!("leafwatch_shape_{ending}"),
             "Slow operations of the 20 shapes that took most time.",
         );
-        for (shape, total) in &heaviest {
+        for (shape, total) in &counters.heaviest_shapes {
             let id = shape.id.to_string();
             let labels = [
                 ("namespace", &*shape.namespace),
@@ -71,22 +68,25 @@ fn add_slow_operations(encoder: &mut Encoder, tally: &Tally) {
             rows.add(&labels, value(total));
         }
     }
-    let buckets = DURATION_BOUNDS_MS.iter().zip(tally.by_duration).scan(0, |up_to, (bound, count)| {
+    let buckets = DURATION_BOUNDS_MS.iter().zip(counters.by_duration).scan(0, |up_to, (bound, count)| {
         *up_to += count;
         Some((seconds(*bound), *up_to))
     });
     let (name, help) =
         ("leafwatch_slow_operation_duration_seconds", "How long applications' slow operations took.");
-    encoder.histogram(name, help, buckets, tally.total.count, seconds(tally.total.millis));
+    encoder.histogram(name, help, buckets, counters.total.count, seconds(counters.total.millis));
     let mut rows =
         encoder.counter("leafwatch_slow_operation_causes_total", "Applications' slow operations, by cause.");
     Cause::VARIANTS
         .iter()
-        .zip(tally.by_cause)
+        .zip(counters.by_cause)
         .for_each(|(cause, count)| rows.add(&[("cause", cause.name())], count as f64));
     let mut rows = encoder.counter(
         "leafwatch_slow_operation_wait_seconds_total",
         "What slow operations waited for. Waits overlap.",
     );
-    WAITS.iter().zip(tally.wait_seconds).for_each(|((wait, ..), waited)| rows.add(&[("wait", wait)], waited));
+    WAITS
+        .iter()
+        .zip(counters.wait_seconds)
+        .for_each(|((wait, ..), waited)| rows.add(&[("wait", wait)], waited));
 }

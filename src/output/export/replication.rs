@@ -1,9 +1,9 @@
 //! The series of a replica set and of a sharded cluster.
 
 use super::encoder::{Encoder, own_state};
-use crate::hub::Status;
 use crate::model::Millis;
 use crate::model::replication::{Member, Oplog, PRIMARY, ReplicaSet, Sharding};
+use crate::query::Status;
 
 type MemberFamily = (&'static str, &'static str, fn(&Member) -> Option<f64>);
 

@@ -3,8 +3,8 @@
 use super::encoder::Encoder;
 use crate::analysis::status::catalog::FAMILIES;
 use crate::analysis::status::{FieldValues, family_slots};
-use crate::hub::Status;
 use crate::model::server::{Role, ServerState};
+use crate::query::Status;
 
 pub(super) fn add(encoder: &mut Encoder, status: &Status) {
     let state = &status.state;

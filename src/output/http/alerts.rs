@@ -1,6 +1,5 @@
 //! `/api/v1/alerts`, `/api/v1/silences` and `/api/v1/delivery`.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,13 +17,12 @@ use super::error::ApiError;
 use super::extract::{Id, Parameters};
 use super::request::{limit_within, time_range};
 use super::{App, State};
-use crate::hub::{WINDOW_MS, now};
 use crate::model::Millis;
 use crate::model::alert::{Alert, Silence, SilenceRequest};
 use crate::model::shape::ShapeId;
 use crate::output::chart::Format;
-use crate::output::deliver;
-use crate::store::alerts::{past_alert, past_alerts};
+use crate::output::deliver::{self, Dispatcher};
+use crate::query::WINDOW_MS;
 
 const DEFAULT_PAST: usize = 200;
 const MAX_PAST: usize = 5000;
@@ -39,7 +37,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/api/v1/alerts/{id}/chart.png", get(chart))
         .route("/api/v1/silences", get(silences).post(silence))
         .route("/api/v1/silences/{id}", delete(end_silence))
-        .route("/api/v1/delivery", get(async |app: State| Json(app.hub.delivery())))
+        .route("/api/v1/delivery", get(async |app: State| Json(app.query.delivery())))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
 }
 
@@ -56,64 +54,31 @@ struct Moment {
     at: Option<Millis>,
 }
 
-fn unreadable(error: crate::store::Error) -> ApiError {
-    ApiError(StatusCode::SERVICE_UNAVAILABLE, format!("past alerts cannot be read: {error}"))
+fn dispatcher(app: &App) -> Result<&Dispatcher, ApiError> {
+    let read_only = || ApiError(StatusCode::FORBIDDEN, "this store is open for reading only".to_owned());
+    app.dispatcher.as_deref().ok_or_else(read_only)
 }
 
 /// The open alerts, then those that resolved in the range.
 async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl IntoResponse, ApiError> {
-    let (from, to) = time_range(range.from, range.to, WINDOW_MS)?;
+    let times = time_range(range.from, range.to, WINDOW_MS, app.query.now())?;
     let limit = limit_within(range.limit.unwrap_or(DEFAULT_PAST), MAX_PAST)?;
-    let server = range.server.clone();
-    let past = match app
-        .dispatcher
-        .store()
-        .read(move |db| past_alerts(db, server.as_deref(), from, to, limit))
-        .await
-    {
-        // What is wrong now must show even if the store is broken.
-        Err(_) if range.from.or(range.to).is_none() => Vec::new(),
-        past => past.map_err(unreadable)?,
-    };
-    // A server that has left the fleet still has its past alerts.
-    if past.is_empty() && range.server.as_deref().is_some_and(|name| app.hub.server(name).is_none()) {
-        return Err(ApiError::unknown_server());
-    }
-    app.build(Workload::Live, move |hub| {
-        let mut alerts = hub.alerts().all();
-        alerts.retain(|alert| {
-            alert.started <= to
-                && alert.resolved.is_none_or(|time| time >= from)
-                && range.server.as_deref().is_none_or(|server| *server == *alert.server)
-        });
-        let listed: HashSet<_> = alerts.iter().map(|alert| (alert.id.clone(), alert.started)).collect();
-        alerts.extend(past.into_iter().filter(|alert| !listed.contains(&(alert.id.clone(), alert.started))));
-        let open = alerts.partition_point(|alert| alert.resolved.is_none());
-        alerts[open..].sort_by_key(|alert| std::cmp::Reverse(alert.resolved));
-        alerts.truncate(open + limit);
-        Json(alerts).into_response()
-    })
-    .await
+    let alerts = app.query.alerts(range.server, times, limit, range.from.or(range.to).is_some()).await?;
+    app.build(Workload::Live, |_| Json(alerts).into_response()).await
 }
 
-/// An id stands for every time that its alert fired. `at` chooses the last that began by then.
 async fn find(app: State, Id(id): Id, Parameters(moment): Parameters<Moment>) -> Result<Alert, ApiError> {
-    let (at, live) = (moment.at.unwrap_or(Millis::MAX), app.hub.alerts().get(&id));
-    if let Some(alert) = live.clone().filter(|alert| alert.started <= at) {
-        return Ok(alert);
-    }
-    let past = app.dispatcher.store().read(move |db| past_alert(db, &id, at)).await.map_err(unreadable)?;
-    past.or(live).ok_or_else(|| ApiError::not_found("there is no such alert"))
+    app.query.alert(id, moment.at).await?.ok_or_else(|| ApiError::not_found("there is no such alert"))
 }
 
 async fn chart(app: State, id: Id, moment: Parameters<Moment>) -> Result<impl IntoResponse, ApiError> {
     let alert = find(app.clone(), id, moment).await?;
-    let png = deliver::png(&app.hub, &alert).await.map_err(|_| ApiError::internal())?;
+    let png = deliver::png(&app.query, &alert).await.map_err(|_| ApiError::internal())?;
     Ok(([(CONTENT_TYPE, Format::Png.media_type())], png))
 }
 
 async fn silences(app: State) -> Json<Vec<Silence>> {
-    Json(app.hub.alerts().silences().to_vec())
+    Json(app.query.silences())
 }
 
 /// A form on another site cannot send JSON's content type, which `Json` insists on.
@@ -121,6 +86,7 @@ async fn silence(
     app: State,
     request: Result<Json<SilenceRequest>, JsonRejection>,
 ) -> Result<impl IntoResponse, ApiError> {
+    let dispatcher = dispatcher(&app)?;
     let Json(SilenceRequest { alert_id, shape_id, server, duration, comment }) =
         request.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
     let duration = humantime::parse_duration(&duration).ok();
@@ -135,30 +101,25 @@ async fn silence(
     {
         return Err(ApiError::bad_request("`shape_id` must be a shape's 16 hexadecimal digits"));
     }
-    if let Some(name) = server.as_ref().filter(|name| app.hub.server(name).is_none())
-        && !app.hub.alerts().open().any(|alert| *alert.server == **name)
-    {
+    if server.as_deref().is_some_and(|name| !app.query.can_alert(name)) {
         return Err(ApiError::unknown_server());
     }
     if let Some(id) = &alert_id {
         find(app.clone(), Id(id.clone()), Parameters(Moment { at: None })).await?;
     }
-    let (id, created) = (format!("{:016x}", fastrand::u64(..)), now());
+    let (id, created) = (format!("{:016x}", fastrand::u64(..)), app.query.now());
     let until = created + duration.as_millis() as Millis;
     let silence = Silence { id, alert_id, shape_id, server, comment, created, until };
-    app.hub
-        .change_silences(|silences| (silences.len() < MAX_SILENCES).then(|| silences.push(silence.clone())))
-        .ok_or_else(|| {
-            ApiError(StatusCode::CONFLICT, format!("the limit of {MAX_SILENCES} silences is reached"))
-        })?;
-    app.dispatcher.save().await;
+    if !dispatcher.add_silence(silence.clone(), MAX_SILENCES).await {
+        return Err(ApiError(
+            StatusCode::CONFLICT,
+            format!("the limit of {MAX_SILENCES} silences is reached"),
+        ));
+    }
     Ok((StatusCode::CREATED, Json(silence)))
 }
 
 async fn end_silence(app: State, Id(id): Id) -> Result<StatusCode, ApiError> {
-    app.hub
-        .change_silences(|silences| silences.extract_if(.., |silence| silence.id == id).next())
-        .ok_or_else(|| ApiError::not_found("there is no such silence"))?;
-    app.dispatcher.save().await;
-    Ok(StatusCode::NO_CONTENT)
+    let is_ended = dispatcher(&app)?.end_silence(&id).await;
+    is_ended.then_some(StatusCode::NO_CONTENT).ok_or_else(|| ApiError::not_found("there is no such silence"))
 }

@@ -12,8 +12,8 @@ use super::error::ApiError;
 use super::extract::Parameters;
 use super::request::Request;
 use crate::analysis::status::catalog::SERIES;
-use crate::hub::{Hub, Selection, now};
 use crate::output::chart::{Chart, Format, Line, MAX_LINES, Mark};
+use crate::query::{Query, Selection};
 
 const MAX_MARKS: usize = 100;
 const WIDTHS: std::ops::RangeInclusive<u32> = 320..=2000;
@@ -44,18 +44,23 @@ pub(super) async fn svg(app: State, request: Parameters<Request>, style: Paramet
 }
 
 async fn picture(app: State, request: Request, style: Style, format: Format) -> Answer {
-    let draw = move |hub: &Hub| chart(hub, &request, style)?.render(format).map_err(|_| ApiError::internal());
+    let draw =
+        move |query: &Query| chart(query, &request, style)?.render(format).map_err(|_| ApiError::internal());
     Ok(([(CONTENT_TYPE, format.media_type())], app.build(Workload::History, draw).await??).into_response())
 }
 
-fn chart(hub: &Hub, request: &Request, style: Style) -> Result<Chart, ApiError> {
-    let (series, server, (from, to)) = (request.series()?, request.one_server(hub)?, request.range()?);
+fn chart(query: &Query, request: &Request, style: Style) -> Result<Chart, ApiError> {
+    let (series, server, (from, to)) = (request.series()?, request.one_server(query)?, request.range(query)?);
     let unit = SERIES[series[0]].unit;
     if series.len() > MAX_LINES || series.iter().any(|index| SERIES[*index].unit != unit) {
         return Err(ApiError::bad_request(format!("`names` must list up to {MAX_LINES} series of one unit")));
     }
-    let mut chart =
-        Chart::new(style.title.unwrap_or_else(|| server.to_string()), unit, from, to.min(now().max(from)));
+    let mut chart = Chart::new(
+        style.title.unwrap_or_else(|| server.to_string()),
+        unit,
+        from,
+        to.min(query.now().max(from)),
+    );
     (chart.width, chart.height) = (style.width.unwrap_or(chart.width), style.height.unwrap_or(chart.height));
     if !WIDTHS.contains(&chart.width) || !HEIGHTS.contains(&chart.height) {
         return Err(ApiError::bad_request("`width` must be from 320 to 2000, and `height` from 200 to 1200"));
@@ -66,7 +71,7 @@ fn chart(hub: &Hub, request: &Request, style: Style) -> Result<Chart, ApiError> 
             .map_err(|_| ApiError::bad_request("`tz` must be a zone such as Europe/Paris"))?;
     }
 
-    let mut columns = hub.history.series(&server, &series, from, to, chart.width as usize)?;
+    let mut columns = query.series(&server, &series, (from, to), chart.width as usize)?;
     for id in series.iter().map(|index| SERIES[*index].id) {
         let [values, min, max] = [&mut columns.values, &mut columns.min, &mut columns.max]
             .map(|part| part.remove(id).unwrap_or_default());
@@ -76,7 +81,7 @@ fn chart(hub: &Hub, request: &Request, style: Style) -> Result<Chart, ApiError> 
         }
     }
     chart.times = columns.t;
-    let events = hub.history.events(&Selection::of(&server, from, to), MAX_MARKS)?;
+    let events = query.events(&Selection::of(&server, from, to), MAX_MARKS)?;
     chart.marks = events.into_iter().map(|event| Mark { time: event.time, label: event.text }).collect();
     Ok(chart)
 }

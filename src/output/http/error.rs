@@ -4,6 +4,8 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
+use crate::query::Error;
+
 #[derive(Debug)]
 pub(super) struct ApiError(pub StatusCode, pub String);
 
@@ -29,9 +31,15 @@ impl ApiError {
     }
 }
 
-impl From<crate::store::Error> for ApiError {
-    fn from(error: crate::store::Error) -> Self {
-        Self(StatusCode::INTERNAL_SERVER_ERROR, format!("the history cannot be read: {error}"))
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::UnknownServer => Self::unknown_server(),
+            Error::NoServerMatches => Self::not_found(error.to_string()),
+            Error::Store(error) => {
+                Self(StatusCode::INTERNAL_SERVER_ERROR, format!("the history cannot be read: {error}"))
+            }
+        }
     }
 }
 

@@ -11,7 +11,6 @@ use super::State;
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::Parameters;
-use crate::hub::now;
 use crate::output::export;
 
 #[derive(Deserialize)]
@@ -20,22 +19,20 @@ pub(super) struct Scrape {
 }
 
 pub(super) async fn all(app: State) -> Result<impl IntoResponse, ApiError> {
-    let options = *app.export.read();
-    let text = app
-        .build(Workload::Scrape, move |hub| {
-            export::render(&hub.servers(), true, options, now()) + &export::render_own(hub, now())
-        })
-        .await?;
-    Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))
+    render(app, None).await
 }
 
 pub(super) async fn one(
     app: State,
     Parameters(scrape): Parameters<Scrape>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let (server, options) =
-        (app.hub.server(&scrape.target).ok_or_else(ApiError::unknown_server)?, *app.export.read());
-    let text = app.build(Workload::Scrape, move |_| export::render(&[server], false, options, now())).await?;
+    render(app, Some(scrape.target)).await
+}
+
+async fn render(app: State, server: Option<String>) -> Result<impl IntoResponse, ApiError> {
+    let options = *app.export.read();
+    let text =
+        app.build(Workload::Scrape, move |query| export::render(query, server.as_deref(), options)).await??;
     Ok(([(CONTENT_TYPE, export::CONTENT_TYPE)], text))
 }
 
@@ -49,5 +46,5 @@ pub(super) async fn targets(app: State, headers: HeaderMap) -> Json<Vec<Value>> 
         let labels = json!({ "__scheme__": gate.scheme(public), "__metrics_path__": path, "__param_target": name, "instance": name, "server": name });
         json!({ "targets": [host], "labels": labels })
     };
-    Json(app.hub.servers().iter().map(|server| target(&server.name)).collect())
+    Json(app.query.watched_names().iter().map(|name| target(name)).collect())
 }

@@ -7,7 +7,6 @@ mod chart;
 mod error;
 mod extract;
 mod guard;
-mod history;
 mod listener;
 mod login;
 mod login_form;
@@ -36,9 +35,9 @@ pub use listener::tls_acceptor;
 pub use login::Token;
 pub use public_url::PublicUrl;
 
-use crate::hub::Hub;
 use crate::output::deliver::Dispatcher;
 use crate::output::export;
+use crate::query::Query;
 use blocking_pool::{BlockingPool, Workload};
 use error::ApiError;
 use session::Ended;
@@ -46,8 +45,9 @@ use session::Ended;
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub struct App {
-    hub: Arc<Hub>,
-    dispatcher: Arc<Dispatcher>,
+    query: Arc<Query>,
+    /// None where nothing can be changed.
+    dispatcher: Option<Arc<Dispatcher>>,
     gate: RwLock<Arc<Gate>>,
     /// Tells open websockets of each logout, and of each new gate.
     ended: watch::Sender<Ended>,
@@ -59,9 +59,14 @@ pub struct App {
 type State = axum::extract::State<Arc<App>>;
 
 impl App {
-    pub fn new(hub: Arc<Hub>, dispatcher: Arc<Dispatcher>, gate: Gate, export: export::Options) -> Self {
+    pub fn new(
+        query: Arc<Query>,
+        dispatcher: Option<Arc<Dispatcher>>,
+        gate: Gate,
+        export: export::Options,
+    ) -> Self {
         Self {
-            hub,
+            query,
             dispatcher,
             gate: RwLock::new(Arc::new(gate)),
             ended: watch::Sender::default(),
@@ -86,10 +91,10 @@ impl App {
     async fn build<T: Send + 'static>(
         &self,
         workload: Workload,
-        work: impl FnOnce(&Hub) -> T + Send + 'static,
+        work: impl FnOnce(&Query) -> T + Send + 'static,
     ) -> Result<T, ApiError> {
-        let hub = self.hub.clone();
-        self.pool.run(workload, move || work(&hub)).await
+        let query = self.query.clone();
+        self.pool.run(workload, move || work(&query)).await
     }
 }
 
@@ -108,10 +113,10 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/series", get(api::series))
         .route("/api/v1/slow-operations", get(api::slow_operations))
         .route("/api/v1/shapes", get(api::shapes))
-        .route("/api/v1/shapes/{id}", get(history::shape))
-        .route("/api/v1/scatter", get(history::scatter))
-        .route("/api/v1/events", get(history::events))
-        .route("/api/v1/history", get(history::status))
+        .route("/api/v1/shapes/{id}", get(api::shape))
+        .route("/api/v1/scatter", get(api::scatter))
+        .route("/api/v1/events", get(api::events))
+        .route("/api/v1/history", get(api::history))
         .route("/chart.png", get(chart::png))
         .route("/chart.svg", get(chart::svg))
         .route("/api/v1/advice", get(api::advice))

@@ -1,15 +1,13 @@
 //! The parameters that the API's answers share: which servers, which times, and how much.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 
 use super::error::ApiError;
 use crate::analysis::status::catalog::{SERIES, series_index};
-use crate::hub::{Hub, Selection, Server, WINDOW_MS, now};
 use crate::model::Millis;
-use crate::model::server::{ServerName, ServerState};
+use crate::model::server::ServerName;
 use crate::model::shape::ShapeId;
+use crate::query::{Query, Selection, ServerFilter, WINDOW_MS};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 20_000;
@@ -20,6 +18,7 @@ pub(super) struct Request {
     server: Option<String>,
     set: Option<String>,
     cluster: Option<String>,
+    deployment: Option<String>,
     from: Option<Millis>,
     to: Option<Millis>,
     limit: Option<usize>,
@@ -32,9 +31,13 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn range(&self) -> Result<(Millis, Millis), ApiError> {
+    pub fn names_a_time(&self) -> bool {
+        self.at.or(self.from).or(self.to).is_some() || self.range.is_some()
+    }
+
+    pub fn range(&self, query: &Query) -> Result<(Millis, Millis), ApiError> {
         let length = self.range.as_deref().map_or(Ok(WINDOW_MS), length_of)?;
-        time_range(self.from, self.to, length)
+        time_range(self.from, self.to, length, query.now())
     }
 
     pub fn points(&self, default: usize) -> Result<usize, ApiError> {
@@ -58,56 +61,21 @@ impl Request {
         limit_within(self.limit.unwrap_or(DEFAULT_LIMIT), MAX_LIMIT)
     }
 
-    /// The servers that `server`, `set` and `cluster` select together. None of them selects all.
-    pub fn servers(&self, hub: &Hub) -> Result<Vec<Arc<Server>>, ApiError> {
-        let mut servers = match &self.server {
-            Some(name) => vec![hub.server(name).ok_or_else(ApiError::unknown_server)?],
-            None => hub.servers(),
-        };
-        if self.set.is_some() || self.cluster.is_some() {
-            servers.retain(|server| {
-                let ServerState { set, cluster, .. } = server.state();
-                self.fits(&set, &cluster)
-            });
-            if servers.is_empty() {
-                return Err(ApiError::not_found("no watched server is in that set or cluster"));
-            }
-        }
-        Ok(servers)
+    pub fn filter(&self) -> ServerFilter {
+        let [server, set, cluster, deployment] =
+            [&self.server, &self.set, &self.cluster, &self.deployment].map(Clone::clone);
+        ServerFilter { server, set, cluster, deployment }
     }
 
-    /// The same among all that have a past, whether they are still watched or not.
-    fn past_servers(&self, hub: &Hub) -> Result<Vec<ServerName>, ApiError> {
-        let mut known = hub.history.recorders();
-        known.retain(|recorder| self.server.as_deref().is_none_or(|name| *recorder.name == *name));
-        if known.is_empty() && self.server.is_some() {
-            return Err(ApiError::unknown_server());
-        }
-        if self.set.is_some() || self.cluster.is_some() {
-            known.retain(|recorder| match hub.server(&recorder.name).map(|server| server.state()) {
-                Some(state) if state.role.is_some() => self.fits(&state.set, &state.cluster),
-                _ => recorder.memo().run.is_some_and(|run| self.fits(&run.set, &run.cluster)),
-            });
-            if known.is_empty() {
-                return Err(ApiError::not_found("no server has been in that set or cluster"));
-            }
-        }
-        Ok(known.iter().map(|recorder| recorder.name.clone()).collect())
+    pub fn one_server(&self, query: &Query) -> Result<ServerName, ApiError> {
+        let (from, to) = self.range(query)?;
+        Ok(query.one_server(&self.filter(), from, to)?)
     }
 
-    fn fits(&self, set: &Option<String>, cluster: &Option<String>) -> bool {
-        (self.set.is_none() || self.set == *set) && (self.cluster.is_none() || self.cluster == *cluster)
-    }
-
-    /// The first that is watched, of those selected.
-    pub fn one_server(&self, hub: &Hub) -> Result<ServerName, ApiError> {
-        let first = self.past_servers(hub)?.into_iter().min_by_key(|name| hub.server(name).is_none());
-        first.ok_or_else(ApiError::unknown_server)
-    }
-
-    pub fn selection(&self, hub: &Hub) -> Result<Selection, ApiError> {
-        let ((from, to), servers) = (self.range()?, Some(self.past_servers(hub)?.into_iter().collect()));
-        Ok(Selection { servers, from, to, with_internal: self.internal.unwrap_or(true), shape: self.shape })
+    pub fn selection(&self, query: &Query) -> Result<Selection, ApiError> {
+        let (from, to) = self.range(query)?;
+        let selection = query.selection(&self.filter(), from, to)?;
+        Ok(Selection { with_internal: self.internal.unwrap_or(true), shape: self.shape, ..selection })
     }
 }
 
@@ -116,8 +84,9 @@ pub(super) fn time_range(
     from: Option<Millis>,
     to: Option<Millis>,
     length: Millis,
+    now: Millis,
 ) -> Result<(Millis, Millis), ApiError> {
-    let from = from.unwrap_or_else(|| to.unwrap_or_else(now).saturating_sub(length));
+    let from = from.unwrap_or_else(|| to.unwrap_or(now).saturating_sub(length));
     let to = to.unwrap_or(Millis::MAX);
     if from > to { Err(ApiError::bad_request("`from` is after `to`")) } else { Ok((from, to)) }
 }

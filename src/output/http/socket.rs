@@ -1,4 +1,4 @@
-//! `/ws`: a snapshot, then the hub's frames. A viewer that lags or stalls affects no other.
+//! `/ws`: a snapshot, then frames. A viewer that lags or stalls affects no other.
 
 use axum::Extension;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
@@ -10,7 +10,7 @@ use tokio::sync::broadcast::error::RecvError;
 use super::State;
 use super::error::ApiError;
 use super::session::Pass;
-use crate::hub::{FrameText, Hub};
+use crate::query::{FrameText, Query};
 
 pub(super) const MAX_VIEWERS: usize = 20_000;
 /// Viewers have nothing to say but pings and a close.
@@ -41,15 +41,15 @@ pub(super) async fn upgrade(
                     let farewell = CloseFrame { code: close_code::POLICY, reason: "log in again".into() };
                     _ = socket.send(Message::Close(Some(farewell))).await;
                 }
-                _ = feed(&mut socket, &app.hub) => {}
+                _ = feed(&mut socket, &app.query) => {}
             }
             drop(seat);
         }))
 }
 
-async fn feed(socket: &mut WebSocket, hub: &Hub) -> Option<()> {
+async fn feed(socket: &mut WebSocket, query: &Query) -> Option<()> {
     loop {
-        let (snapshot, mut frames) = hub.subscribe();
+        let (snapshot, mut frames) = query.subscribe();
         send(socket, snapshot).await?;
         loop {
             tokio::select! {

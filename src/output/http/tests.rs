@@ -3,17 +3,16 @@ use std::time::Duration;
 use futures_util::{FutureExt, StreamExt};
 
 use super::*;
-use crate::hub::Settings;
-use crate::store::Store;
+use crate::ingest::Ingest;
+use crate::model::settings::Settings;
+use crate::store::history::History;
 
 #[tokio::test]
 async fn nothing_live_waits_for_history() {
-    let folder = tempfile::tempdir().unwrap();
-    let (hub, store) =
-        (Hub::new(Settings::new(30, Duration::from_secs(1))), Store::open(folder.path()).unwrap());
-    let dispatcher = Dispatcher::start(hub.clone(), store, Default::default(), String::new()).await.unwrap();
+    let interval = Duration::from_secs(1);
+    let query = Query::live(Ingest::new(Settings::new(30, interval), History::in_memory(interval)).state());
     let gate = Gate { token: None, scrape_token: None, tls: None, public_url: None, on_loopback: true };
-    let app = Arc::new(App::new(hub, dispatcher, gate, export::Options { collections: 1 }));
+    let app = Arc::new(App::new(query, None, gate, export::Options { collections: 1 }));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(serve(listener, app.clone()));

@@ -11,11 +11,11 @@ const HEADING: &str = "// Generated from the Rust types by src/output/http/types
 
 /// What the API answers with. The types that these are made of follow by themselves.
 fn visit_answers(types: &mut Declarations) {
-    types.visit::<crate::hub::Frame>();
-    types.visit::<crate::hub::SeriesColumns>();
-    types.visit::<super::history::ShapeDetail>();
-    types.visit::<crate::store::history::HistoryStatus>();
-    types.visit::<crate::store::history::Scatter>();
+    types.visit::<crate::query::Frame>();
+    types.visit::<crate::query::SeriesColumns>();
+    types.visit::<crate::query::ShapeDetail>();
+    types.visit::<crate::query::HistoryView>();
+    types.visit::<crate::query::Scatter>();
     types.visit::<crate::model::event::Event>();
     types.visit::<crate::model::alert::SilenceRequest>();
     types.visit::<crate::model::collections::CollectionsView>();

@@ -8,6 +8,7 @@ use mongodb::Client;
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, ServerMonitoringMode, Tls};
 use tokio::sync::Mutex;
+use tokio::time::timeout;
 
 use super::target::{Access, Address};
 use super::{CONNECT_TIMEOUT, Channel, Error};
@@ -15,12 +16,15 @@ use super::{CONNECT_TIMEOUT, Channel, Error};
 /// Our own polls show whether the server is up, so the driver's monitor has little to add.
 const HEARTBEAT: Duration = Duration::from_secs(60);
 
-/// Two pooled connections and the monitor's make three. serverStatus shares the fast channel's,
-/// since these servers answer it under any lock.
+/// How long a command waits for the connection that is in use, before it takes another.
+const SHARING_PATIENCE: Duration = Duration::from_millis(50);
+
+/// Up to three pooled connections, one for each channel, and the monitor's.
 pub(super) struct Driver {
     client: Client,
-    fast: Mutex<()>,
-    slow: Mutex<()>,
+    turns: [Mutex<()>; 3],
+    /// Quick commands that follow each other use one connection, and wake no second thread of the server.
+    shared: Mutex<()>,
     /// After a failed connection the driver waits for its monitor before it says anything, so we do not ask it.
     broken: AtomicBool,
 }
@@ -35,7 +39,7 @@ impl Driver {
         options.tls = access.tls.clone().map(Tls::Enabled);
         options.compressors = access.compressors.clone();
         options.app_name = Some(access.application().to_owned());
-        options.max_pool_size = Some(2);
+        options.max_pool_size = Some(3);
         options.server_monitoring_mode = Some(ServerMonitoringMode::Poll);
         options.heartbeat_freq = Some(HEARTBEAT);
         options.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -44,8 +48,8 @@ impl Driver {
         options.retry_writes = Some(false);
         Ok(Self {
             client: Client::with_options(options)?,
-            fast: Mutex::default(),
-            slow: Mutex::default(),
+            turns: Default::default(),
+            shared: Mutex::default(),
             broken: AtomicBool::default(),
         })
     }
@@ -56,11 +60,9 @@ impl Driver {
         database: &str,
         command: RawDocumentBuf,
     ) -> Result<RawDocumentBuf, Error> {
-        let _turn = if channel == Channel::Blocking { &self.slow } else { &self.fast }.lock().await;
-        if channel == Channel::Blocking {
-            // It then follows a fast command on that one's connection, and wakes no second thread of the server.
-            drop(self.fast.lock().await);
-        }
+        let _turn = self.turns[channel as usize].lock().await;
+        let _shared =
+            timeout(SHARING_PATIENCE, self.shared.lock()).await.ok().filter(|_| channel != Channel::Blocking);
         if self.broken.load(Ordering::Relaxed) {
             return Err(Error::Network("the connection was lost".to_owned()));
         }

@@ -2,7 +2,10 @@
 
 mod blocks;
 mod decode;
+pub(super) mod feed;
+pub(super) mod file;
 pub mod follow;
+pub(super) mod pipe;
 
 pub use blocks::{Outcome, Split, read_log};
 pub use decode::decode;

@@ -7,34 +7,34 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
-use tracing::instrument::WithSubscriber;
-use tracing::subscriber::NoSubscriber;
 
+use super::job::{Job, News};
 use super::roster::{Assignment, MAX_SERVERS, Roster, Sighting};
-use super::watcher::{self, Job};
-use super::{Options, Seed, Wanted};
-use crate::hub::{Hub, Settings};
+use super::wanted::{Options, Seed, Wanted};
+use super::watcher;
+use crate::ingest::{Senders, StateChange};
 use crate::model::problem::Problem;
-use crate::model::server::Health;
+use crate::model::server::{Health, ServerName};
+use crate::model::settings::Settings;
+use crate::model::topology::Topology;
 use crate::source::client::{Access, Address, Target};
+use crate::source::log::pipe::Pipes;
+use crate::source::reporter::{Open, Reporter};
+use crate::system::clock::moment;
 
 const SRV_REFRESH: Duration = Duration::from_secs(60);
 const SRV_RETRY: Duration = Duration::from_secs(5);
-const SCOUT_INTERVAL: Duration = Duration::from_secs(15);
+/// For a server that is not ours to watch, and is only asked whom it knows.
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(15);
 const NEWS_QUEUE: usize = 256;
 
-/// Something learnt about the servers of one seed, by its number.
-pub(super) enum News {
-    Resolved(usize, Vec<Address>, Box<Access>),
-    Sighted(usize, Address, Sighting),
-}
-
 /// Watches until `stop`, and returns once every watcher has put back what it changed.
-pub async fn run(hub: Arc<Hub>, mut wanted: watch::Receiver<Wanted>, stop: CancellationToken) {
+pub async fn run(senders: Senders, mut wanted: watch::Receiver<Wanted>, stop: CancellationToken) {
     let (news, mut inbox) = mpsc::channel(NEWS_QUEUE);
     let mut fleet = Fleet {
-        scouts: None,
-        roster: Roster::default(),
+        roster: Roster::new(senders.topology.to_vec()),
+        sent_topology: senders.topology.to_vec(),
+        pipes: Arc::default(),
         seeds: HashMap::new(),
         seeds_so_far: 0,
         running: HashMap::new(),
@@ -42,7 +42,7 @@ pub async fn run(hub: Arc<Hub>, mut wanted: watch::Receiver<Wanted>, stop: Cance
         left_out: 0,
         tasks: TaskTracker::new(),
         options: Arc::default(),
-        hub,
+        senders,
         news,
     };
     wanted.mark_changed();
@@ -61,8 +61,14 @@ pub async fn run(hub: Arc<Hub>, mut wanted: watch::Receiver<Wanted>, stop: Cance
     tasks.wait().await;
 }
 
+/// Also gives whether the server has ever answered.
+fn open(senders: &Senders, name: ServerName) -> (Open, bool) {
+    let (sender, checkpoint) = senders.open(name.clone(), moment());
+    (Reporter::open(name, senders.settings().clone(), sender, checkpoint.log), checkpoint.has_answered)
+}
+
 /// While SRV records cannot be had, their name stands on the page as a server that is down.
-async fn resolve(seed: usize, target: Target, hub: Arc<Hub>, news: mpsc::Sender<News>) {
+async fn resolve(seed: usize, target: Target, senders: Senders, news: mpsc::Sender<News>) {
     let mut placeholder = None;
     let mut resolved_before = false;
     loop {
@@ -78,10 +84,9 @@ async fn resolve(seed: usize, target: Target, hub: Arc<Hub>, news: mpsc::Sender<
                 tracing::warn!("{}: keeping the last known hosts: {error}", target.name())
             }
             Err(error) => {
-                let listed = placeholder.get_or_insert_with(|| hub.add(target.name()));
-                listed
-                    .server
-                    .set_health(Health::Down, Some(Problem::new(format!("Cannot find its hosts: {error}"))));
+                let Open(reporter) = placeholder.get_or_insert_with(|| open(&senders, target.name()).0);
+                let problem = Problem::new(format!("Cannot find its hosts: {error}"));
+                reporter.send_state(StateChange::Health(Health::Down, Some(problem)));
             }
         }
         tokio::time::sleep(if resolved_before { SRV_REFRESH } else { SRV_RETRY }).await;
@@ -95,9 +100,9 @@ struct Planted {
 }
 
 struct Fleet {
-    hub: Arc<Hub>,
-    /// Holds the servers that are polled only for discovery. No output reads it.
-    scouts: Option<Arc<Hub>>,
+    senders: Senders,
+    sent_topology: Topology,
+    pipes: Arc<Pipes>,
     seeds: HashMap<usize, Planted>,
     seeds_so_far: usize,
     options: Arc<Options>,
@@ -127,7 +132,7 @@ impl Fleet {
             self.seeds_so_far += 1;
             let stop = CancellationToken::new();
             let resolving =
-                resolve(self.seeds_so_far, seed.target.clone(), self.hub.clone(), self.news.clone());
+                resolve(self.seeds_so_far, seed.target.clone(), self.senders.clone(), self.news.clone());
             self.tasks.spawn(stop.clone().run_until_cancelled_owned(resolving));
             self.seeds.insert(
                 self.seeds_so_far,
@@ -142,7 +147,7 @@ impl Fleet {
         match news {
             News::Resolved(_, hosts, access) => {
                 planted.access = *access;
-                self.roster.set_hosts(seed, hosts);
+                self.roster.set_hosts(seed, hosts, planted.seed.target.discovers());
             }
             News::Sighted(_, from, sighting) => {
                 if planted.seed.target.discovers() || matches!(sighting, Sighting::Identity(_)) {
@@ -152,17 +157,17 @@ impl Fleet {
         }
     }
 
-    fn scouts(&mut self) -> Arc<Hub> {
-        let new = || Hub::new(Settings::new(self.hub.settings.threshold_ms(), SCOUT_INTERVAL));
-        self.scouts.get_or_insert_with(new).clone()
-    }
-
     fn reconcile(&mut self) {
         let (plan, left_out) = self.roster.plan(self.options.split);
         if std::mem::replace(&mut self.left_out, left_out) < left_out {
             tracing::error!(
                 "{left_out} servers are not watched: the limit is {MAX_SERVERS}. Give each instance fewer URIs"
             );
+        }
+        let topology = self.roster.topology();
+        if topology != self.sent_topology {
+            self.senders.send_topology(&topology);
+            self.sent_topology = topology;
         }
         self.finished.retain(|_, finished| !finished.is_cancelled());
         // What is left in here afterwards is no longer wanted, and stops as it is dropped.
@@ -177,30 +182,31 @@ impl Fleet {
         let (stop, finished) = (CancellationToken::new(), CancellationToken::new());
         let predecessor = self.finished.insert(assignment.address.clone(), finished.clone());
         let watched = assignment.watched;
-        let hub = if watched { self.hub.clone() } else { self.scouts() };
+        let (name, senders) = (assignment.address.name(), self.senders.clone());
         let planted = &self.seeds[&assignment.seed];
         let job = Job {
-            hub,
+            pipes: self.pipes.clone(),
             access: planted.access.clone(),
             log_file: planted.seed.log_file.clone().filter(|_| watched && !assignment.discovered),
             options: self.options.clone(),
             news: self.news.clone(),
             assignment,
         };
-        let watching = watcher::watch(job, stop.clone());
-        let in_turn = async move {
+        let stopped = stop.clone();
+        self.tasks.spawn(async move {
             let _finished = finished.drop_guard();
             // It may still be putting slowms back.
             if let Some(predecessor) = predecessor {
                 predecessor.cancelled().await;
             }
-            watching.await;
-        };
-        if watched {
-            self.tasks.spawn(in_turn);
-        } else {
-            self.tasks.spawn(in_turn.with_subscriber(NoSubscriber::new()));
-        }
+            let (reporter, has_answered) = if watched {
+                open(&senders, name)
+            } else {
+                let settings = Settings::new(senders.settings().threshold_ms(), DISCOVERY_INTERVAL);
+                (Reporter::open(name, settings, Default::default(), Default::default()), false)
+            };
+            watcher::watch(job, &reporter.0, has_answered, stopped).await;
+        });
         stop.drop_guard()
     }
 }

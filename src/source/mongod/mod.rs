@@ -1,8 +1,10 @@
-//! Finds the servers, polls them and reads their logs, and puts what it learns in the hub.
+//! Finds the servers, polls them and reads their logs, and sends on what it learns.
 
 mod caution;
 mod collections;
 mod fleet;
+mod health;
+mod job;
 mod log;
 mod pace;
 mod profilers;
@@ -13,39 +15,9 @@ mod sampler;
 mod session;
 mod sharding;
 mod slowms;
+mod wanted;
 mod watcher;
-
-use std::path::PathBuf;
 
 pub use fleet::run;
 pub use roster::Split;
-
-use crate::source::client::Target;
-
-/// What to watch, and how. It can be replaced while running.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Wanted {
-    pub seeds: Vec<Seed>,
-    pub options: Options,
-}
-
-/// One URI that the user gave.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Seed {
-    pub target: Target,
-    /// The log of the one server that it names. `-` is standard input.
-    pub log_file: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Options {
-    /// Use getLog even where the server's file could be followed.
-    pub getlog_only: bool,
-    /// Lower slowms while running.
-    pub set_slowms: bool,
-    /// Where the old values of slowms are kept. None for the commands that change nothing.
-    pub data_dir: Option<PathBuf>,
-    pub all_fields: bool,
-    pub skip_collections: bool,
-    pub split: Option<Split>,
-}
+pub use wanted::{Options, Seed, Wanted};

@@ -54,7 +54,7 @@ impl Pace {
             Ok(value) => {
                 self.failing = None;
                 if !std::mem::replace(&mut self.known_on, true) {
-                    session.server.set_feature(self.feature, None);
+                    session.reporter.set_feature(self.feature, None);
                 }
                 return Some(value);
             }
@@ -63,7 +63,7 @@ impl Pace {
         let refused = !error.is_passing();
         if refused {
             self.known_on = false;
-            session.server.set_feature(self.feature, Some(refusal(session, &error)));
+            session.reporter.set_feature(self.feature, Some(refusal(session, &error)));
         }
         self.failing.take_if(|(was_refused, _)| *was_refused != refused);
         let start = || (refused, Backoff::new(if refused { AFTER_REFUSAL } else { AFTER_TROUBLE }));

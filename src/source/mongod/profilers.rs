@@ -18,7 +18,7 @@ pub(super) struct Profilers {
 impl Profilers {
     pub async fn read(session: &Session<'_>) -> Result<Self, Error> {
         let mut profilers = Self::default();
-        let threshold_ms = session.job.hub.settings.threshold_ms();
+        let threshold_ms = session.reporter.settings.threshold_ms();
         let options = session.slow("admin", rawdoc! { "getCmdLineOpts": 1 }).await?;
         let mut rate_limit = options.integer("parsed/operationProfiling/rateLimit");
         for database in session.database_names().await? {

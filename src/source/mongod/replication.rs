@@ -8,10 +8,11 @@ use super::collections::storage_stats;
 use super::pace::Pace;
 use super::session::Session;
 use crate::analysis::status::membership::member_settings;
+use crate::ingest::{Description, StateChange};
 use crate::model::replication::{MemberSettings, Oplog};
 use crate::model::reply::Reply;
-use crate::model::server::{Build, ClusterRole, Feature, ServerState};
-use crate::source::client::{Channel, Error, Find};
+use crate::model::server::{Build, ClusterRole, Feature};
+use crate::source::client::{Channel, Error, Find, wire_version};
 
 const OPLOG_INTERVAL: Duration = Duration::from_secs(30);
 const BUILD_INTERVAL: Duration = Duration::from_secs(300);
@@ -21,21 +22,21 @@ const NO_OPLOG_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) async fn read_oplog(session: &Session<'_>) {
     let mut pace = Pace::new(Feature::OplogWindow);
     loop {
-        if session.server.state().set.is_none() {
+        if session.reporter.description().set.is_none() {
             session.next_poll().await;
             continue;
         }
         let oplog = pace.note(session, oplog(session).await).flatten();
-        session.server.update(|status| status.oplog = oplog);
+        session.reporter.send_state(StateChange::Oplog(oplog));
         if let Some(settings) = settings(session).await {
-            session.server.update(|status| status.member_settings = settings.into());
+            session.reporter.send_state(StateChange::MemberSettings(settings));
         }
         pace.wait_for_poll(session, if oplog.is_some() { OPLOG_INTERVAL } else { NO_OPLOG_INTERVAL }).await;
     }
 }
 
 async fn settings(session: &Session<'_>) -> Option<Vec<MemberSettings>> {
-    if session.server.state().is_older_than(3, 0) {
+    if !session.is_at_least(wire_version::V3_0) {
         let find = Find { database: "local", collection: "system.replset", limit: 1, ..Find::default() };
         return Some(member_settings(session.connection.find(Channel::Blocking, find).await.ok()?.first()?));
     }
@@ -69,9 +70,9 @@ async fn oplog(session: &Session<'_>) -> Result<Option<Oplog>, Error> {
 
 /// These only label Prometheus series, so a refusal leaves a label empty and is not worth a warning.
 pub(super) async fn read_build(session: &Session<'_>) {
-    let place = |state: ServerState| (state.set, state.cluster_role);
+    let place = |state: Description| (state.set, state.cluster_role);
     loop {
-        let state = session.server.state();
+        let state = session.reporter.description();
         let info = session.slow("admin", rawdoc! { "buildInfo": 1 }).await.ok();
         let version =
             session.slow("admin", rawdoc! { "getParameter": 1, "featureCompatibilityVersion": 1 }).await.ok();
@@ -81,22 +82,22 @@ pub(super) async fn read_build(session: &Session<'_>) {
                 .or_else(|| reply.text("featureCompatibilityVersion"))
         });
         let build = Build {
-            cluster_id: cluster_id(session, &state).await.or_else(|| state.build.cluster_id.clone()),
+            cluster_id: cluster_id(session, &state).await,
             enterprise: info
                 .as_ref()
                 .map(|info| info.items("modules").any(|name| name.as_str() == Some("enterprise"))),
             percona: info.is_some_and(|info| info.at("psmdbVersion").is_some()),
             feature_compatibility: compatibility.map(str::to_owned),
         };
-        session.server.update(|status| status.state.build = build);
+        session.reporter.send_state(StateChange::Build(build));
         let (read_at, known_place) = (tokio::time::Instant::now(), place(state));
-        while read_at.elapsed() < BUILD_INTERVAL && place(session.server.state()) == known_place {
+        while read_at.elapsed() < BUILD_INTERVAL && place(session.reporter.description()) == known_place {
             session.next_poll().await;
         }
     }
 }
 
-async fn cluster_id(session: &Session<'_>, state: &ServerState) -> Option<String> {
+async fn cluster_id(session: &Session<'_>, state: &Description) -> Option<String> {
     let (reply, path) = match state.cluster_role {
         Some(ClusterRole::Shard) => {
             (session.slow("admin", rawdoc! { "shardingState": 1 }).await.ok()?, "clusterId")

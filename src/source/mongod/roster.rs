@@ -6,7 +6,8 @@ use std::str::FromStr;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::analysis::status::Process;
-use crate::model::server::ServerName;
+use crate::model::server::{Role, ServerName};
+use crate::model::topology::{ClusterView, Discovered, SetView, Topology};
 use crate::source::client::Address;
 
 pub const MAX_SERVERS: usize = 2000;
@@ -52,23 +53,8 @@ pub struct Identity {
     pub process: Process,
     /// The name under which others know it.
     pub advertised: Option<ServerName>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SetView {
-    pub set: String,
-    pub version: i64,
-    pub from_primary: bool,
-    /// Only replSetGetStatus lists hidden members.
-    pub has_hidden: bool,
-    pub members: Vec<Address>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ClusterView {
-    /// The config servers and each shard: its set, if it is one, and its hosts.
-    pub parts: Vec<(Option<String>, Vec<Address>)>,
-    pub routers: Vec<Address>,
+    pub role: Role,
+    pub set: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,21 +71,55 @@ pub struct Assignment {
 #[derive(Default)]
 struct Reach {
     hosts: Vec<Address>,
-    sets: BTreeMap<String, SetView>,
-    /// The sets of `hosts`, remembered while those are down.
-    own_sets: Vec<String>,
-    cluster: ClusterView,
+    known: Discovered,
+    /// What only an earlier run has seen: sets by name, and the cluster. Whatever a server says now wins over it.
+    unconfirmed_sets: HashSet<String>,
+    is_cluster_unconfirmed: bool,
 }
 
 impl Reach {
-    fn discovered(&self) -> impl Iterator<Item = &Address> {
-        let members = |set: &String| self.sets.get(set).map(|view| &view.members);
-        let parts = self
-            .cluster
+    fn discovered(&self) -> impl Iterator<Item = Address> {
+        let Discovered { own_sets, sets, cluster, .. } = &self.known;
+        let members = |set: &String| sets.get(set).map(|view| &view.members);
+        let parts = cluster
             .parts
             .iter()
             .flat_map(move |(set, hosts)| set.as_ref().and_then(members).unwrap_or(hosts));
-        self.own_sets.iter().filter_map(members).flatten().chain(parts).chain(&self.cluster.routers)
+        let names = own_sets.values().filter_map(members).flatten().chain(parts).chain(&cluster.routers);
+        names.filter_map(|name| Address::advertised(name))
+    }
+
+    /// A host of the URI may have become another server since the last run.
+    fn confirm(&mut self, host: &ServerName, identity: &Identity) {
+        let is_other = |set: &String| identity.set.as_ref() != Some(set) && identity.role != Role::Other;
+        if self
+            .known
+            .own_sets
+            .get(host)
+            .is_some_and(|set| self.unconfirmed_sets.contains(set) && is_other(set))
+        {
+            self.known.own_sets.remove(host);
+        }
+        if self.is_cluster_unconfirmed && identity.role != Role::Router {
+            self.known.cluster = ClusterView::default();
+        }
+    }
+
+    fn note_set(&mut self, from: &Address, view: SetView) {
+        let is_own_host = self.hosts.contains(from);
+        if is_own_host {
+            self.known.own_sets.insert(from.name(), view.set.clone());
+        }
+        let was_unconfirmed = self.unconfirmed_sets.remove(&view.set);
+        let is_better = |known: &SetView| {
+            // Another set of the same name has other members.
+            let is_related = is_own_host || view.members.iter().any(|member| known.members.contains(member));
+            let is_newer = view.from_primary || view.version >= known.version;
+            is_related && (was_unconfirmed && is_own_host || view.has_hidden >= known.has_hidden && is_newer)
+        };
+        if self.known.sets.get(&view.set).is_none_or(is_better) {
+            self.known.sets.insert(view.set.clone(), view);
+        }
     }
 }
 
@@ -107,45 +127,71 @@ impl Reach {
 pub struct Roster {
     /// By seed, in the order in which the seeds were given.
     reaches: BTreeMap<usize, Reach>,
-    identities: HashMap<ServerName, Identity>,
+    identities: HashMap<ServerName, Process>,
+    /// What the last run knew, until a seed takes it up.
+    remembered: Topology,
 }
 
 impl Roster {
-    pub fn set_hosts(&mut self, seed: usize, mut hosts: Vec<Address>) {
-        // DNS answers come in any order, and all instances must rank names alike.
-        hosts.sort_by_key(Address::name);
-        self.reaches.entry(seed).or_default().hosts = hosts;
+    pub fn new(remembered: Topology) -> Self {
+        Self { remembered, ..Self::default() }
     }
 
+    /// A seed that `discovers` starts from what was known of any of its hosts, so that all of them may be down.
+    pub fn set_hosts(&mut self, seed: usize, mut hosts: Vec<Address>, discovers: bool) {
+        // DNS answers come in any order, and all instances must rank names alike.
+        hosts.sort_by_key(Address::name);
+        let names: Vec<_> = hosts.iter().map(Address::name).collect();
+        let reach = self.reaches.entry(seed).or_insert_with(|| {
+            let is_own = |known: &mut Discovered| known.hosts.iter().any(|host| names.contains(host));
+            let known =
+                self.remembered.extract_if(.., is_own).next().filter(|_| discovers).unwrap_or_default();
+            let unconfirmed_sets = known.sets.keys().cloned().collect();
+            Reach { hosts: Vec::new(), known, unconfirmed_sets, is_cluster_unconfirmed: true }
+        });
+        (reach.hosts, reach.known.hosts) = (hosts, names);
+    }
+
+    /// A reload may bring the seed back with another login.
     pub fn forget(&mut self, seed: usize) {
-        self.reaches.remove(&seed);
+        self.remembered.extend(self.reaches.remove(&seed).map(|reach| reach.known));
     }
 
     pub fn note(&mut self, seed: usize, from: &Address, sighting: Sighting) {
-        let reach = self.reaches.entry(seed).or_default();
+        let (reach, name) = (self.reaches.entry(seed).or_default(), from.name());
         match sighting {
-            Sighting::Identity(identity) => _ = self.identities.insert(from.name(), identity),
-            Sighting::Cluster(cluster) => reach.cluster = cluster,
-            Sighting::Set(view) => {
-                if reach.hosts.contains(from) && !reach.own_sets.contains(&view.set) {
-                    reach.own_sets.push(view.set.clone());
+            Sighting::Identity(identity) => {
+                if reach.hosts.contains(from) {
+                    reach.confirm(&name, &identity);
                 }
-                let is_better = |known: &SetView| {
-                    view.has_hidden >= known.has_hidden
-                        && (view.from_primary || view.version >= known.version)
+                match identity.advertised.filter(|advertised| *advertised != name) {
+                    Some(advertised) => reach.known.aliases.insert(name.clone(), advertised),
+                    None => reach.known.aliases.remove(&name),
                 };
-                if reach.sets.get(&view.set).is_none_or(is_better) {
-                    reach.sets.insert(view.set.clone(), view);
-                }
+                self.identities.insert(name, identity.process);
             }
+            Sighting::Cluster(cluster) => {
+                (reach.known.cluster, reach.is_cluster_unconfirmed) = (cluster, false)
+            }
+            Sighting::Set(view) => reach.note_set(from, view),
         }
+    }
+
+    /// For the next run.
+    pub fn topology(&self) -> Topology {
+        let known = self.reaches.values().map(|reach| &reach.known).chain(self.remembered.iter().rev());
+        known
+            .filter(|known| !known.sets.is_empty() || !known.cluster.parts.is_empty())
+            .take(MAX_SERVERS)
+            .cloned()
+            .collect()
     }
 
     /// Names that the user gave come first, and win over advertised ones. Also gives how many did not fit.
     pub fn plan(&mut self, split: Option<Split>) -> (Vec<Assignment>, usize) {
         let reaches = || self.reaches.iter().map(|(seed, reach)| (*seed, reach));
-        let given =
-            reaches().flat_map(|(seed, reach)| reach.hosts.iter().map(move |host| (host, seed, false)));
+        let given = reaches()
+            .flat_map(|(seed, reach)| reach.hosts.iter().map(move |host| (host.clone(), seed, false)));
         let found =
             reaches().flat_map(|(seed, reach)| reach.discovered().map(move |host| (host, seed, true)));
         let mut names = HashSet::new();
@@ -157,18 +203,21 @@ impl Roster {
                 continue;
             }
             let mut watched = split.is_none_or(|split| split.owns(&name));
-            if let Some(Identity { process, advertised }) = self.identities.get(&name) {
-                // Its advertised name may not work from here, so that name is never tried.
-                names.extend(advertised.clone());
+            // Its advertised name may not work from here, so that name is never tried.
+            names.extend(self.reaches[&seed].known.aliases.get(&name).cloned());
+            if let Some(process) = self.identities.get(&name) {
                 let lookalikes = processes.entry((&process.host, process.pid)).or_default();
                 watched &= !lookalikes.iter().any(|other| other.is_same(process));
                 lookalikes.push(process);
             }
-            plan.push(Assignment { address: address.clone(), seed, discovered, watched });
+            plan.push(Assignment { address, seed, discovered, watched });
         }
         let left_out = plan.len().saturating_sub(MAX_SERVERS);
         plan.truncate(MAX_SERVERS);
         self.identities.retain(|name, _| names.contains(name));
+        self.reaches
+            .values_mut()
+            .for_each(|reach| reach.known.aliases.retain(|name, _| names.contains(name)));
         (plan, left_out)
     }
 }
@@ -187,13 +236,18 @@ mod tests {
             version,
             from_primary: false,
             has_hidden,
-            members: addresses(members),
+            members: members.iter().map(|name| name.to_string()).collect(),
         })
     }
 
     fn identity(advertised: Option<&str>) -> Sighting {
         let process = Process { host: Some("box".into()), pid: Some(7), started: Some(1000) };
-        Sighting::Identity(Identity { process, advertised: advertised.map(Into::into) })
+        Sighting::Identity(Identity {
+            process,
+            advertised: advertised.map(Into::into),
+            role: Role::Standalone,
+            set: None,
+        })
     }
 
     fn watched(roster: &mut Roster) -> Vec<String> {
@@ -208,7 +262,7 @@ mod tests {
 
     fn seeded(names: &[&str]) -> (Roster, Vec<Address>) {
         let mut roster = Roster::default();
-        roster.set_hosts(0, addresses(names));
+        roster.set_hosts(0, addresses(names), true);
         (roster, addresses(names))
     }
 
@@ -236,6 +290,30 @@ mod tests {
         assert_eq!(watched(&mut roster), ["a:1", "hidden:1"]);
         roster.note(0, &hosts[0], view(3, true, &["a:1"]));
         assert_eq!(watched(&mut roster), ["a:1"]);
+    }
+
+    #[test]
+    fn the_next_run_knows_the_set_until_its_host_says_otherwise() {
+        let (mut first, hosts) = seeded(&["localhost:1"]);
+        first.note(0, &hosts[0], identity(Some("a:1")));
+        first.note(0, &hosts[0], view(9, true, &["a:1", "b:1"]));
+        let restarted = |discovers| {
+            let mut roster =
+                Roster::new(serde_json::from_value(serde_json::json!(first.topology())).unwrap());
+            roster.set_hosts(0, hosts.clone(), discovers);
+            roster
+        };
+        assert_eq!(watched(&mut restarted(true)), ["localhost:1", "b:1"]);
+        assert_eq!(watched(&mut restarted(false)), ["localhost:1"]);
+
+        let mut now_standalone = restarted(true);
+        now_standalone.note(0, &hosts[0], identity(None));
+        assert_eq!(watched(&mut now_standalone), ["localhost:1"]);
+
+        let mut made_anew = restarted(true);
+        made_anew.note(0, &hosts[0], view(1, true, &["a:1", "c:1"]));
+        made_anew.note(0, &addresses(&["b:1"])[0], view(10, true, &["b:1", "d:1"]));
+        assert_eq!(watched(&mut made_anew), ["localhost:1", "c:1"]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use super::session::{ClientsAtWork, Session};
 use crate::analysis::running::{
     Dialect, LockTable, Reader, RunningSample, Tickets, aggregate_command, current_op_command, plain_command,
 };
+use crate::ingest::Observation;
 use crate::model::problem::Problem;
 use crate::model::server::Feature;
 use crate::model::shape::Tier;
@@ -31,9 +32,8 @@ const LOCK_TABLE_PAUSE: Duration = Duration::from_secs(10);
 pub(super) async fn run(session: &Session<'_>) {
     if session.is_router() && !session.is_at_least(V4_0) {
         let reason = "Before 4.0 a router lists only its shards' operations. They show on each shard.";
-        return session.server.set_feature(Feature::RunningOperations, Some(Problem::new(reason)));
+        return session.reporter.set_feature(Feature::RunningOperations, Some(Problem::new(reason)));
     }
-    let (hub, server) = (&session.job.hub, session.server);
     let _forget = Forget(session);
     let mut reader = Reader::new(dialect(session));
     let mut pace = Pace::new(Feature::RunningOperations);
@@ -48,7 +48,7 @@ pub(super) async fn run(session: &Session<'_>) {
             pace.note(session, fetch(session, at_work, &mut shorten_until).await)
         };
         let mut took = started.elapsed();
-        let mut listing = reply.map(|reply| reader.read(list_of(&reply), server.clock()));
+        let mut listing = reply.map(|reply| reader.read(list_of(&reply), session.reporter.clock()));
         if let Some(listing) = listing.as_mut().filter(|listing| listing.is_blocked_by_lock()) {
             let asked = Instant::now();
             find_holders(session, listing, &mut lock_table_due).await;
@@ -58,8 +58,7 @@ pub(super) async fn run(session: &Session<'_>) {
             let is_empty = listing.as_ref().is_some_and(|listing| listing.seen.is_empty());
             empty_until = if is_empty { started + LIST_IDLE_EVERY } else { started };
         }
-        hub.record_running(server, listing.as_ref());
-        drop(listing);
+        session.reporter.send(Observation::Running(listing));
         at_work = pace.wait_for_poll(session, took * REST).await;
     }
 }
@@ -69,7 +68,7 @@ struct Forget<'a>(&'a Session<'a>);
 
 impl Drop for Forget<'_> {
     fn drop(&mut self) {
-        self.0.job.hub.record_running(self.0.server, None);
+        self.0.reporter.send(Observation::Running(None));
     }
 }
 

@@ -7,25 +7,30 @@ use bson::{RawDocument, rawdoc};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::health::HealthReport;
 use super::pace::Pace;
-use super::roster::{Identity, SetView, Sighting};
+use super::roster::{Identity, Sighting};
 use super::session::Session;
 use crate::analysis::status::membership::{Membership, replica_set, split_hosts};
-use crate::analysis::status::{Discount, Reading, Sample, Supplied, native, status_command};
-use crate::hub::now;
+use crate::analysis::status::{Discount, Reading, Sample, native, status_command};
+use crate::ingest::{Description, Observation, Poll, StateChange};
+use crate::model::Moment;
 use crate::model::problem::Problem;
 use crate::model::replication::ReplicaSet;
 use crate::model::reply::Reply;
-use crate::model::server::{ClusterRole, Feature, Health, Role, ServerState};
-use crate::source::client::{Address, Channel, Error};
+use crate::model::server::{ClusterRole, Feature, Health, Role};
+use crate::model::topology::{SeedList, SetView};
+use crate::source::client::{Address, Channel, Error, wire_version};
+use crate::system::clock::moment;
 
 /// A serverStatus that takes longer makes us ask whether the server answers at all.
 const LATE: Duration = Duration::from_millis(1500);
 
 pub(super) struct Sampler<'a> {
     session: &'a Session<'a>,
-    last: Option<Reading>,
-    last_read: Instant,
+    health: &'a HealthReport<'a>,
+    /// With when it came, by the monotonic clock.
+    last: Option<(Reading, i64)>,
     discount: Discount,
     samples: Pace,
     replication: Pace,
@@ -33,16 +38,15 @@ pub(super) struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(session: &'a Session<'a>) -> Self {
+    pub fn new(session: &'a Session<'a>, health: &'a HealthReport<'a>) -> Self {
         let (samples, replication) = (Pace::new(Feature::Samples), Pace::new(Feature::Replication));
-        session.server.update(|status| {
-            (status.state.role, status.state.set) =
-                (Some(session.membership.role), session.membership.set.clone());
-        });
+        session
+            .reporter
+            .send_state(StateChange::Role(session.membership.role, session.membership.set.clone()));
         Self {
             session,
+            health,
             last: None,
-            last_read: Instant::now(),
             discount: Discount::default(),
             samples,
             replication,
@@ -52,9 +56,11 @@ impl<'a> Sampler<'a> {
 
     /// Polls until the server fails or restarts. A tick that is missed is skipped, never made up for.
     pub async fn run(&mut self) -> Result<(), Error> {
-        let period = self.session.job.hub.settings.interval;
+        self.poll().await?;
+        self.session.has_polled.send_replace(true);
+        let period = self.session.reporter.settings.interval;
         // Each server has its own phase, so a fleet's polls are spread over the period.
-        let phase = xxh3_64(self.session.server.name.as_bytes()) % 1000;
+        let phase = xxh3_64(self.session.reporter.name.as_bytes()) % 1000;
         let mut ticks = interval_at(Instant::now() + period.mul_f64(0.5 + phase as f64 / 1000.0), period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
@@ -70,49 +76,56 @@ impl<'a> Sampler<'a> {
     }
 
     /// False if the server has restarted since the last poll.
-    pub async fn poll(&mut self) -> Result<bool, Error> {
-        let session = self.session;
+    async fn poll(&mut self) -> Result<bool, Error> {
+        let (session, mut was_late) = (self.session, false);
         if !self.samples.is_due() {
             return self.poll_without_status().await;
         }
         let command = status_command(session.job.options.all_fields);
         let outcome = tokio::select! {
             outcome = session.connection.run(Channel::Status, "admin", command) => outcome,
-            error = watch_for_lock(session) => return Err(error),
+            error = report_delay(session, self.health, &mut was_late) => return Err(error),
         };
+        let time = moment();
+        if was_late {
+            // So that the next poll that is on time turns the feature on again.
+            self.samples = Pace::new(Feature::Samples);
+        }
         let reply = match outcome {
-            Err(Error::Timeout(_)) if session.server.health() == Health::Locked => return Ok(true),
+            Err(Error::Timeout(_)) if was_late => return Ok(true),
             Err(Error::Unauthorized) if session.membership.role == Role::Arbiter => {
                 self.samples.note(session, outcome);
                 return self.poll_without_status().await;
             }
             outcome => outcome?,
         };
-        self.samples.note(session, Ok(()));
+        if !was_late {
+            self.samples.note(session, Ok(()));
+        }
         let reading = Reading::read(&reply);
-        if self.last.as_ref().is_some_and(|last| reading.restarted_since(last)) {
+        if self.last.as_ref().is_some_and(|(last, _)| reading.restarted_since(last)) {
             return Ok(false);
         }
-        self.discount.apply(self.last.as_mut(), &reading, session.connection.traffic());
-        self.publish(&reply, &reading).await;
-        session.end_poll(self.last.as_ref().and_then(|last| reading.clients_at_work(last)));
-        self.last = Some(reading);
+        self.discount.apply(self.last.as_mut().map(|(last, _)| last), &reading, session.connection.traffic());
+        self.send(&reply, &reading, time, was_late).await;
+        session.end_poll(self.last.as_ref().and_then(|(last, _)| reading.clients_at_work(last)));
+        self.last = Some((reading, time.monotonic));
         Ok(true)
     }
 
     /// An arbiter with authentication tells a remote client only that it is there.
     async fn poll_without_status(&mut self) -> Result<bool, Error> {
-        self.session.fast(rawdoc! { "isMaster": 1 }).await?;
-        self.session.server.set_health(Health::Up, None);
-        self.session.server.add_sample(None, None);
-        self.session.end_poll(None);
+        let Self { session, .. } = *self;
+        session.fast(rawdoc! { "isMaster": 1 }).await?;
+        self.health.set(Health::Up, None);
+        session.reporter.send_state(StateChange::SeedList(own_seed_list(&session.membership)));
+        session.reporter.send(Observation::Sample(None));
+        session.end_poll(None);
         Ok(true)
     }
 
-    async fn publish(&mut self, reply: &RawDocument, reading: &Reading) {
+    async fn send(&mut self, reply: &RawDocument, reading: &Reading, time: Moment, was_late: bool) {
         let Self { session, .. } = *self;
-        let skew = reading.local_time.map(|theirs| theirs.saturating_sub(now()));
-        let our_elapsed = std::mem::replace(&mut self.last_read, Instant::now()).elapsed();
         let repl = reply.section("repl").filter(|_| !session.is_router());
         let membership = repl.map_or_else(|| session.membership.clone(), Membership::read);
         if session.process.set(reading.process.clone()).is_ok() {
@@ -121,43 +134,35 @@ impl<'a> Sampler<'a> {
                 if session.is_router() { &reading.process.host } else { &membership.advertised_name };
             let advertised =
                 advertised.as_deref().and_then(Address::advertised).map(|address| address.name());
-            session
-                .report(Sighting::Identity(Identity { process: reading.process.clone(), advertised }))
-                .await;
+            let (process, role, set) = (reading.process.clone(), membership.role, membership.set.clone());
+            session.report(Sighting::Identity(Identity { process, advertised, role, set })).await;
         }
-        let set = self.poll_set(&membership).await;
+        let replication = self.poll_set(&membership).await;
 
-        let mut supplied = Supplied {
-            our_elapsed_ms: Some(our_elapsed.as_secs_f64() * 1000.0),
-            lag_seconds: set.as_ref().and_then(|set| set.own_member()?.lag_seconds),
-            // The two are sampled apart, so the counts may be a little over an interval old.
-            active: session
-                .server
-                .state_counts(now() - 2 * session.job.hub.settings.interval.as_millis() as i64),
-            ..Supplied::default()
-        };
-        session.server.update(|status| {
-            describe(&mut status.state, reading, skew);
-            place(&mut status.state, reply, membership, session.connection.hello.flag("configsvr"));
-            supplied.oplog_window_seconds = status.oplog.map(|oplog| oplog.window_seconds());
-            status.fields = Some(reading.fields.clone());
-            status.all_fields = session.job.options.all_fields.then(|| Arc::new(native::flatten(reply)));
-            status.most_locked_database =
-                self.last.as_ref().and_then(|last| reading.most_locked_database(last)).map(str::to_owned);
-            status.replication = set;
-        });
-        session.server.set_health(Health::Up, None);
-
-        let histograms =
-            reading.latencies.as_ref().zip(self.last.as_ref().and_then(|last| last.latencies.as_ref()));
+        let mut description = session.reporter.description();
+        describe(&mut description, reading, time, was_late);
+        locate(&mut description, reply, membership, session.connection.hello.flag("configsvr"));
+        session.reporter.set_description(description.clone());
+        let (last, elapsed_ms) =
+            self.last.as_ref().map(|(last, read)| (last, (time.monotonic - read) as f64)).unzip();
+        let histograms = reading.latencies.as_ref().zip(last.and_then(|last| last.latencies.as_ref()));
         let slow =
-            histograms.map(|(now, before)| now.slow_since(before, session.job.hub.settings.threshold_ms()));
-        let sample = Sample::derive(reading, self.last.as_ref(), supplied);
-        let writes_scan = writes_scan(&sample);
-        session.server.add_sample(Some(sample), slow);
-        if writes_scan || slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
+            histograms.map(|(now, before)| now.slow_since(before, session.reporter.settings.threshold_ms()));
+        let sample = Sample::derive(reading, last, elapsed_ms);
+        if writes_scan(&sample) || slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
             session.log_due.notify_one();
         }
+        let poll = Poll {
+            description,
+            sample,
+            slow,
+            fields: Some(reading.fields.clone()),
+            all_fields: session.job.options.all_fields.then(|| Arc::new(native::flatten(reply))),
+            most_locked_database: last.and_then(|last| reading.most_locked_database(last)).map(str::to_owned),
+            replication,
+        };
+        self.health.note(Health::Up);
+        session.reporter.sender.send(time, Observation::Sample(Some(Box::new(poll))));
     }
 
     async fn poll_set(&mut self, membership: &Membership) -> Option<ReplicaSet> {
@@ -167,9 +172,9 @@ impl<'a> Sampler<'a> {
             let outcome = self.session.fast(rawdoc! { "replSetGetStatus": 1 }).await;
             set = self.replication.note(self.session, outcome).and_then(|reply| replica_set(&reply));
         }
-        let members: Vec<&str> = match &set {
-            Some(set) => set.members.iter().map(|member| member.name.as_str()).collect(),
-            None if self.replication.is_refused() => membership.members.iter().map(String::as_str).collect(),
+        let members = match &set {
+            Some(set) => set.members.iter().map(|member| member.name.clone()).collect(),
+            None if self.replication.is_refused() => membership.members.clone(),
             None => return None,
         };
         let view = SetView {
@@ -177,7 +182,7 @@ impl<'a> Sampler<'a> {
             version: membership.set_version,
             from_primary: membership.role == Role::Primary,
             has_hidden: set.is_some(),
-            members: members.into_iter().filter_map(Address::advertised).collect(),
+            members,
         };
         if self.reported_set.as_ref() != Some(&view) {
             self.reported_set = Some(view.clone());
@@ -195,41 +200,61 @@ fn writes_scan(sample: &Sample) -> bool {
     writes > 0.0 && rate("documents_scanned_per_second") >= READS_OF_A_SLOW_WRITE * writes
 }
 
-/// Runs beside a serverStatus. A server that answers isMaster meanwhile is locked, not down.
-async fn watch_for_lock(session: &Session<'_>) -> Error {
+/// Runs beside a serverStatus. A server that answers isMaster meanwhile is not down.
+async fn report_delay(session: &Session<'_>, health: &HealthReport<'_>, was_late: &mut bool) -> Error {
     loop {
         sleep(LATE).await;
         if let Err(error) = session.fast(rawdoc! { "isMaster": 1 }).await {
             return error;
         }
-        let reason = "It answers, but serverStatus is waiting behind a server-wide lock.";
-        session.server.set_health(Health::Locked, Some(Problem::new(reason)));
+        *was_late = true;
+        // From 4.4 serverStatus waits for no lock, so none can be blamed.
+        if session.is_at_least(wire_version::V4_4) {
+            let reason = "serverStatus takes over a second and a half, so there are fewer samples.";
+            health.set(Health::Up, None);
+            session.reporter.set_feature(Feature::Samples, Some(Problem::new(reason)));
+            session.reporter.send(Observation::Sample(None));
+        } else {
+            let reason = "It answers, but serverStatus is waiting behind a server-wide lock.";
+            health.set(Health::Locked, Some(Problem::new(reason)));
+        }
         session.log_due.notify_one();
         session.end_poll(None);
     }
 }
 
-fn describe(state: &mut ServerState, reading: &Reading, skew: Option<i64>) {
-    state.version.clone_from(&reading.version);
-    state.storage_engine.clone_from(&reading.storage_engine);
+fn describe(known: &mut Description, reading: &Reading, time: Moment, was_late: bool) {
+    known.version.clone_from(&reading.version);
+    known.storage_engine.clone_from(&reading.storage_engine);
     // Both wobble by a few milliseconds between replies, which is no news for a viewer.
     let moved =
         |old: Option<i64>, new: Option<i64>| old.zip(new).is_none_or(|(old, new)| old.abs_diff(new) > 1500);
-    if moved(state.started, reading.process.started) {
-        state.started = reading.process.started;
+    if moved(known.started, reading.process.started) {
+        known.started = reading.process.started;
     }
-    if moved(state.clock_skew_seconds.map(|seconds| seconds.saturating_mul(1000)), skew) {
-        state.clock_skew_seconds = skew.map(|millis| (millis as f64 / 1000.0).round() as i64);
+    let skew = reading.local_time.map(|theirs| theirs.saturating_sub(time.wall));
+    // A late reply may have read the server's clock at any time since it was asked for.
+    if !was_late && moved(known.clock_skew_seconds.map(|seconds| seconds.saturating_mul(1000)), skew) {
+        known.clock_skew_seconds = skew.map(|millis| (millis as f64 / 1000.0).round() as i64);
     }
 }
 
-fn place(state: &mut ServerState, reply: &RawDocument, membership: Membership, holds_config: bool) {
-    let config_servers = reply.text("sharding/configsvrConnectionString");
-    let cluster = config_servers.map(|address| split_hosts(address).0.unwrap_or(address).to_owned());
-    (state.cluster_role, state.cluster) = match membership.role {
+/// Its role, and the set and cluster that it is in.
+fn locate(known: &mut Description, reply: &RawDocument, membership: Membership, holds_config: bool) {
+    let config_servers = reply.text("sharding/configsvrConnectionString").map(|address| {
+        let (set, hosts) = split_hosts(address);
+        SeedList { name: set.unwrap_or(address).to_owned(), hosts: hosts.map(str::to_owned).collect() }
+    });
+    let cluster = config_servers.as_ref().map(|servers| servers.name.clone());
+    (known.cluster_role, known.cluster) = match membership.role {
         Role::Router => (Some(ClusterRole::Router), cluster),
         _ if holds_config => (Some(ClusterRole::Config), membership.set.clone()),
         _ => (cluster.as_ref().map(|_| ClusterRole::Shard), cluster),
     };
-    (state.role, state.set) = (Some(membership.role), membership.set);
+    known.seed_list = config_servers.filter(|_| !holds_config).or_else(|| own_seed_list(&membership));
+    (known.role, known.set) = (Some(membership.role), membership.set);
+}
+
+fn own_seed_list(membership: &Membership) -> Option<SeedList> {
+    Some(SeedList { name: membership.set.clone()?, hosts: membership.members.clone() })
 }

@@ -7,23 +7,22 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::caution;
-use super::fleet::News;
+use super::job::{Job, News};
 use super::roster::Sighting;
-use super::watcher::Job;
 use crate::analysis::status::Process;
 use crate::analysis::status::membership::Membership;
-use crate::analysis::status::usage::OwnCommands;
-use crate::hub::Server;
+use crate::analysis::status::usage::{OwnCommands, Top};
 use crate::model::reply::Reply;
 use crate::model::server::Role;
 use crate::source::client::{Channel, Connection, Error};
+use crate::source::reporter::Reporter;
 
 /// Operations and open transactions beside our own poll. None where serverStatus did not say.
 pub(super) type ClientsAtWork = Option<u64>;
 
 pub(super) struct Session<'a> {
     pub job: &'a Job,
-    pub server: &'a Arc<Server>,
+    pub reporter: &'a Arc<Reporter>,
     pub connection: &'a Connection,
     /// What the probe said.
     pub membership: Membership,
@@ -33,19 +32,25 @@ pub(super) struct Session<'a> {
     pub log_due: Notify,
     /// Our commands on each collection, until the next `top` takes them.
     pub own_commands: Mutex<OwnCommands>,
+    /// The last reply to `top`.
+    pub top: Mutex<Option<Arc<Top>>>,
+    /// Whether a serverStatus has come back, or been given up.
+    pub has_polled: watch::Sender<bool>,
     polls: watch::Sender<ClientsAtWork>,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(job: &'a Job, server: &'a Arc<Server>, connection: &'a Connection) -> Self {
+    pub fn new(job: &'a Job, reporter: &'a Arc<Reporter>, connection: &'a Connection) -> Self {
         Self {
             job,
-            server,
+            reporter,
             connection,
             membership: Membership::read(&connection.hello),
             process: OnceLock::new(),
             log_due: Notify::new(),
             own_commands: Mutex::default(),
+            top: Mutex::default(),
+            has_polled: watch::Sender::new(false),
             polls: watch::Sender::new(None),
         }
     }

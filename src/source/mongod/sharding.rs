@@ -5,14 +5,16 @@ use std::time::Duration;
 use bson::{DateTime, RawArrayBuf, RawDocumentBuf, rawbson, rawdoc};
 
 use super::pace::{Budget, Pace};
-use super::roster::{ClusterView, MAX_SERVERS, Sighting};
+use super::roster::{MAX_SERVERS, Sighting};
 use super::session::Session;
 use crate::analysis::status::membership::split_hosts;
+use crate::ingest::StateChange;
 use crate::model::Millis;
 use crate::model::replication::Sharding;
 use crate::model::reply::Reply;
 use crate::model::server::Feature;
-use crate::source::client::{Address, Channel, Error, Find, first_batch, wire_version};
+use crate::model::topology::ClusterView;
+use crate::source::client::{Channel, Error, Find, first_batch, wire_version};
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
 const FIGURES_INTERVAL: Duration = Duration::from_secs(60);
@@ -47,11 +49,11 @@ async fn cluster(session: &Session<'_>) -> Result<ClusterView, Error> {
         map.text("map/config").into_iter().chain(shards.iter().filter_map(|shard| shard.text("host")));
     let part = |address| {
         let (set, hosts) = split_hosts(address);
-        (set.map(str::to_owned), hosts.filter_map(Address::advertised).collect())
+        (set.map(str::to_owned), hosts.map(str::to_owned).collect())
     };
     Ok(ClusterView {
         parts: addresses.map(part).collect(),
-        routers: routers.iter().filter_map(|router| Address::advertised(router.text("_id")?)).collect(),
+        routers: routers.iter().filter_map(|router| router.text("_id")).map(str::to_owned).collect(),
     })
 }
 
@@ -66,7 +68,7 @@ async fn read_config(
 
 /// By the router's clock.
 fn before_now(session: &Session<'_>, span: Millis) -> DateTime {
-    DateTime::from_millis(session.server.clock().saturating_sub(span))
+    DateTime::from_millis(session.reporter.clock().saturating_sub(span))
 }
 
 async fn read_figures(session: &Session<'_>) {
@@ -77,7 +79,7 @@ async fn read_figures(session: &Session<'_>) {
     let mut budget = Budget::new();
     loop {
         let sharding = budget.spend(figures(session)).await;
-        session.server.update(|status| status.sharding = Some(sharding));
+        session.reporter.send_state(StateChange::Sharding(sharding));
         tokio::time::sleep(FIGURES_INTERVAL).await;
     }
 }

@@ -13,6 +13,7 @@ use super::pace::{Pace, grant};
 use super::profilers::Profilers;
 use super::session::Session;
 use crate::analysis::status::Process;
+use crate::ingest::StateChange;
 use crate::model::Millis;
 use crate::model::coverage::LogSettings;
 use crate::model::problem::Problem;
@@ -66,6 +67,8 @@ impl Slowms {
     }
 
     pub async fn run(&mut self, session: &Session<'_>) {
+        // A change is tied to one run of the server, which only serverStatus tells.
+        _ = session.has_polled.subscribe().wait_for(|has_polled| *has_polled).await.map(drop);
         let process = session.process.get();
         // A restart has already undone the change.
         let made_on = |change: &Change, process: &Process| Process {
@@ -83,7 +86,7 @@ impl Slowms {
         }
         if session.is_router() && !session.is_at_least(wire_version::V4_0) {
             let reason = "Before 4.0 a router has no slowms.";
-            return session.server.set_feature(Feature::Slowms, Some(Problem::new(reason)));
+            return session.reporter.set_feature(Feature::Slowms, Some(Problem::new(reason)));
         }
         let (mut pace, mut restore_at) = (Pace::new(Feature::Slowms), Instant::now());
         let (mut review_at, mut lowering) = (Instant::now(), Lowering::Off);
@@ -98,7 +101,7 @@ impl Slowms {
             };
             let Some(mut settings) = pace.note(session, outcome) else {
                 if pace.is_refused() {
-                    session.server.set_log_settings(None);
+                    session.reporter.send_state(StateChange::LogSettings(None));
                 }
                 pace.wait_for_poll(session, READ_INTERVAL).await;
                 continue;
@@ -131,22 +134,24 @@ impl Slowms {
                 if lowering != Lowering::Off {
                     match self.review(session, &mut settings.slowms, &mut lowering, profilers).await {
                         Ok(_) if lowering == Lowering::Off => {}
-                        Ok(problem) => session.server.set_feature(Feature::SetSlowms, problem),
+                        Ok(problem) => session.reporter.set_feature(Feature::SetSlowms, problem),
                         Err(error) if error.is_passing() => {
                             review_at = Instant::now() + REVIEW_INTERVAL.min(started.elapsed() * 20);
                             if error == Error::Deferred && self.change.is_none() {
-                                session.server.set_feature(Feature::SetSlowms, Some(Problem::new(DEFERRED)));
+                                session
+                                    .reporter
+                                    .set_feature(Feature::SetSlowms, Some(Problem::new(DEFERRED)));
                             }
                         }
                         Err(error) => {
-                            session.server.set_feature(Feature::SetSlowms, Some(refusal(session, &error)))
+                            session.reporter.set_feature(Feature::SetSlowms, Some(refusal(session, &error)))
                         }
                     }
                 }
             }
             // The log may have corrected a presumed value since.
             if !settings.is_likely || last.as_ref() != Some(&settings) {
-                session.server.set_log_settings(Some(settings.clone()));
+                session.reporter.send_state(StateChange::LogSettings(Some(settings.clone())));
             }
             last = Some(settings);
             pace.wait_for_poll(session, READ_INTERVAL).await;
@@ -155,11 +160,11 @@ impl Slowms {
 
     /// Undoes the change of a run that was killed, now that this one has no `--set-slowms`.
     async fn restore(&mut self, session: &Session<'_>, change: &Change) -> Result<i64, Error> {
-        let outcome = self.undo(change, session.connection, Channel::Blocking, &session.server.name).await;
+        let outcome = self.undo(change, session.connection, Channel::Blocking, &session.reporter.name).await;
         let left = format!("An earlier run with --set-slowms left slowms at {}", change.lowered_to);
         let problem = match &outcome {
             Ok(slowms) => {
-                tracing::info!("{}: {left}. It is {slowms} now.", printable(&session.server.name));
+                tracing::info!("{}: {left}. It is {slowms} now.", printable(&session.reporter.name));
                 None
             }
             Err(error) => Some(Problem {
@@ -167,7 +172,7 @@ impl Slowms {
                 fix: (!error.is_passing()).then(|| set_command(change)),
             }),
         };
-        session.server.set_feature(Feature::SetSlowms, problem);
+        session.reporter.set_feature(Feature::SetSlowms, problem);
         outcome
     }
 
@@ -178,7 +183,7 @@ impl Slowms {
         }
         self.forget();
         let reason = "Someone else has set slowms since, so it is left as they set it.";
-        session.server.set_feature(Feature::SetSlowms, Some(Problem::new(reason)));
+        session.reporter.set_feature(Feature::SetSlowms, Some(Problem::new(reason)));
         Lowering::Off
     }
 
@@ -192,14 +197,14 @@ impl Slowms {
         profilers: Result<Profilers, Error>,
     ) -> Result<Option<Problem>, Error> {
         let process = session.process.get();
-        let threshold = session.job.hub.settings.threshold_ms() as i64;
+        let threshold = session.reporter.settings.threshold_ms() as i64;
         if *slowms <= threshold && self.change.is_none() && *lowering == Lowering::On {
             return Ok(None);
         }
         if let Some(profiler) = profilers?.recording_by_slowms {
             if let Some(change) = self.change.clone() {
                 *slowms =
-                    self.undo(&change, session.connection, Channel::Blocking, &session.server.name).await?;
+                    self.undo(&change, session.connection, Channel::Blocking, &session.reporter.name).await?;
             }
             let reason = format!("{profiler}, and a lower slowms would make it record more.");
             return Ok((*slowms > threshold).then(|| Problem::new(reason)));
@@ -219,7 +224,7 @@ impl Slowms {
             pid: process.and_then(|process| process.pid),
             started: process.and_then(|process| process.started),
         };
-        if let Err(error) = self.remember(&change) {
+        if let Err(error) = self.remember(&change).await {
             return Ok(Some(Problem::new(format!("The old value cannot be saved first: {error}."))));
         }
         if let Err(error) =
@@ -228,13 +233,13 @@ impl Slowms {
             // With no answer, it may have been set all the same.
             if !matches!(error, Error::Network(_) | Error::Timeout(_)) {
                 match earlier {
-                    Some(earlier) => _ = self.remember(&earlier),
+                    Some(earlier) => _ = self.remember(&earlier).await,
                     None => self.forget(),
                 }
             }
             return Err(error);
         }
-        tracing::info!("{}: slowms lowered from {slowms} to {threshold}", printable(&session.server.name));
+        tracing::info!("{}: slowms lowered from {slowms} to {threshold}", printable(&session.reporter.name));
         *slowms = threshold;
         Ok(None)
     }
@@ -284,9 +289,11 @@ impl Slowms {
         Ok(slowms)
     }
 
-    fn remember(&mut self, change: &Change) -> std::io::Result<()> {
-        if let Some(file) = &self.file {
-            whole_file::replace(file, &serde_json::to_vec(change)?)?;
+    async fn remember(&mut self, change: &Change) -> std::io::Result<()> {
+        if let Some(file) = self.file.clone() {
+            // It waits for the disk, which the polling thread must not.
+            let content = serde_json::to_vec(change)?;
+            tokio::task::spawn_blocking(move || whole_file::replace(&file, &content)).await??;
         }
         self.change = Some(change.clone());
         Ok(())

@@ -2,78 +2,62 @@
 
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::fleet::News;
+use super::health::HealthReport;
+use super::job::Job;
 use super::log::LogWatch;
 use super::pace::Backoff;
-use super::roster::Assignment;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::slowms::Slowms;
-use super::{Options, collections, replication, running, sharding};
+use super::{collections, replication, running, sharding};
 use crate::analysis::status::Process;
-use crate::hub::{Hub, Server};
+use crate::ingest::Observation;
 use crate::model::problem::Problem;
 use crate::model::server::{Health, Role};
-use crate::source::client::{Access, Connection, Error};
+use crate::source::client::{Connection, Error};
+use crate::source::reporter::Reporter;
 
 const RECONNECT: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(4));
 /// Each failed login writes to the server's log, and may count towards locking an account.
 const LOG_IN_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
 
-pub(super) struct Job {
-    pub hub: Arc<Hub>,
-    pub assignment: Assignment,
-    pub access: Access,
-    pub log_file: Option<PathBuf>,
-    pub options: Arc<Options>,
-    pub news: mpsc::Sender<News>,
-}
-
-pub(super) async fn watch(job: Job, stop: CancellationToken) {
-    let listed = job.hub.add(job.assignment.address.name());
-    let server = &listed.server;
+/// `has_answered` is whether the server has ever done so, in an earlier run too.
+pub(super) async fn watch(job: Job, reporter: &Arc<Reporter>, has_answered: bool, stop: CancellationToken) {
+    let health = HealthReport::new(reporter);
     let mut watcher = Watcher {
-        log: LogWatch::new(&job, server),
-        slowms: Slowms::new(job.options.data_dir.as_deref(), &server.name),
+        log: LogWatch::new(&job, reporter),
+        slowms: Slowms::new(job.options.data_dir.as_deref(), &reporter.name),
         connection: None,
         process: None,
+        has_answered,
         job: &job,
-        server,
+        reporter,
+        health: &health,
     };
     tokio::select! {
         never = watcher.run() => match never {},
-        never = mark_gaps(server, job.hub.settings.interval) => match never {},
+        never = health.mark_gaps() => match never {},
         () = stop.cancelled() => {}
     }
-    watcher.slowms.put_back(watcher.connection.as_ref(), &server.name).await;
-}
-
-async fn mark_gaps(server: &Server, interval: Duration) -> Infallible {
-    loop {
-        server.trouble().await;
-        tokio::time::sleep(interval).await;
-        if server.health() != Health::Up {
-            server.add_sample(None, None);
-        }
-    }
+    watcher.slowms.put_back(watcher.connection.as_ref(), &reporter.name).await;
 }
 
 struct Watcher<'a> {
     job: &'a Job,
-    server: &'a Arc<Server>,
+    reporter: &'a Arc<Reporter>,
+    health: &'a HealthReport<'a>,
     log: LogWatch,
     slowms: Slowms,
     connection: Option<Connection>,
     /// The run of the server that was seen last.
     process: Option<Process>,
+    has_answered: bool,
 }
 
 impl Watcher<'_> {
@@ -84,20 +68,20 @@ impl Watcher<'_> {
             let unreadable = |_| Err(Error::Network("its reply could not be read".to_owned()));
             let outcome = AssertUnwindSafe(self.session()).catch_unwind().await.unwrap_or_else(unreadable);
             self.connection = None;
-            let was_up = self.server.health() == Health::Up;
+            let was_up = self.health.get() == Health::Up;
             if was_up {
                 (reconnect, log_in_again) = (Backoff::new(RECONNECT), Backoff::new(LOG_IN_AGAIN));
             }
             let mut backoff = &mut reconnect;
             if let Err(error) = outcome {
                 let (health, problem) = self.explain(&error);
-                self.server.set_health(health, Some(problem));
+                self.health.set(health, Some(problem));
                 if health == Health::Denied {
                     backoff = &mut log_in_again;
                 }
             }
             if was_up {
-                self.server.add_sample(None, None);
+                self.reporter.send(Observation::Sample(None));
             }
             backoff.wait().await;
         }
@@ -107,19 +91,20 @@ impl Watcher<'_> {
     async fn session(&mut self) -> Result<(), Error> {
         let connection =
             self.connection.insert(Connection::open(&self.job.assignment.address, &self.job.access).await?);
-        let session = Session::new(self.job, self.server, connection);
-        let mut sampler = Sampler::new(&session);
-        sampler.poll().await?;
-        let process = session.process.get().cloned();
-        let same_run =
-            self.process.as_ref().zip(process.as_ref()).is_some_and(|(before, now)| before.is_same(now));
-        self.process = process;
-
-        let (log, slowms, state) = (&mut self.log, &mut self.slowms, self.server.state());
+        self.has_answered = true;
+        let session = Session::new(self.job, self.reporter, connection);
+        let mut sampler = Sampler::new(&session, self.health);
+        let (log, slowms, last_process) = (&mut self.log, &mut self.slowms, &self.process);
         let watched = self.job.assignment.watched;
-        let holds_data = watched && state.role != Some(Role::Arbiter);
+        let holds_data = watched && session.membership.role != Role::Arbiter;
         let collectors = async {
-            // In this order, so that after a poll the fast channel is taken before the slow one.
+            // It comes when the first serverStatus has answered, or is late.
+            session.next_poll().await;
+            let same_run = last_process
+                .as_ref()
+                .zip(session.process.get())
+                .is_some_and(|(before, now)| before.is_same(now));
+            // In this order, so that after a poll the commands that cannot block go first.
             tokio::join!(
                 biased;
                 when(holds_data, running::run(&session)),
@@ -132,14 +117,16 @@ impl Watcher<'_> {
             );
             std::future::pending().await
         };
-        tokio::select! {
-            outcome = sampler.run() => outcome,
+        let outcome = tokio::select! {
+            biased;
             outcome = collectors => outcome,
-        }
+            outcome = sampler.run() => outcome,
+        };
+        self.process = session.process.get().cloned().or(self.process.take());
+        outcome
     }
 
     fn explain(&self, error: &Error) -> (Health, Problem) {
-        let never_answered = self.server.state().role.is_none();
         match error {
             Error::Login(reason) => {
                 let (user, database) =
@@ -156,7 +143,7 @@ impl Watcher<'_> {
                 )
             }
             Error::Unauthorized => (Health::Denied, super::pace::missing_role(&self.job.access)),
-            _ if self.job.assignment.discovered && never_answered => (
+            _ if self.job.assignment.discovered && !self.has_answered => (
                 Health::Unreachable,
                 Problem::new(format!(
                     "The cluster advertises this name, but it has not answered from here ({error}). If it only works \

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::block::{self, Block};
-use super::events::{self, Run};
+use super::metadata::{self, Revision, Subject};
 use super::{WINDOW_MS, now, running};
 use crate::analysis::status::Sample;
 use crate::model::Millis;
@@ -20,9 +20,8 @@ use crate::model::event::Event;
 use crate::model::index::HintId;
 use crate::model::operation::SlowOperation;
 use crate::model::position::{LogCursor, LogPosition};
-use crate::model::replication::ReplicaSet;
 use crate::model::running::CurrentOperations;
-use crate::model::server::{ServerName, ServerState};
+use crate::model::server::ServerName;
 use crate::model::shape::{Shape, ShapeId};
 use crate::system::clock::monotonic;
 
@@ -51,8 +50,7 @@ pub(super) type Shapes = HashMap<ShapeId, Arc<Shape>>;
 /// What is remembered about a server from one run of leafwatch to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Checkpoint {
-    pub run: Option<Run>,
+pub(super) struct Checkpoint {
     pub log: LogPosition,
     /// The indexes that its operations named in a hint, the latest last.
     pub hints: Vec<HintId>,
@@ -135,14 +133,13 @@ pub struct Recorder {
     pub name: ServerName,
     backlog: Arc<Backlog>,
     held: Mutex<Held>,
+    pub(super) metadata: metadata::Unsaved,
 }
 
 #[derive(Default)]
 struct Held {
     memo: Checkpoint,
     memo_changed: bool,
-    /// Whether the last poll worked.
-    in_touch: bool,
     /// Not yet in a block.
     loose: Vec<SlowOperation>,
     open: Slice,
@@ -154,19 +151,19 @@ struct Held {
 
 impl Recorder {
     pub(super) fn new(name: ServerName, backlog: Arc<Backlog>) -> Self {
-        Self { name, backlog, held: Mutex::default() }
+        Self { name, backlog, held: Mutex::default(), metadata: Default::default() }
     }
 
-    pub fn memo(&self) -> Checkpoint {
-        self.held.lock().memo.clone()
+    pub(super) fn hints(&self) -> Vec<HintId> {
+        self.held.lock().memo.hints.clone()
     }
 
     /// Where to go on reading the server's log.
-    pub fn log_position(&self) -> LogPosition {
+    pub fn log_position(&self, now: Millis) -> LogPosition {
         let mut position = self.held.lock().memo.log.clone();
         if !self.backlog.recovered.load(Relaxed) {
             // Any line from before now may be in the store that we cannot read.
-            position.newest.get_or_insert((now(), 0));
+            position.newest.get_or_insert((now, 0));
         }
         position
     }
@@ -190,33 +187,41 @@ impl Recorder {
         self.held.lock().add_hints(hints);
     }
 
-    /// Notes a restart, an upgrade or a change of role. `state` is None for a poll that failed.
-    pub fn observe(&self, time: Millis, state: Option<&ServerState>, set: Option<&ReplicaSet>) {
-        let held = &mut *self.held.lock();
-        if let Some(state) = state.filter(|state| state.clock_skew_seconds.is_some()) {
-            self.backlog.server_time.fetch_max(time.saturating_add(state.skew_ms()), Relaxed);
-        }
-        let was_in_touch = std::mem::replace(&mut held.in_touch, state.is_some());
-        let Some(run) = state.map(Run::of).filter(|run| held.memo.run.as_ref() != Some(run)) else { return };
-        if let Some(before) = &held.memo.run {
-            held.open.events.extend(events::between(&self.name, before, &run, was_in_touch, time, set));
-        }
-        (held.memo.run, held.memo_changed) = (Some(run), true);
+    pub fn add_events(&self, events: impl IntoIterator<Item = Event>) {
+        self.held.lock().open.events.extend(events);
     }
 
-    /// `place` is where the log stands after these operations. The two are saved together.
+    /// None says that it is gone.
+    pub fn add_metadata(
+        &self,
+        subject: Subject,
+        key: &str,
+        time: Millis,
+        revision: Revision,
+        value: Option<&impl Serialize>,
+    ) {
+        if self.backlog.has_store {
+            self.metadata.add(subject, key, time, revision, value);
+        }
+    }
+
+    /// Retention trusts our clock as far as a server's own agrees.
+    pub fn note_server_time(&self, time: Millis) {
+        self.backlog.server_time.fetch_max(time, Relaxed);
+    }
+
+    /// `position` is where the log stands after these operations. The two are saved together.
     pub fn add_operations<'a>(
         &self,
         operations: impl IntoIterator<Item = &'a SlowOperation>,
-        place: Option<LogCursor>,
+        position: Option<LogPosition>,
     ) {
+        let is_from_file =
+            position.as_ref().is_some_and(|position| matches!(position.place, LogCursor::File(_)));
         let held = &mut *self.held.lock();
         for operation in operations {
-            held.open.is_from_file |= self.backlog.has_store && matches!(place, Some(LogCursor::File(_)));
-            held.memo.log.pass(operation.time);
-            held.memo_changed = true;
+            held.open.is_from_file |= self.backlog.has_store && is_from_file;
             held.add_hints(operation.shape.query.hints.iter().copied());
-            held.open.events.extend(events::of_operation(&self.name, operation));
             if keep_fuller(&mut held.open.shapes, &operation.shape) {
                 held.open.bytes += SHAPE_BYTES + 4 * operation.shape.text.len();
             }
@@ -225,8 +230,8 @@ impl Recorder {
                 held.cut();
             }
         }
-        if let Some(place) = place.filter(|place| held.memo.log.place != *place) {
-            (held.memo.log.place, held.memo_changed) = (place, true);
+        if let Some(position) = position.filter(|position| held.memo.log != *position) {
+            (held.memo.log, held.memo_changed) = (position, true);
         }
         if held.open.bytes >= SLICE_BYTES {
             self.seal(held);
@@ -266,10 +271,9 @@ impl Recorder {
     pub(super) fn restore(&self, settled: Option<Checkpoint>, slices: Vec<Slice>) {
         let held = &mut *self.held.lock();
         let newest = slices.iter().rev().find_map(|slice| slice.memo.as_deref().cloned()).or(settled);
-        if let Some(Checkpoint { run, log, hints }) = newest {
+        if let Some(Checkpoint { log, hints }) = newest {
             let since = std::mem::replace(&mut held.memo.hints, hints);
             held.add_hints(since.into_iter());
-            held.memo.run = held.memo.run.take().or(run);
             if held.memo.log == LogPosition::default() {
                 held.memo.log = log;
             }
@@ -328,7 +332,8 @@ impl Recorder {
         held.cut();
         held.loose = Vec::new();
         held.open.memo = std::mem::take(&mut held.memo_changed).then(|| Box::new(held.memo.clone()));
-        if !held.open.samples.is_empty() || held.open.bytes > 0 || held.open.memo.is_some() {
+        let Slice { samples, events, bytes, memo, .. } = &held.open;
+        if !samples.is_empty() || !events.is_empty() || *bytes > 0 || memo.is_some() {
             let slice =
                 Slice { number: self.backlog.next_number(), sealed: now, ..std::mem::take(&mut held.open) };
             self.count(held, slice.bytes);

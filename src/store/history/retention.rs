@@ -13,7 +13,7 @@ use super::chunk::EXACT;
 use super::space::{ROW_BYTES, Space};
 use super::sums::WIDTHS;
 use super::time::{DAY, HOUR, MINUTE, SECOND, ceil, floor};
-use super::{History, now, retention_clock};
+use super::{History, metadata, now, retention_clock};
 use crate::model::Millis;
 use crate::store::{Error, Store};
 
@@ -41,6 +41,7 @@ pub enum Kind {
     Shapes,
     RunningOperations,
     Events,
+    Metadata,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +62,7 @@ impl Default for Retention {
             (Kind::Shapes, 366 * DAY),
             (Kind::RunningOperations, 7 * DAY),
             (Kind::Events, 366 * DAY),
+            (Kind::Metadata, 366 * DAY),
         ];
         Self { keep: keep.into(), max_bytes: 2_000_000_000, min_free_bytes: None }
     }
@@ -114,6 +116,14 @@ impl Kind {
                 vec![rows("running", "true".into(), "last", "last + 1", "length(data)")]
             }
             Self::Events => vec![rows("events", "true".into(), "time", "time + 1", "octet_length(data)")],
+            // The version in force has no end, and stays.
+            Self::Metadata => vec![rows(
+                "metadata",
+                "until NOT NULL".into(),
+                "until",
+                "until + 1",
+                "coalesce(length(data), 0)",
+            )],
         }
     }
 }
@@ -157,6 +167,7 @@ impl History {
         for (kind, keep) in &self.retention.keep {
             delete(store, *kind, now.saturating_sub(*keep)).await?;
         }
+        store.write(move |db| metadata::thin_sizes(db, now)).await?;
         store.write(delete_unused).await
     }
 
@@ -265,16 +276,22 @@ fn pull_back_horizon(db: &Connection, kind: Kind, now: Millis) -> Result<()> {
     db.execute(&update, (kind.name(), now)).map(drop)
 }
 
-/// Shapes and servers that nothing refers to any more.
+/// Shapes and servers that nothing refers to any more. A new server has metadata while its samples are in the journal.
 fn delete_unused(db: &Connection) -> Result<()> {
     db.execute_batch(
         "DELETE FROM shapes WHERE needed_until <= (
              SELECT iif(count(*) = 2, min(time), NULL) FROM horizons WHERE kind IN ('operations', 'shapes')
-         );
-         DELETE FROM servers WHERE NOT EXISTS (SELECT 1 FROM samples WHERE server = servers.id)
+         )",
+    )?;
+    let mut servers = db.prepare(
+        "DELETE FROM servers WHERE NOT EXISTS (SELECT 1 FROM samples WHERE server = servers.id)
+             AND NOT (settled = 0 AND EXISTS (SELECT 1 FROM journal))
              AND NOT EXISTS (SELECT 1 FROM operations WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM shape_stats WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM running WHERE server = servers.id)
-             AND NOT EXISTS (SELECT 1 FROM events WHERE server = servers.id)",
-    )
+             AND NOT EXISTS (SELECT 1 FROM events WHERE server = servers.id)
+         RETURNING id",
+    )?;
+    let gone = servers.query_map([], |row| row.get(0))?.collect::<Result<Vec<i64>>>()?;
+    gone.iter().try_for_each(|server| db.execute("DELETE FROM metadata WHERE server = ?", [server]).map(drop))
 }

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use rusqlite::{Connection, Result};
 use tokio::time::{MissedTickBehavior, interval};
 
+use super::metadata::Batch;
 use super::recorder::{MODEST_BYTES, Recorder, SETTLE_AFTER, SETTLE_BYTES, Slice};
 use super::space::{SHAPE_ROWS_BYTES, Space};
 use super::{History, events, journal, now, one_offs, operations, running, series};
@@ -72,9 +73,18 @@ impl History {
             }
             let space = Space::measure(db, &path, &history.retention)?;
             history.note_space(space);
-            if space.has_room() { history.write(db, settle, &space).map(Some) } else { Ok(None) }
+            if !space.has_room() {
+                return Ok(None);
+            }
+            Ok(Some((
+                history.write(db, settle, &space)?,
+                history.write_metadata(db)?,
+                history.documents.write(db)?,
+            )))
         });
-        let Some((journaled, settled)) = saving.await? else { return Ok(()) };
+        let Some(((journaled, settled), metadata, documents)) = saving.await? else { return Ok(()) };
+        metadata.iter().for_each(|(recorder, batch)| recorder.metadata.forget(batch));
+        self.documents.forget(&documents);
         journaled.iter().for_each(|slice| slice.journaled.store(true, Relaxed));
         for (recorder, slices) in settled {
             slices.last().into_iter().for_each(|last| recorder.forget_up_to(last.number));
@@ -82,6 +92,12 @@ impl History {
         *self.backlog.last_save.lock() = Instant::now();
         self.backlog.saved.store(now(), Relaxed);
         Ok(())
+    }
+
+    fn write_metadata(&self, db: &Connection) -> Result<Vec<(Arc<Recorder>, Batch)>> {
+        let unsaved =
+            self.recorders().into_iter().filter_map(|recorder| Some((recorder.metadata.batch()?, recorder)));
+        unsaved.map(|(batch, recorder)| batch.write(db, &recorder.name).map(|()| (recorder, batch))).collect()
     }
 
     /// Gives the slices that it put in the journal, and the servers that it settled.

@@ -1,7 +1,7 @@
 //! Samples in tiers: each one as it was taken, and the least, mean and most of longer and longer steps.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rusqlite::{Connection, Result, Row, params};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use super::time::{self, DAY, HOUR, MINUTE, floor};
 use super::view::{ServerHistory, View};
 use super::{History, Kind, Selection};
 use crate::analysis::status::catalog::SERIES;
-use crate::analysis::status::rounded;
+use crate::analysis::status::{Sample, rounded};
 use crate::model::Millis;
 use crate::model::server::ServerName;
 use crate::store::Error;
@@ -94,6 +94,31 @@ impl History {
             min: extremes(|cell| cell.min),
             max: extremes(|cell| cell.max),
         })
+    }
+
+    /// From a server's first sample to its last.
+    pub fn extent(&self, server: &ServerName) -> std::result::Result<Option<RangeInclusive<Millis>>, Error> {
+        let all = Selection::of(server, Millis::MIN, Millis::MAX);
+        let found = self.read(&all, |view| view.sources.first().map(extent).transpose())?;
+        Ok(found.filter(|extent| !extent.is_empty()).map(|extent| extent.start..=extent.end - 1))
+    }
+
+    /// The sample that stood for the present at a time, with its own time. Where only means are left, the mean.
+    pub fn sample_at(
+        &self,
+        server: &ServerName,
+        at: Millis,
+    ) -> std::result::Result<Option<(Millis, Sample)>, Error> {
+        let every_series = Vec::from_iter(0..SERIES.len());
+        let mut grid =
+            self.read(&Selection::of(server, at.saturating_sub(self.least_gap()), at), |view| {
+                view.sources
+                    .first()
+                    .map(|source| self.grid(view, source, &every_series, DEFAULT_POINTS))
+                    .transpose()
+            })?;
+        let last = grid.as_mut().and_then(|grid| grid.rows.pop_last());
+        Ok(last.map(|(time, cells)| (time, cells.into_iter().map(Cell::mean).collect::<Box<[f32]>>().into())))
     }
 
     fn grid(

@@ -67,9 +67,14 @@ impl History {
     }
 
     /// The selected shape in at most `points` steps.
-    pub fn trend(&self, selection: &Selection, points: usize) -> std::result::Result<ShapeTrend, Error> {
+    pub fn trend(
+        &self,
+        selection: &Selection,
+        now: Millis,
+        points: usize,
+    ) -> std::result::Result<ShapeTrend, Error> {
         self.read(selection, |view| {
-            let shown = view.range.start..view.range.end.min(time::now() + 1);
+            let shown = view.range.start..view.range.end.min(now + 1);
             let unit = if view.range.start < view.horizon(Kind::Operations) { HOUR } else { SECOND };
             let step_ms = time::round_step(&shown, points, unit);
             let widths = &WIDTHS[..WIDTHS.partition_point(|width| step_ms % width == 0)];

@@ -10,7 +10,6 @@ use ts_rs::TS;
 use super::space::Space;
 use super::{History, Kind};
 use crate::model::Millis;
-use crate::model::server::{Role, ServerName};
 use crate::store::{Error, Store};
 
 const DISK_FULL: &str = "The disk is full. Free some space.";
@@ -28,9 +27,12 @@ pub enum HistoryState {
     Failing,
     /// A write has not come back for seconds.
     Stalled,
+    /// It was opened with no server, and nothing is added.
+    ReadOnly,
 }
 
 #[derive(Debug, Serialize, TS)]
+#[ts(rename = "StoreStatus")]
 pub struct HistoryStatus {
     pub state: HistoryState,
     /// Unless it is saving: what is wrong and what to do, in words.
@@ -45,18 +47,6 @@ pub struct HistoryStatus {
     pub dropped_operations: u64,
     #[ts(type = "Record<string, number>")]
     pub retention_ms: BTreeMap<Kind, Millis>,
-    /// Every server that is watched or has a past.
-    pub servers: Vec<HistoryServer>,
-}
-
-/// A server as it was last seen.
-#[derive(Debug, Serialize, TS)]
-pub struct HistoryServer {
-    pub name: ServerName,
-    pub version: Option<String>,
-    pub role: Option<Role>,
-    pub set: Option<String>,
-    pub cluster: Option<String>,
 }
 
 fn waiting(space: &Space) -> Option<(HistoryState, String)> {
@@ -99,7 +89,7 @@ impl History {
         let space = *self.space.lock();
         let trouble = match self.store.as_ref().and_then(Store::problem) {
             None => space.as_ref().and_then(waiting).or_else(|| {
-                let has_stalled = self.store.is_some() && !self.backlog.is_moving();
+                let has_stalled = self.store.is_some() && !self.is_read_only && !self.backlog.is_moving();
                 has_stalled.then(|| (HistoryState::Stalled, "The disk is slow to answer.".to_owned()))
             }),
             Some(Error::Full) => Some((HistoryState::DiskFull, DISK_FULL.to_owned())),
@@ -111,18 +101,9 @@ impl History {
             )),
             Some(error) => Some((HistoryState::Failing, format!("The store cannot be written to: {error}."))),
         };
-        let servers = self.recorders().into_iter().map(|recorder| {
-            let run = recorder.memo().run.unwrap_or_default();
-            HistoryServer {
-                name: recorder.name.clone(),
-                version: run.version,
-                role: run.role,
-                set: run.set,
-                cluster: run.cluster,
-            }
-        });
+        let normal = if self.is_read_only { HistoryState::ReadOnly } else { HistoryState::Saving };
         HistoryStatus {
-            state: trouble.as_ref().map_or(HistoryState::Saving, |(state, _)| *state),
+            state: trouble.as_ref().map_or(normal, |(state, _)| *state),
             problem: trouble.map(|(_, reason)| {
                 format!("History is not being saved. The last 15 minutes are in memory. {reason}")
             }),
@@ -133,7 +114,6 @@ impl History {
             dropped_samples: self.backlog.dropped_samples.load(Relaxed),
             dropped_operations: self.backlog.dropped_operations.load(Relaxed),
             retention_ms: self.retention.keep.clone(),
-            servers: servers.collect(),
         }
     }
 }

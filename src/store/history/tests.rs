@@ -123,7 +123,7 @@ async fn any_range_gives_exactly_its_operations_wherever_they_are() {
             expected.iter().map(|one| one.duration_ms).max()
         );
 
-        let trend = fixture.history.trend(&selection, 50).unwrap();
+        let trend = fixture.history.trend(&selection, now, 50).unwrap();
         assert!(trend.t.len() <= 50 && trend.count.iter().sum::<u64>() == expected.len() as u64);
         for (start, count) in trend.t.iter().zip(trend.count) {
             assert_eq!(
@@ -250,14 +250,15 @@ async fn samples_are_found_by_name_after_the_catalog_has_changed() {
 
 #[tokio::test]
 async fn while_the_disk_hangs_a_files_operations_are_kept_and_the_state_says_so() {
-    use crate::model::position::{FileMark, LogCursor};
+    use crate::model::position::{FileMark, LogCursor, LogPosition};
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(5));
     let fixture = Fixture::open(folder.path(), Retention::default());
     *fixture.history.backlog.last_save.lock() -= Duration::from_secs(12);
     assert_eq!(fixture.history.status().state, HistoryState::Stalled);
 
     let ring = fixture.history.recorder(&"getlog:1".into());
-    let file = Some(LogCursor::File(FileMark { offset: 1, hash: 1, hashed: 1, modified: 1 }));
+    let place = LogCursor::File(FileMark { offset: 1, hash: 1, hashed: 1, modified: 1 });
+    let file = Some(LogPosition { place, newest: None });
     let mut bulky = || {
         let mut new = operations(&mut random, 1, now() - MINUTE, MINUTE);
         Arc::make_mut(&mut new[0].shape).text = "x".repeat(1 << 20);

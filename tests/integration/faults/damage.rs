@@ -8,7 +8,7 @@ use fastrand::Rng;
 use leafwatch::analysis::running::{Correlator, Dialect, Reader, aggregate_command};
 use leafwatch::analysis::status::membership::{self, Membership};
 use leafwatch::analysis::status::usage::Top;
-use leafwatch::analysis::status::{Discount, Reading, Sample, Supplied, indexes, native, sizes};
+use leafwatch::analysis::status::{Discount, Reading, Sample, indexes, native, sizes};
 use leafwatch::config::{Watch, WatchFlags};
 use leafwatch::model::reply::Reply;
 use leafwatch::source::client::first_batch;
@@ -21,7 +21,7 @@ const NOW: i64 = 1_800_000_000_000;
 fn read_everywhere(first: &RawDocument, second: &RawDocument) {
     let (mut before, now) = (Reading::read(first), Reading::read(second));
     Discount::default().apply(Some(&mut before), &now, Default::default());
-    let sample = Sample::derive(&now, Some(&before), Supplied::default());
+    let sample = Sample::derive(&now, Some(&before), None);
     assert!((0..sample.values().len()).filter_map(|index| sample.at(index)).all(f64::is_finite));
     _ = (now.restarted_since(&before), now.most_locked_database(&before), native::flatten(second));
     _ = now.latencies.zip(before.latencies).map(|(now, before)| now.slow_since(&before, 30));

@@ -19,7 +19,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use ::leafwatch::hub::now;
+pub use ::leafwatch::system::clock::now;
 pub use cluster::ReplicaSet;
 pub use damage::damaged;
 pub use example::{example, figures};

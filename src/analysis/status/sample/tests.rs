@@ -9,7 +9,7 @@ fn captured(version: &str, name: &str) -> Vec<u8> {
 }
 
 fn between(earlier: &RawDocument, now: &RawDocument) -> Sample {
-    Sample::derive(&Reading::read(now), Some(&Reading::read(earlier)), Supplied::default())
+    Sample::derive(&Reading::read(now), Some(&Reading::read(earlier)), None)
 }
 
 fn pair(version: &str, name: &str) -> Sample {

@@ -6,24 +6,25 @@ use std::time::Duration;
 use bson::rawdoc;
 
 use crate::analysis::status::usage::Top;
-use crate::hub::now;
+use crate::ingest::CatalogChange;
 use crate::model::server::Feature;
 use crate::source::mongod::pace::Pace;
 use crate::source::mongod::session::Session;
+use crate::system::clock::now;
 
 /// `top` takes about 500 bytes a collection, so up to 130 collections it runs each second.
 const BYTES_PER_SECOND: f64 = 65_536.0;
 
 pub(super) async fn run(session: &Session<'_>) {
     let mut pace = Pace::new(Feature::BusiestCollections);
-    let mut last: Option<Arc<Top>> = None;
     loop {
         let reply = pace.note(session, session.slow("admin", rawdoc! { "top": 1 }).await);
         let top = reply.as_ref().map(|reply| Arc::new(Top::read(reply, now())));
         let own = std::mem::take(&mut *session.own_commands.lock());
+        let last = session.top.lock().take();
         let busiest = top.as_ref().zip(last).and_then(|(top, last)| top.busiest_since(&last, &own));
-        session.server.collections().set_top(top.clone(), busiest);
-        last = top;
+        session.reporter.send_catalog(CatalogChange::Top(top.clone(), busiest));
+        *session.top.lock() = top;
         let earned = Duration::from_secs_f64(
             reply.map_or(0, |reply| reply.as_bytes().len()) as f64 / BYTES_PER_SECOND,
         );

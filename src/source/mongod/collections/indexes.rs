@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::sizes::{GONE_OR_VIEW, storage_stats};
 use crate::analysis::status::indexes::{from_name, from_spec, from_usage, key};
-use crate::hub::{ShardKeys, now};
+use crate::ingest::{CatalogChange, Observation};
 use crate::model::collections::is_servers_own;
 use crate::model::index::Index;
 use crate::model::reply::Reply;
@@ -15,6 +15,7 @@ use crate::model::server::Feature;
 use crate::source::client::{Channel, Error, Find, first_batch, wire_version};
 use crate::source::mongod::pace::{Budget, Pace};
 use crate::source::mongod::session::Session;
+use crate::system::clock::moment;
 
 /// One collection is looked at in each round.
 const ROUND: Duration = Duration::from_millis(100);
@@ -35,13 +36,14 @@ pub(super) async fn follow_advice(session: &Session<'_>) {
         let started = Instant::now();
         // The monitoring role may not ask for the indexes of the server's own databases.
         let due = session
-            .server
-            .next_to_look_at()
+            .reporter
+            .sender
+            .wanted_indexes(moment())
             .filter(|namespace| !is_servers_own(namespace.split('.').next().unwrap_or_default()));
         let Some(namespace) = due else {
             tokio::select! {
                 _ = session.next_poll() => {}
-                () = session.server.new_suspect.notified() => sleep(ROUND).await,
+                () = session.reporter.sender.indexes_wanted() => sleep(ROUND).await,
             }
             continue;
         };
@@ -50,10 +52,10 @@ pub(super) async fn follow_advice(session: &Session<'_>) {
     }
 }
 
-/// Tells the hub of a collection's indexes, and gives them.
+/// Sends on a collection's indexes, and gives them.
 pub(super) async fn look(session: &Session<'_>, namespace: &str) -> Result<Vec<Index>, Error> {
     let (database, name) = namespace.split_once('.').unwrap_or_default();
-    let asked = session.server.clock();
+    let asked = session.reporter.clock();
     let outcome = match read(session, database, name).await {
         Err(error) if is_no_collection(&error) => Ok(None),
         // A time series can have no index, as can any collection before 4.0.
@@ -63,8 +65,11 @@ pub(super) async fn look(session: &Session<'_>, namespace: &str) -> Result<Vec<I
         },
         outcome => outcome.map(Some),
     };
-    let indexes = outcome.inspect_err(|_| session.server.indexes().losses.set_unanswered(namespace))?;
-    session.server.set_indexes(namespace, asked, indexes.clone());
+    let indexes = outcome.inspect_err(|_| {
+        session.reporter.send_catalog(CatalogChange::IndexesUnanswered(namespace.to_owned()))
+    })?;
+    let namespace = namespace.to_owned();
+    session.reporter.send_catalog(CatalogChange::Indexes { namespace, asked, indexes: indexes.clone() });
     Ok(indexes.unwrap_or_default())
 }
 
@@ -135,14 +140,13 @@ pub(super) async fn read_shard_keys(session: &Session<'_>) {
             limit: MAX_SHARDED_COLLECTIONS as i32,
             ..Find::default()
         };
-        let read = now();
+        let read = moment();
         let entries = budget.spend(session.connection.find(Channel::Blocking, find)).await.ok();
         let entry =
             |entry: &RawDocumentBuf| Some((entry.text("_id")?.to_owned(), key(entry.section("key")?)));
-        session.server.indexes().shard_keys =
-            entries.filter(|entries| entries.len() < MAX_SHARDED_COLLECTIONS).map(|entries| {
-                ShardKeys { read, by_namespace: entries.iter().filter_map(entry).collect() }.into()
-            });
+        let entries = entries.filter(|entries| entries.len() < MAX_SHARDED_COLLECTIONS);
+        let keys = entries.map(|entries| entries.iter().filter_map(entry).collect());
+        session.reporter.sender.send(read, Observation::Catalog(CatalogChange::ShardKeys(keys)));
         sleep(SHARD_KEYS_INTERVAL).await;
     }
 }

@@ -2,6 +2,7 @@
 
 mod busiest;
 mod indexes;
+mod schedule;
 mod sizes;
 
 pub(super) use sizes::storage_stats;

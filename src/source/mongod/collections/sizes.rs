@@ -5,14 +5,16 @@ use std::time::Duration;
 use bson::{RawDocumentBuf, rawdoc};
 
 use super::indexes::look;
+use super::schedule::Schedule;
 use crate::analysis::status::sizes::{collection_stats, database_stats};
-use crate::hub::now;
+use crate::ingest::CatalogChange;
 use crate::model::collections::{is_application_data, is_servers_own};
 use crate::model::reply::Reply;
 use crate::model::server::Feature;
 use crate::source::client::{Channel, Error, Find, first_batch, wire_version};
 use crate::source::mongod::pace::{Budget, Pace};
 use crate::source::mongod::session::Session;
+use crate::system::clock::{monotonic, now};
 
 /// The pause between two walks, however quick they are.
 const REST: Duration = Duration::from_secs(60);
@@ -32,11 +34,11 @@ pub(super) async fn measure_databases(session: &Session<'_>) {
 
 async fn walk_databases(session: &Session<'_>, budget: &mut Budget) -> Result<(), Error> {
     let names = budget.spend(session.database_names()).await?;
-    session.server.collections().keep_databases(&names);
+    session.reporter.send_catalog(CatalogChange::Databases(names.clone()));
     let mut walk = Walk::default();
     for name in names {
         if let Some(reply) = walk.note(budget.spend(session.slow(&name, rawdoc! { "dbStats": 1 })).await) {
-            session.server.collections().set_database(database_stats(name, &reply, now()));
+            session.reporter.send_catalog(CatalogChange::Database(database_stats(name, &reply, now())));
         }
     }
     walk.outcome()
@@ -44,9 +46,9 @@ async fn walk_databases(session: &Session<'_>, budget: &mut Budget) -> Result<()
 
 pub(super) async fn measure_collections(session: &Session<'_>) {
     let (mut pace, mut index_use) = (Pace::new(Feature::CollectionSizes), Pace::new(Feature::IndexUse));
-    let mut budget = Budget::new();
+    let (mut budget, mut schedule) = (Budget::new(), Schedule::default());
     loop {
-        let outcome = walk_collections(session, &mut budget, &mut index_use).await;
+        let outcome = walk_collections(session, &mut budget, &mut schedule, &mut index_use).await;
         pace.note(session, outcome);
         pace.wait_for_poll(session, REST).await;
     }
@@ -55,17 +57,21 @@ pub(super) async fn measure_collections(session: &Session<'_>) {
 async fn walk_collections(
     session: &Session<'_>,
     budget: &mut Budget,
+    schedule: &mut Schedule,
     index_use: &mut Pace,
 ) -> Result<(), Error> {
     let mut walk = Walk::default();
-    let (mut namespaces, asked) = (Vec::new(), session.server.clock());
+    let (mut namespaces, mut unlisted_databases, asked) = (Vec::new(), Vec::new(), session.reporter.clock());
     for database in budget.spend(session.database_names()).await? {
         if is_servers_own(&database) {
             continue;
         }
         let listed = budget.spend(list_collections(session, &database)).await;
         // The monitoring role can list collections only from 4.0. Before that, `top` names those in use.
-        let listed = listed.unwrap_or_else(|_| session.server.collections().known_in(&database));
+        let listed = listed.unwrap_or_else(|_| {
+            unlisted_databases.push(database.clone());
+            schedule.known_in(&database, session.top.lock().as_deref())
+        });
         namespaces.extend(
             listed
                 .into_iter()
@@ -73,8 +79,9 @@ async fn walk_collections(
                 .filter(|name| is_application_data(name)),
         );
     }
-    session.server.indexes().keep(&namespaces, asked);
-    let mut queue = session.server.collections().plan_walk(namespaces, now());
+    let change = CatalogChange::Collections { namespaces: namespaces.clone(), unlisted_databases, asked };
+    session.reporter.send_catalog(change);
+    let mut queue = schedule.plan(namespaces, session.top.lock().as_deref(), monotonic());
     queue.truncate(MAX_COLLECTIONS);
     for namespace in queue {
         let (database, name) = namespace.split_once('.').unwrap_or_default();
@@ -85,7 +92,13 @@ async fn walk_collections(
         if index_use.is_due() {
             uses = index_use.note(session, budget.spend(look(session, &namespace)).await).unwrap_or_default();
         }
-        session.server.collections().set_collection(collection_stats(namespace, &stats, &uses, now()));
+        schedule.note_measured(namespace.clone(), monotonic());
+        session.reporter.send_catalog(CatalogChange::Collection(collection_stats(
+            namespace,
+            &stats,
+            &uses,
+            now(),
+        )));
     }
     walk.outcome()
 }

@@ -46,7 +46,7 @@ pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain:
         Err(error) => error.to_string(),
     };
     if explain {
-        let message = format!("{}: using getLog, not {}: {reason}", session.server.name, path.display());
+        let message = format!("{}: using getLog, not {}: {reason}", session.reporter.name, path.display());
         tracing::info!("{}", printable(&message));
     }
     outcome

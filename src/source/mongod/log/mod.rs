@@ -1,9 +1,7 @@
 //! Chooses where a server's log is read from, and reads it.
 
-mod intake;
 mod locate;
 mod ring;
-mod sources;
 mod stale_file;
 
 use std::path::{Path, PathBuf};
@@ -13,20 +11,22 @@ use std::time::Duration;
 use bson::{RawDocument, rawdoc};
 use tokio::time::Instant;
 
+use super::job::Job;
 use super::pace::Pace;
 use super::session::Session;
-use super::watcher::Job;
 use crate::analysis::slowlog;
-use crate::hub::{Server, now};
+use crate::ingest::StateChange;
 use crate::model::Millis;
 use crate::model::coverage::LogSource;
 use crate::model::position::{LogCursor, START_WOBBLE_MS};
 use crate::model::server::Feature;
 use crate::model::text::printable;
-use intake::{Destination, Intake};
+use crate::source::log::feed::LogFeed;
+use crate::source::log::file::FollowedFile;
+use crate::source::log::pipe::{Attachment, is_pipe};
+use crate::source::reporter::Reporter;
 use locate::Found;
 use ring::{Ring, RingCursor};
-use sources::FollowedFile;
 
 /// Each getLog returns the whole ring, so without a sign of a slow operation it is fetched only this often.
 const IDLE_FETCH: Duration = Duration::from_secs(5);
@@ -37,53 +37,57 @@ const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from
 
 /// Outlives connections, so that no line is read twice after a reconnect.
 pub(super) struct LogWatch {
-    destination: Destination,
-    source: Source,
+    reporter: Arc<Reporter>,
+    reading: Reading,
     had_file: bool,
     /// By the server's clock: since when a file has delivered nothing, until getLog has taken over from it.
     blind_since: Option<Millis>,
 }
 
-enum Source {
+enum Reading {
     Undecided,
     /// `--log-file`, which is read whether or not the server answers.
     Given(Option<FollowedFile>),
+    Pipe {
+        _attachment: Attachment,
+    },
     OwnFile(PathBuf, Option<FollowedFile>),
-    GetLog(RingCursor, Box<Intake>),
+    GetLog(RingCursor, Box<LogFeed>),
 }
 
 impl LogWatch {
-    pub fn new(job: &Job, server: &Arc<Server>) -> Self {
-        let destination = Destination { hub: job.hub.clone(), server: server.clone(), watched_since: now() };
-        let source = job
-            .log_file
-            .as_deref()
-            .map_or(Source::Undecided, |path| Source::Given(sources::read(path, &destination)));
-        Self { destination, source, had_file: false, blind_since: None }
+    pub fn new(job: &Job, reporter: &Arc<Reporter>) -> Self {
+        let reading = match job.log_file.as_deref() {
+            Some(path) if is_pipe(path) => Reading::Pipe { _attachment: job.pipes.attach(path, reporter) },
+            Some(path) => Reading::Given(FollowedFile::start(path, reporter)),
+            None => Reading::Undecided,
+        };
+        Self { reporter: reporter.clone(), reading, had_file: false, blind_since: None }
     }
 
     /// `same_run` is false if the server has restarted since the last connection.
     pub async fn run(&mut self, session: &Session<'_>, same_run: bool) {
-        if let Source::Given(file) = &self.source {
-            let Some(file) = file else { return };
-            loop {
+        match &self.reading {
+            Reading::Given(Some(file)) => loop {
                 stale_file::noticed(session, file).await;
-                file.mark_deserted();
-            }
+                file.mark_stale();
+            },
+            Reading::Given(None) | Reading::Pipe { .. } => return,
+            _ => {}
         }
-        if !(same_run && matches!(self.source, Source::OwnFile(..))) {
+        if !(same_run && matches!(self.reading, Reading::OwnFile(..))) {
             self.read_ring(session, same_run).await;
         }
-        while let Source::OwnFile(path, Some(file)) = &self.source {
+        while let Reading::OwnFile(path, Some(file)) = &self.reading {
             let reason = tokio::select! {
                 () = stale_file::noticed(session, file) => "its lines do not arrive in",
                 () = stale_file::unreadable(session, file) => "leafwatch cannot read",
             };
-            let server = &self.destination.server;
+            let server = &self.reporter;
             let message = format!("{}: using getLog, since {reason} {}", server.name, path.display());
             tracing::warn!("{}", printable(&message));
             self.blind_since = Some(server.clock() - file.activity().grew.elapsed().as_millis() as Millis);
-            self.source = Source::Undecided;
+            self.reading = Reading::Undecided;
             self.read_ring(session, true).await;
         }
     }
@@ -96,8 +100,8 @@ impl LogWatch {
         let mut last_fetch = Instant::now();
         loop {
             let Some(reply) = pace.note(session, session.fast(rawdoc! { "getLog": "global" }).await) else {
-                if pace.is_refused() && !matches!(self.source, Source::OwnFile(..)) {
-                    session.server.set_log_source(LogSource::None);
+                if pace.is_refused() && !matches!(self.reading, Reading::OwnFile(..)) {
+                    session.reporter.set_log_source(LogSource::None);
                 }
                 pace.wait(Duration::ZERO).await;
                 continue;
@@ -113,7 +117,7 @@ impl LogWatch {
                     _ => None,
                 };
                 look_at = (self.had_file || forbidden.is_some()).then(|| Instant::now() + look_again);
-                session.server.update(|status| status.forbidden_log = forbidden);
+                session.reporter.send_state(StateChange::ForbiddenLog(forbidden));
                 if let Some(Found::Own(path)) = found {
                     return self.follow(&path);
                 }
@@ -130,27 +134,30 @@ impl LogWatch {
 
     fn follow(&mut self, path: &Path) {
         self.had_file = true;
-        if !matches!(&self.source, Source::OwnFile(followed, _) if followed == path) {
-            self.source = Source::OwnFile(path.to_owned(), sources::read(path, &self.destination));
+        if !matches!(&self.reading, Reading::OwnFile(followed, _) if followed == path) {
+            // The reader before it must stop before its position is taken.
+            self.reading = Reading::Undecided;
+            self.reading = Reading::OwnFile(path.to_owned(), FollowedFile::start(path, &self.reporter));
         }
     }
 
     /// Reads the lines that are new, and gives the share of the ring that they are.
     fn take_ring(&mut self, reply: &RawDocument, mut same_run: bool) -> f64 {
-        let (server, mut resumed) = (&self.destination.server, false);
-        let started = server.state().started;
-        if !matches!(self.source, Source::GetLog(..)) {
+        let (server, mut resumed) = (&self.reporter, false);
+        let started = server.description().started;
+        if !matches!(self.reading, Reading::GetLog(..)) {
+            self.reading = Reading::Undecided;
             let mut cursor = RingCursor::default();
-            if let LogCursor::Ring(mark) = server.recorder.log_position().place {
+            if let LogCursor::Ring(mark) = server.log_position().place {
                 same_run = mark
                     .started
                     .zip(started)
                     .is_some_and(|(then, now)| then.abs_diff(now) <= START_WOBBLE_MS);
                 (cursor, resumed) = (RingCursor::at(mark), true);
             }
-            self.source = Source::GetLog(cursor, Box::new(Intake::new(self.destination.clone())));
+            self.reading = Reading::GetLog(cursor, Box::new(LogFeed::new(server.clone())));
         }
-        let Source::GetLog(cursor, intake) = &mut self.source else { return 0.0 };
+        let Reading::GetLog(cursor, feed) = &mut self.reading else { return 0.0 };
         server.set_log_source(LogSource::GetLog);
         let ring = Ring::read(reply);
         let news = cursor.advance(&ring, same_run);
@@ -158,18 +165,13 @@ impl LogWatch {
             let settings = slowlog::Settings { now: server.clock(), ..Default::default() };
             let oldest = ring.lines_from(0).find_map(|line| slowlog::line_time(line.as_bytes(), &settings));
             if oldest.is_none_or(|oldest| oldest > since) {
-                intake.note_gap();
+                feed.note_gap();
             }
         }
         let replayed: Option<Vec<_>> = resumed.then(|| ring.lines_from(0).take(news.first).collect());
         let entries: Vec<_> = ring.lines_from(news.first).collect();
-        intake.take_entries(
-            replayed.as_deref(),
-            &entries,
-            news.missed,
-            LogCursor::Ring(cursor.mark(started)),
-        );
-        intake.caught_up();
+        feed.take_entries(replayed.as_deref(), &entries, news.missed, LogCursor::Ring(cursor.mark(started)));
+        feed.caught_up();
         (ring.len() - news.first) as f64 / ring.len().max(1) as f64
     }
 }

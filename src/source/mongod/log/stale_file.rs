@@ -6,7 +6,7 @@ use bson::rawdoc;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::ring::Ring;
-use super::sources::FollowedFile;
+use crate::source::log::file::FollowedFile;
 use crate::source::mongod::session::Session;
 
 /// A file that grew this recently is plainly in use.
@@ -29,7 +29,7 @@ pub(super) async fn noticed(session: &Session<'_>, file: &FollowedFile) {
     loop {
         _ = timeout(REST.1, session.log_due.notified()).await;
         let grew = file.activity().grew;
-        if grew.elapsed() < QUIET + session.job.hub.settings.interval {
+        if grew.elapsed() < QUIET + session.reporter.settings.interval {
             continue;
         }
         let Ok(reply) = session.fast(rawdoc! { "getLog": "global" }).await else {

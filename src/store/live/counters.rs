@@ -10,7 +10,6 @@ use crate::analysis::shape::Heaviest;
 use crate::model::diagnosis::Cause;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
-use crate::model::position::LogCursor;
 use crate::model::shape::{Shape, ShapeId};
 
 pub const DURATION_BOUNDS_MS: [u64; 10] = [50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000];
@@ -31,28 +30,7 @@ const HEAVY_COUNT: u64 = 10;
 const HEAVY_SHARE: u64 = 100;
 const OTHER: &str = "other";
 const MAX_SHAPES: usize = 500;
-
-/// What one read of a log gave.
-#[derive(Default)]
-pub struct LogBatch {
-    /// Operations from before leafwatch started. They fill the views, but raise no alert and no counter.
-    pub backfill: Vec<SlowOperation>,
-    pub live: Vec<SlowOperation>,
-    pub unreadable_lines: u64,
-    /// Slow commands of ours: no operations, but in the server's latency histogram.
-    pub own_lines: u64,
-    pub missed_lines: u64,
-    /// Where the log stands after it.
-    pub place: Option<LogCursor>,
-    /// Its operations were seen running, and have no line.
-    pub from_samples: bool,
-}
-
-impl LogBatch {
-    pub(super) fn is_empty(&self) -> bool {
-        self.backfill.is_empty() && self.live.is_empty()
-    }
-}
+const EXPORTED_SHAPES: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Total {
@@ -68,12 +46,10 @@ impl Total {
 }
 
 /// Internal traffic counts only in `by_namespace`, so that rules on the rest never alert on it.
-pub struct Tally {
+#[derive(Clone, Default)]
+pub struct CounterValues {
     /// By namespace, then operation.
     pub by_namespace: BTreeMap<String, BTreeMap<String, Total>>,
-    label_pairs: usize,
-    /// The pairs that count under `other`.
-    unlabelled: Heaviest<(String, String), Total>,
     pub total: Total,
     /// Operations over the previous of [`DURATION_BOUNDS_MS`], up to and including this one.
     pub by_duration: [u64; DURATION_BOUNDS_MS.len()],
@@ -81,27 +57,33 @@ pub struct Tally {
     pub wait_seconds: [Option<f64>; WAITS.len()],
     /// For each of [`Cause::VARIANTS`].
     pub by_cause: [u64; Cause::VARIANTS.len()],
+    /// Most time first.
+    pub heaviest_shapes: Vec<(Arc<Shape>, Total)>,
+}
+
+pub struct SlowCounters {
+    /// All but the heaviest shapes, which are chosen when they are asked for.
+    values: CounterValues,
+    label_pairs: usize,
+    /// The pairs that count under `other`.
+    unlabelled: Heaviest<(String, String), Total>,
     shapes: Heaviest<ShapeId, (Arc<Shape>, Total)>,
 }
 
-impl Default for Tally {
+impl Default for SlowCounters {
     fn default() -> Self {
         Self {
-            by_namespace: BTreeMap::new(),
+            values: CounterValues::default(),
             label_pairs: 0,
             unlabelled: Heaviest::new(HEAVY_SHARE as usize),
-            total: Total::default(),
-            by_duration: Default::default(),
-            wait_seconds: Default::default(),
-            by_cause: [0; Cause::VARIANTS.len()],
             shapes: Heaviest::new(MAX_SHAPES),
         }
     }
 }
 
-impl Tally {
-    pub(super) fn add(&mut self, batch: &LogBatch) {
-        for operation in &batch.live {
+impl SlowCounters {
+    pub fn add(&mut self, operations: &[SlowOperation]) {
+        for operation in operations {
             self.add_by_namespace(operation);
             if !operation.shape.internal {
                 self.add_applications(operation);
@@ -111,14 +93,17 @@ impl Tally {
 
     fn add_by_namespace(&mut self, operation: &SlowOperation) {
         let Shape { namespace, operation: name, .. } = &*operation.shape;
-        if let Some(total) = self.by_namespace.get_mut(namespace).and_then(|totals| totals.get_mut(name)) {
+        if let Some(total) =
+            self.values.by_namespace.get_mut(namespace).and_then(|totals| totals.get_mut(name))
+        {
             return total.add(operation);
         }
         let has_label = self.label_pairs < FIRST_LABEL_PAIRS
             || (self.label_pairs < MAX_LABEL_PAIRS && self.proves_heavy(operation));
         let (namespace, name) = if has_label { (&**namespace, &**name) } else { (OTHER, OTHER) };
         self.label_pairs += usize::from(has_label);
-        self.by_namespace
+        self.values
+            .by_namespace
             .entry(namespace.to_owned())
             .or_default()
             .entry(name.to_owned())
@@ -131,20 +116,21 @@ impl Tally {
         self.unlabelled.prune();
         let own = self.unlabelled.add(pair, operation.duration_ms, Total::default);
         own.add(operation);
-        let other = self.by_namespace.get(OTHER).and_then(|totals| totals.get(OTHER));
+        let other = self.values.by_namespace.get(OTHER).and_then(|totals| totals.get(OTHER));
         own.count >= HEAVY_COUNT && other.is_some_and(|other| own.millis >= other.millis / HEAVY_SHARE)
     }
 
     fn add_applications(&mut self, operation: &SlowOperation) {
-        self.total.add(operation);
-        self.by_cause[cause_of(operation) as usize] += 1;
+        self.values.total.add(operation);
+        self.values.by_cause[cause_of(operation) as usize] += 1;
         if let Some(count) = self
+            .values
             .by_duration
             .get_mut(DURATION_BOUNDS_MS.partition_point(|bound| *bound < operation.duration_ms))
         {
             *count += 1;
         }
-        for (seconds, (_, measure, unit)) in self.wait_seconds.iter_mut().zip(WAITS) {
+        for (seconds, (_, measure, unit)) in self.values.wait_seconds.iter_mut().zip(WAITS) {
             if let Some(waited) = operation.evidence.get(measure) {
                 *seconds.get_or_insert(0.0) += waited as f64 * unit;
             }
@@ -154,11 +140,11 @@ impl Tally {
         self.shapes.add(operation.shape.id, operation.duration_ms, new).1.add(operation);
     }
 
-    pub fn heaviest_shapes(&self, limit: usize) -> Vec<&(Arc<Shape>, Total)> {
+    pub fn values(&self) -> CounterValues {
         let mut shapes: Vec<_> = self.shapes.values().iter().collect();
         shapes.sort_unstable_by_key(|(shape, total)| (std::cmp::Reverse(total.millis), shape.id));
-        shapes.truncate(limit);
-        shapes
+        let heaviest_shapes = shapes.into_iter().take(EXPORTED_SHAPES).cloned().collect();
+        CounterValues { heaviest_shapes, ..self.values.clone() }
     }
 }
 
@@ -177,12 +163,13 @@ mod tests {
         };
         let mut live: Vec<_> = (0..3000).map(|number| on(&format!("shop.c{number}"))).collect();
         live.extend((3000..4000).flat_map(|number| [on(&format!("shop.c{number}")), on("shop.orders")]));
-        let mut tally = Tally::default();
-        tally.add(&LogBatch { live, ..LogBatch::default() });
+        let mut counters = SlowCounters::default();
+        counters.add(&live);
+        let tally = counters.values();
         assert!(tally.by_namespace["shop.orders"]["find"].count > 950);
         assert_eq!(tally.by_namespace["shop.c0"]["find"].count, 1);
         let counts = tally.by_namespace.values().flat_map(BTreeMap::values).map(|total| total.count);
         assert_eq!((counts.sum::<u64>(), tally.by_namespace.len()), (5000, FIRST_LABEL_PAIRS + 2));
-        assert_eq!(tally.heaviest_shapes(1)[0].0.namespace, "shop.orders");
+        assert_eq!(tally.heaviest_shapes[0].0.namespace, "shop.orders");
     }
 }

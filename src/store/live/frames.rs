@@ -22,16 +22,21 @@ pub type FrameText = axum::extract::ws::Utf8Bytes;
 
 /// A viewer that falls this far behind starts again from a snapshot.
 const BACKLOG_FRAMES: usize = 4096;
-/// A viewer's write buffer keeps the size of the largest frame.
-const OPERATIONS_PER_FRAME: usize = 50;
-/// No one can read more. The rest are counted in `omitted`, and still reach shapes, alerts and metrics.
-const OPERATIONS_PER_SECOND: usize = 5000;
+
+/// The period of a store that is read with no server running.
+#[derive(Clone, Copy, Debug, Serialize, TS)]
+pub struct Recording {
+    pub from: Millis,
+    pub to: Millis,
+}
 
 #[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Frame {
     Snapshot {
         time: Millis,
+        /// Null for a live monitor. Otherwise `time` is its end, and no frame follows.
+        recording: Option<Recording>,
         version: &'static str,
         threshold_ms: u64,
         interval_ms: u64,
@@ -83,7 +88,7 @@ pub enum Frame {
 }
 
 impl Frame {
-    pub(super) fn text(&self) -> FrameText {
+    pub fn text(&self) -> FrameText {
         serde_json::to_string(self).expect("a frame has only string keys").into()
     }
 }
@@ -113,7 +118,7 @@ pub struct OperationView {
 }
 
 impl OperationView {
-    pub(super) fn new(server: &ServerName, operation: &SlowOperation) -> Self {
+    pub fn new(server: &ServerName, operation: &SlowOperation) -> Self {
         let shape = &operation.shape;
         Self {
             time: operation.time,
@@ -137,74 +142,26 @@ impl OperationView {
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Frames(broadcast::Sender<FrameText>);
+pub struct Frames(broadcast::Sender<FrameText>);
 
-impl Frames {
-    pub(super) fn new() -> Self {
+impl Default for Frames {
+    fn default() -> Self {
         Self(broadcast::Sender::new(BACKLOG_FRAMES))
     }
+}
 
-    pub(super) fn has_viewers(&self) -> bool {
+impl Frames {
+    pub fn has_viewers(&self) -> bool {
         self.0.receiver_count() > 0
     }
 
-    pub(super) fn publish(&self, frame: &Frame) {
+    pub fn publish(&self, frame: &Frame) {
         if self.has_viewers() {
             _ = self.0.send(frame.text());
         }
     }
 
-    pub(super) fn subscribe(&self) -> broadcast::Receiver<FrameText> {
+    pub fn subscribe(&self) -> broadcast::Receiver<FrameText> {
         self.0.subscribe()
-    }
-}
-
-/// Limits how many slow operations go out to viewers each second.
-#[derive(Default)]
-pub(super) struct OperationBudget {
-    second: i64,
-    spent: usize,
-    omitted: usize,
-}
-
-impl OperationBudget {
-    pub(super) fn frames<'a>(
-        &mut self,
-        server: &ServerName,
-        mut operations: impl Iterator<Item = &'a SlowOperation>,
-        now: Millis,
-        frames: &Frames,
-    ) -> Vec<Frame> {
-        let mut made = Vec::new();
-        if !frames.has_viewers() {
-            return made;
-        }
-        if now / 1000 != self.second {
-            (self.second, self.spent) = (now / 1000, 0);
-        }
-        loop {
-            let room = OPERATIONS_PER_FRAME.min(OPERATIONS_PER_SECOND - self.spent);
-            let views: Vec<_> = operations
-                .by_ref()
-                .take(room)
-                .map(|operation| OperationView::new(server, operation))
-                .collect();
-            if views.is_empty() {
-                self.omitted += operations.count();
-                return made;
-            }
-            self.spent += views.len();
-            made.push(Frame::SlowOperations { operations: views, omitted: 0 });
-        }
-    }
-
-    pub(super) fn has_omitted(&self) -> bool {
-        self.omitted > 0
-    }
-
-    pub(super) fn omitted_frame(&mut self) -> Option<Frame> {
-        let omitted = std::mem::take(&mut self.omitted);
-        (omitted > 0).then(|| Frame::SlowOperations { operations: Vec::new(), omitted })
     }
 }

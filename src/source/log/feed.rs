@@ -1,13 +1,19 @@
-//! Parses one source's lines, and hands the hub what is news and what is only the recent past.
+//! Parses one source's lines, and sends on what is news and what is only the recent past.
 
 use std::sync::Arc;
 
 use jiff::tz::{Offset, TimeZone};
+use tokio_util::sync::CancellationToken;
 
 use crate::analysis::slowlog::{self, LogEvent, LogReader};
-use crate::hub::{Hub, LogBatch, Server, now};
+use crate::ingest::{LogBatch, StateChange};
 use crate::model::Millis;
+use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::position::LogCursor;
+use crate::model::problem::Problem;
+use crate::model::server::Feature;
+use crate::source::reporter::Reporter;
+use crate::system::clock::now;
 
 /// A file is taken for something else after this many lines without one log entry.
 const FOREIGN_LINES: usize = 10;
@@ -18,15 +24,10 @@ const FRESH_MS: Millis = 60_000;
 const CLOCK_ERROR_MS: Millis = 2000;
 const MAX_OFFSET_MS: Millis = 14 * 3_600_000;
 
-#[derive(Clone)]
-pub(super) struct Destination {
-    pub hub: Arc<Hub>,
-    pub server: Arc<Server>,
-    pub watched_since: Millis,
-}
-
-pub(super) struct Intake {
-    destination: Destination,
+pub struct LogFeed {
+    pub(in crate::source) reporter: Arc<Reporter>,
+    /// Once it is cancelled, nothing more is sent.
+    pub stop: CancellationToken,
     reader: LogReader,
     zone: TimeZone,
     /// Until the source has been read to its end once.
@@ -38,18 +39,31 @@ pub(super) struct Intake {
     delivered: Option<(Millis, u64)>,
 }
 
-impl Intake {
-    pub fn new(destination: Destination) -> Self {
-        let delivered = delivered(&destination.server);
-        let zone = TimeZone::system();
-        let reader = LogReader::new(settings(&destination, zone.clone()));
-        Self { reader, destination, zone, is_past: true, foreign_lines: Some(0), delivered }
+impl LogFeed {
+    pub(in crate::source) fn new(reporter: Arc<Reporter>) -> Self {
+        let (delivered, zone, stop) = (delivered(&reporter), TimeZone::system(), CancellationToken::new());
+        let reader = LogReader::new(settings(&reporter, zone.clone()));
+        Self { reader, reporter, stop, zone, is_past: true, foreign_lines: Some(0), delivered }
     }
 
-    pub fn take_bytes(&mut self, bytes: &[u8], place: LogCursor) {
+    pub fn report(&self, source: LogSource, progress: LogProgress) {
+        if !self.stop.is_cancelled() {
+            self.reporter.set_feature(Feature::SlowLog, None);
+            self.reporter.send_state(StateChange::LogSource(source, progress));
+        }
+    }
+
+    pub fn report_lost(&self, reason: String) {
+        if !self.stop.is_cancelled() {
+            self.reporter.set_log_source(LogSource::None);
+            self.reporter.set_feature(Feature::SlowLog, Some(Problem::new(reason)));
+        }
+    }
+
+    pub fn take_bytes(&mut self, bytes: &[u8], cursor: LogCursor) {
         self.foreign_lines =
             self.foreign_lines.map(|lines| lines + memchr::memchr_iter(b'\n', bytes).count());
-        self.deliver(0, Some(place), |reader, mut emit| reader.push_bytes(bytes, &mut emit));
+        self.deliver(0, Some(cursor), |reader, mut emit| reader.push_bytes(bytes, &mut emit));
     }
 
     /// Reads again what was delivered last, so as to go on as if nothing had stopped.
@@ -64,26 +78,26 @@ impl Intake {
         replayed: Option<&[String]>,
         entries: &[String],
         missed_lines: u64,
-        place: LogCursor,
+        cursor: LogCursor,
     ) {
         if let Some(zone) =
             entries.last().and_then(|newest| self.zone_of(newest)).filter(|zone| *zone != self.zone)
         {
-            self.reader = LogReader::new(settings(&self.destination, zone.clone()));
+            self.reader = LogReader::new(settings(&self.reporter, zone.clone()));
             self.zone = zone;
         }
         if let Some(replayed) = replayed {
             self.delivered = None;
             replayed.iter().for_each(|entry| self.reader.push_entry(entry.as_bytes(), &mut drop));
         }
-        self.deliver(missed_lines, Some(place), |reader, mut emit| {
+        self.deliver(missed_lines, Some(cursor), |reader, mut emit| {
             entries.iter().for_each(|entry| reader.push_entry(entry.as_bytes(), &mut emit));
         });
     }
 
     /// A gap of unknown size counts as one line. With the place lost, what follows may also repeat what came before.
     pub fn note_gap(&mut self) {
-        self.delivered = delivered(&self.destination.server);
+        self.delivered = delivered(&self.reporter);
         self.deliver(1, None, |_, _| {});
     }
 
@@ -102,13 +116,13 @@ impl Intake {
     fn deliver(
         &mut self,
         missed_lines: u64,
-        place: Option<LogCursor>,
+        cursor: Option<LogCursor>,
         read: impl FnOnce(&mut LogReader, &mut dyn FnMut(LogEvent)),
     ) {
-        let skew = self.destination.server.skew_ms();
-        let watched_since = self.destination.watched_since.saturating_add(skew);
-        let mut batch = LogBatch { missed_lines, place, ..LogBatch::default() };
-        self.reader.set_threshold_ms(self.destination.hub.settings.threshold_ms());
+        let skew = self.reporter.skew_ms();
+        let watched_since = self.reporter.watched_since.saturating_add(skew);
+        let mut batch = LogBatch { missed_lines, ..LogBatch::default() };
+        self.reader.set_threshold_ms(self.reporter.settings.threshold_ms());
         self.reader.set_now(now().saturating_add(skew));
         let mut take = |event| match (event, &mut self.delivered) {
             (LogEvent::Operation(operation), Some((until, _))) if operation.time < *until => {}
@@ -127,7 +141,7 @@ impl Intake {
             self.foreign_lines = None;
             take(event);
         });
-        self.destination.hub.record(&self.destination.server, batch);
+        self.reporter.send_log(batch, cursor, &self.stop);
     }
 
     /// Before 2.6 stamps are in the server's zone and do not name it. A line that was just written shows which it is.
@@ -135,11 +149,9 @@ impl Intake {
         if slowlog::has_zone(newest.as_bytes()) {
             return None;
         }
-        let server_now = self.destination.server.clock();
-        let as_utc = slowlog::Settings {
-            now: server_now + MAX_OFFSET_MS,
-            ..settings(&self.destination, TimeZone::UTC)
-        };
+        let server_now = self.reporter.clock();
+        let as_utc =
+            slowlog::Settings { now: server_now + MAX_OFFSET_MS, ..settings(&self.reporter, TimeZone::UTC) };
         let ahead = slowlog::line_time(newest.as_bytes(), &as_utc)? - server_now;
         let offset = (ahead + QUARTER_HOUR_MS / 2).div_euclid(QUARTER_HOUR_MS) * QUARTER_HOUR_MS;
         let plausible = (ahead - offset).abs() <= FRESH_MS && offset.abs() <= MAX_OFFSET_MS;
@@ -147,15 +159,15 @@ impl Intake {
     }
 }
 
-fn delivered(server: &Server) -> Option<(Millis, u64)> {
+fn delivered(server: &Reporter) -> Option<(Millis, u64)> {
     // One line with a stamp in the future must not hide all that come before then.
     let latest = (server.clock().saturating_add(CLOCK_ERROR_MS), 0);
-    server.recorder.log_position().newest.map(|newest| newest.min(latest))
+    server.log_position().newest.map(|newest| newest.min(latest))
 }
 
-fn settings(destination: &Destination, zone: TimeZone) -> slowlog::Settings {
+fn settings(reporter: &Reporter, zone: TimeZone) -> slowlog::Settings {
     slowlog::Settings {
-        threshold_ms: destination.hub.settings.threshold_ms(),
+        threshold_ms: reporter.settings.threshold_ms(),
         zone,
         now: now(),
         ..Default::default()

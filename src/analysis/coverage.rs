@@ -2,18 +2,19 @@
 
 use std::collections::VecDeque;
 
-use super::WINDOW_MS;
-use super::tally::LogBatch;
 use crate::analysis::status::latency::SlowCount;
 use crate::model::Millis;
 use crate::model::coverage::{Coverage, LogProgress, LogSettings, LogSource};
+use crate::model::operation::SlowOperation;
 use crate::model::problem::Problem;
 use crate::model::server::ServerState;
 
 const FILTERS_NAMED: usize = 5;
+/// How far back unlogged operations are counted.
+const WINDOW_MS: Millis = 15 * 60_000;
 
 #[derive(Default)]
-pub(super) struct Sight {
+pub struct CoverageTracker {
     pub source: LogSource,
     pub progress: LogProgress,
     pub settings: Option<LogSettings>,
@@ -30,24 +31,31 @@ pub(super) struct Sight {
     recovered: VecDeque<(Millis, u64)>,
 }
 
-impl Sight {
-    pub(super) fn add(&mut self, batch: &LogBatch, now: Millis) {
-        // The histogram counted these seconds ago. Taken for lines, they would cancel other operations.
-        if batch.from_samples {
-            return self.recovered.push_back((now, batch.live.len() as u64));
-        }
+impl CoverageTracker {
+    /// The histogram counted these seconds ago. Taken for lines, they would cancel other operations.
+    pub fn add_recovered(&mut self, operations: u64, now: Millis) {
+        self.recovered.push_back((now, operations));
+    }
+
+    pub fn add_lines(
+        &mut self,
+        live: &[SlowOperation],
+        unreadable_lines: u64,
+        own_lines: u64,
+        missed_lines: u64,
+    ) {
         // A line for an operation under a presumed slowms shows that it has been lowered. Errors are logged at any length.
         if let Some(settings) = self.settings.as_mut().filter(|settings| settings.is_likely) {
-            let durations = batch.live.iter().filter(|operation| operation.error.is_none());
+            let durations = live.iter().filter(|operation| operation.error.is_none());
             settings.slowms =
                 durations.fold(settings.slowms, |least, operation| least.min(operation.duration_ms as i64));
         }
-        self.missed_lines += batch.missed_lines;
-        self.unreadable_lines += batch.unreadable_lines;
-        self.lines_since_tick += (batch.live.len() as u64 + batch.unreadable_lines + batch.own_lines) as f64;
+        self.missed_lines += missed_lines;
+        self.unreadable_lines += unreadable_lines;
+        self.lines_since_tick += (live.len() as u64 + unreadable_lines + own_lines) as f64;
     }
 
-    pub(super) fn tick(&mut self, now: Millis, slow: Option<SlowCount>, threshold_ms: u64) {
+    pub fn tick(&mut self, now: Millis, slow: Option<SlowCount>, threshold_ms: u64) {
         let lines = std::mem::take(&mut self.lines_since_tick);
         self.recovered.retain(|(time, _)| now - time <= WINDOW_MS);
         // The lines of this second are still in the file.
@@ -69,7 +77,7 @@ impl Sight {
         self.unlogged = Some(self.without_lines.iter().map(|(_, count)| count).sum::<f64>().round() as u64);
     }
 
-    pub(super) fn coverage(&self, threshold_ms: u64, server: &ServerState) -> Coverage {
+    pub fn coverage(&self, threshold_ms: u64, server: &ServerState) -> Coverage {
         Coverage {
             source: self.source.clone(),
             progress: self.progress,
@@ -159,15 +167,15 @@ mod tests {
 
     /// Each second has so many lines, and so many operations in the histogram.
     fn unlogged(seconds: &[(f64, f64)]) -> Vec<u64> {
-        let mut sight = Sight::default();
+        let mut tracker = CoverageTracker::default();
         let mut after = |(second, (lines, certain)): (usize, &(f64, f64))| {
-            sight.lines_since_tick = *lines;
-            sight.tick(
+            tracker.lines_since_tick = *lines;
+            tracker.tick(
                 second as i64 * 1000,
                 Some(SlowCount { certain: *certain, ..SlowCount::default() }),
                 30,
             );
-            sight.unlogged.unwrap()
+            tracker.unlogged.unwrap()
         };
         seconds.iter().enumerate().map(&mut after).collect()
     }
@@ -180,26 +188,14 @@ mod tests {
 
     #[test]
     fn operations_that_samples_caught_cancel_no_others() {
-        let shape = crate::analysis::shape::build(
-            "shop.orders",
-            "find",
-            Default::default(),
-            Default::default(),
-            false,
-            false,
-        );
-        let caught = crate::model::operation::SlowOperation::new(0, 5000, shape.into());
-        let mut sight = Sight::default();
+        let mut tracker = CoverageTracker::default();
         for (second, certain) in [4.0, 0.0, 3.0, 0.0].into_iter().enumerate() {
             if second == 2 {
-                sight.add(
-                    &LogBatch { live: vec![caught.clone(); 4], from_samples: true, ..LogBatch::default() },
-                    0,
-                );
+                tracker.add_recovered(4, 0);
             }
-            sight.tick(second as i64 * 1000, Some(SlowCount { certain, ..SlowCount::default() }), 30);
+            tracker.tick(second as i64 * 1000, Some(SlowCount { certain, ..SlowCount::default() }), 30);
         }
-        let coverage = sight.coverage(30, &ServerState::default());
+        let coverage = tracker.coverage(30, &ServerState::default());
         assert_eq!((coverage.unlogged_operations, coverage.recovered_operations), (Some(7), 4));
     }
 
@@ -217,9 +213,9 @@ mod tests {
         for (is_likely, expected) in [(true, 45), (false, 100)] {
             let settings =
                 LogSettings { slowms: 100, is_likely, sample_rate: 1.0, filtered_databases: Vec::new() };
-            let mut sight = Sight { settings: Some(settings), ..Sight::default() };
-            sight.add(&LogBatch { live: vec![logged.clone()], ..LogBatch::default() }, 0);
-            assert_eq!(sight.coverage(30, &ServerState::default()).effective_threshold_ms, Some(expected));
+            let mut tracker = CoverageTracker { settings: Some(settings), ..CoverageTracker::default() };
+            tracker.add_lines(std::slice::from_ref(&logged), 0, 0, 0);
+            assert_eq!(tracker.coverage(30, &ServerState::default()).effective_threshold_ms, Some(expected));
         }
     }
 

@@ -3,22 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::indexes::IndexMetadata;
-use super::{Hub, Server};
+use super::context::{Error, Query};
+use super::servers::ServerFilter;
 use crate::analysis::diagnose::{CollectionIndexes, MemberIndexes};
-use crate::model::index::{IndexReview, UnusedIndex};
+use crate::model::index::{HintId, IndexReview, UnusedIndex};
 use crate::model::replication::ARBITER;
 use crate::model::server::{ClusterRole, Role, ServerState};
 use crate::model::text::printable;
+use crate::store::live::{IndexMetadata, Server, ShardKeys};
 
 /// Of the indexes that one sentence leaves out.
 const MOST_NAMED: usize = 5;
+/// Skew is known to the nearest second.
+const SKEW_ERROR_MS: i64 = 500;
 
 /// A watched server, with its indexes as they stand.
 struct Member {
     server: Arc<Server>,
     state: ServerState,
+    /// Only what this run has read: an index may have come into use since an earlier one.
     listings: BTreeMap<String, IndexMetadata>,
+    shard_keys: Option<Arc<ShardKeys>>,
+    is_complete: bool,
     /// The other members of its set that hold data, as the set names them, and its own name there.
     peers: Vec<String>,
     own_name: Option<String>,
@@ -26,47 +32,61 @@ struct Member {
 
 impl Member {
     fn of(server: Arc<Server>) -> Self {
-        let status = server.status();
+        let status = server.status.read().clone();
         let holders = || {
             status.replication.iter().flat_map(|set| &set.members).filter(|member| member.state != ARBITER)
         };
         let peers = holders().filter(|member| !member.is_self).map(|member| member.name.clone()).collect();
         let own_name = holders().find(|member| member.is_self).map(|member| member.name.clone());
-        let listings = server.indexes().listings.clone();
-        Self { server, state: status.state, listings, peers, own_name }
+        let since_by_own_clock = status.watched_since.saturating_add(status.state.skew_ms() - SKEW_ERROR_MS);
+        let catalog = server.catalog.read();
+        let mut listings = catalog.indexes.by_namespace.clone();
+        listings.retain(|_, metadata| metadata.asked >= since_by_own_clock);
+        let shard_keys = catalog.indexes.shard_keys.clone().filter(|keys| keys.read >= status.watched_since);
+        let is_complete = catalog.collections.is_complete(status.watched_since);
+        drop(catalog);
+        Self { server, state: status.state, listings, shard_keys, is_complete, peers, own_name }
     }
 }
 
-impl Hub {
-    /// For the deployments of `selected`. Use on any member counts, whether that one is selected or not.
-    pub fn unused_indexes(&self, selected: &[Arc<Server>]) -> IndexReview {
-        let deployment = |state: &ServerState| match (&state.cluster, &state.set) {
-            (Some(cluster), _) => format!("the cluster {cluster}"),
-            (_, Some(set)) => format!("the set {set}"),
-            _ => state.name.to_string(),
-        };
-        let wanted: BTreeSet<_> = selected.iter().map(|server| deployment(&server.state())).collect();
+impl Query {
+    /// For the deployments of the selected servers. Use on any member counts, whether that one is selected or not.
+    pub fn unused_indexes(&self, filter: &ServerFilter) -> Result<IndexReview, Error> {
+        let deployment =
+            |server: &Server| server.status.read().state.deployment.clone().ok_or(server.name.clone());
+        let wanted: BTreeSet<_> =
+            self.select_present(filter)?.iter().map(|server| deployment(server)).collect();
         let mut deployments: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for server in self.servers() {
-            let name = deployment(&server.state());
-            if wanted.contains(&name) {
-                deployments.entry(name).or_default().push(Member::of(server));
-            }
+        for server in
+            self.live.watched_servers().into_iter().filter(|server| wanted.contains(&deployment(server)))
+        {
+            deployments.entry(deployment(&server)).or_default().push(Member::of(server));
         }
+        let titles: Vec<_> = deployments.values().map(|members| title(&members[0].state)).collect();
         let mut review = IndexReview::default();
-        for (name, members) in &deployments {
-            add_deployment(&mut review, name, members);
+        for (members, title) in deployments.values().zip(&titles) {
+            let is_shared = titles.iter().filter(|other| *other == title).count() > 1;
+            let name =
+                if is_shared { format!("{title} of {}", members[0].state.name) } else { title.clone() };
+            let hints = members.iter().flat_map(|member| self.history.hints(&member.state.name)).collect();
+            add_deployment(&mut review, &name, members, &hints);
         }
         review.indexes.sort_by(|a, b| b.bytes.unwrap_or(0.0).total_cmp(&a.bytes.unwrap_or(0.0)));
-        review
+        Ok(review)
     }
 }
 
-fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
-    let shard_keys = members
-        .iter()
-        .filter_map(|member| member.server.indexes().shard_keys.clone())
-        .max_by_key(|keys| keys.read);
+fn title(state: &ServerState) -> String {
+    match (&state.cluster, &state.set) {
+        (Some(cluster), _) => format!("the cluster {cluster}"),
+        (_, Some(set)) => format!("the set {set}"),
+        _ => state.name.to_string(),
+    }
+}
+
+fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member], hints: &HashSet<HintId>) {
+    let shard_keys =
+        members.iter().filter_map(|member| member.shard_keys.clone()).max_by_key(|keys| keys.read);
     if shard_keys.is_none() && members.iter().any(|member| member.state.cluster_role.is_some()) {
         return review
             .not_judged
@@ -75,7 +95,6 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
     let holds_data = |member: &&Member| !matches!(member.state.role, Some(Role::Arbiter | Role::Router));
     let holders: Vec<_> = members.iter().filter(holds_data).collect();
     let namespaces: BTreeSet<_> = holders.iter().flat_map(|member| member.listings.keys()).collect();
-    let hints: HashSet<_> = members.iter().flat_map(|member| member.server.recorder.memo().hints).collect();
     let (mut too_early, mut hinted) = (Vec::new(), Vec::new());
     for namespace in namespaces {
         let (present, others): (Vec<&Member>, Vec<_>) =
@@ -87,7 +106,7 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             absent: absent(&present, &others),
             shard_key: shard_keys.as_ref().and_then(|keys| keys.by_namespace.get(namespace)),
             can_hide: present.iter().all(|member| !member.state.is_older_than(4, 4)),
-            hints: &hints,
+            hints,
         };
         // An index that is newer than our list of shard keys may have come with a new one.
         let is_vouched_for = |spare: &UnusedIndex| {
@@ -109,10 +128,10 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member]) {
             if !is_vouched_for(&spare) {
                 spare.drop_command = None;
             }
-            present.iter().for_each(|member| member.server.indexes().show(namespace));
-            let sizes = present
-                .iter()
-                .filter_map(|member| member.server.collections().index_bytes(namespace, &spare.name));
+            present.iter().for_each(|member| member.server.request_indexes(namespace));
+            let sizes = present.iter().filter_map(|member| {
+                member.server.catalog.read().collections.index_bytes(namespace, &spare.name)
+            });
             spare.bytes = sizes.reduce(|sum, bytes| sum + bytes);
             review.indexes.push(spare);
         }
@@ -154,8 +173,7 @@ fn absent(present: &[&Member], others: &[&Member]) -> Vec<String> {
     let name = |member: &Member| member.own_name.clone().unwrap_or_else(|| member.state.name.to_string());
     // Another shard that answers and lacks the collection does not hold it, once its walk is done.
     let is_unsure = |member: &&&Member| {
-        member.state.cluster_role != Some(ClusterRole::Config)
-            && (!member.state.up || !member.server.collections().is_walked())
+        member.state.cluster_role != Some(ClusterRole::Config) && (!member.state.up || !member.is_complete)
     };
     let mut absent: BTreeSet<_> = present.iter().flat_map(|member| member.peers.clone()).collect();
     absent.extend(others.iter().filter(is_unsure).map(|member| name(member)));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::Millis;
@@ -19,8 +20,15 @@ pub struct Losses {
     pub dropped: BTreeMap<String, Arc<[DroppedIndex]>>,
     /// Collections that were asked for: the time in the log after which each was not there, or None for no answer.
     asked: HashMap<String, Option<Millis>>,
-    /// The hash of each collection that the last walk found, and the time in the log that it follows.
-    walked: Option<(HashSet<u64>, Millis)>,
+    pub listed: Option<ListedCollections>,
+}
+
+/// What the last pass found.
+#[derive(Serialize, Deserialize)]
+pub struct ListedCollections {
+    pub hashes: HashSet<u64>,
+    /// The time in the log that it follows.
+    after: Millis,
 }
 
 impl Losses {
@@ -74,17 +82,18 @@ impl Losses {
         self.asked.retain(|namespace, _| is_recent(namespace));
     }
 
-    pub fn set_walked(&mut self, namespaces: &[String], after: Millis) {
-        self.walked =
-            Some((namespaces.iter().map(|namespace| xxh3_64(namespace.as_bytes())).collect(), after));
+    pub fn set_listed(&mut self, namespaces: &[String], after: Millis) {
+        let hashes = namespaces.iter().map(|namespace| xxh3_64(namespace.as_bytes())).collect();
+        self.listed = Some(ListedCollections { hashes, after });
     }
 
     /// The latest time in the log after which a collection with no listing is known to have been missing.
     /// A role may be shown only some collections, so the walk's word stands only until this one is asked for.
     pub fn gone_after(&self, namespace: &str) -> Option<Millis> {
         self.asked.get(namespace).copied().unwrap_or_else(|| {
-            let (found, after) = self.walked.as_ref().filter(|_| is_application_data(namespace))?;
-            (!found.contains(&xxh3_64(namespace.as_bytes()))).then_some(*after)
+            let ListedCollections { hashes, after } =
+                self.listed.as_ref().filter(|_| is_application_data(namespace))?;
+            (!hashes.contains(&xxh3_64(namespace.as_bytes()))).then_some(*after)
         })
     }
 }

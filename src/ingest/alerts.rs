@@ -1,0 +1,173 @@
+//! Feeds the alert rules from the live state, and tells viewers what they decide. Nothing here reads the disk.
+
+use super::context::Ingest;
+use crate::analysis::alert::{Alerts, Insight, Location, Memory, Round, Rules, Snapshot};
+use crate::analysis::diagnose::{Knowledge, diagnose};
+use crate::analysis::shape::summary;
+use crate::analysis::status::Sample;
+use crate::model::alert::{Alert, Delivery, Receipt, Silence};
+use crate::model::operation::SlowOperation;
+use crate::model::server::Role;
+use crate::model::stats::ShapeStats;
+use crate::model::summary::ShapeSummary;
+use crate::model::{Millis, Moment};
+use crate::store::live::{Frame, Live, Server, ServerKnowledge, Status};
+
+/// How long past its interval a sample still stands for the present.
+const SAMPLE_GRACE_MS: Millis = 5000;
+const DISK_FRESH_MS: Millis = 30 * 60_000;
+
+impl Ingest {
+    /// `address` is the page's, with a last `/`.
+    pub fn restore_alerts(&self, memory: Memory, silences: Vec<Silence>, address: String, now: Moment) {
+        self.live.alerts.lock().restore(memory, silences, address, now);
+    }
+
+    /// What must survive a restart.
+    pub fn alert_memory(&self) -> (Memory, Vec<Silence>) {
+        let alerts = self.live.alerts.lock();
+        (alerts.memory(), alerts.silences().to_vec())
+    }
+
+    pub fn set_rules(&self, rules: Rules) {
+        self.live.alerts.lock().set_rules(rules);
+    }
+
+    /// Returns when an alert should not wait for the next regular tick.
+    pub async fn alerts_due(&self) {
+        self.alerts_due.notified().await;
+    }
+
+    /// Call it about once a second. It applies the rules, and also gives the alerts whose stored form is out of date.
+    pub fn tick(&self, now: Moment) -> (Round, Vec<Alert>) {
+        self.report_omitted();
+        let fresh_ms = self.live.settings.interval_ms() + SAMPLE_GRACE_MS;
+        let servers = self.live.watched_servers();
+        let snapshots: Vec<_> = servers.iter().map(|server| snapshot(server, now, fresh_ms)).collect();
+        let mut alerts = self.live.alerts.lock();
+        let round = alerts.round(&snapshots, &*self.live, now);
+        self.publish_alerts(&mut alerts);
+        (round, std::mem::take(&mut self.unsaved_alerts.lock()))
+    }
+
+    /// False if there are `limit` already.
+    pub fn add_silence(&self, silence: Silence, limit: usize, now: Moment) -> bool {
+        self.change_silences(
+            |silences| (silences.len() < limit).then(|| silences.push(silence)).is_some(),
+            now,
+        )
+    }
+
+    /// False if there is no such silence.
+    pub fn end_silence(&self, id: &str, now: Moment) -> bool {
+        self.change_silences(|silences| silences.extract_if(.., |silence| silence.id == id).count() > 0, now)
+    }
+
+    pub fn note_receipt(&self, receipt: &Receipt) {
+        self.live.alerts.lock().note(receipt);
+    }
+
+    pub fn set_delivery(&self, delivery: Delivery) {
+        let mut shown = self.live.delivery.write();
+        if *shown != delivery {
+            shown.clone_from(&delivery);
+            self.live.frames.publish(&Frame::Delivery { delivery });
+        }
+    }
+
+    pub(super) fn observe_for_alerts(&self, server: &Server, operations: &[SlowOperation], now: Moment) {
+        if operations.is_empty() {
+            return;
+        }
+        let (location, mut is_due) = (Location::of(&server.status.read().state), false);
+        let mut alerts = self.live.alerts.lock();
+        for operation in operations {
+            is_due |= alerts.observe(&location, operation, self.live.settings.threshold_ms(), now);
+        }
+        self.publish_alerts(&mut alerts);
+        if is_due {
+            self.alerts_due.notify_one();
+        }
+    }
+
+    fn change_silences(&self, change: impl FnOnce(&mut Vec<Silence>) -> bool, now: Moment) -> bool {
+        let mut alerts = self.live.alerts.lock();
+        let has_changed = alerts.change_silences(change, now);
+        self.live.frames.publish(&Frame::Silences { silences: alerts.silences().to_vec() });
+        self.publish_alerts(&mut alerts);
+        has_changed
+    }
+
+    fn publish_alerts(&self, alerts: &mut Alerts) {
+        let changes = alerts.take_changes();
+        for alert in changes.transitions {
+            if alert.fired.is_some() {
+                self.unsaved_alerts.lock().push(alert.clone());
+            }
+            if alert.fired.is_some() || (alert.shape_id.is_some() && alert.resolved.is_none()) {
+                _ = self.live.alert_transitions.send(alert.into());
+            }
+        }
+        for alert in changes.changed {
+            self.live.frames.publish(&Frame::Alert { alert: Box::new(alert) });
+        }
+    }
+}
+
+fn snapshot(server: &Server, now: Moment, fresh_ms: Millis) -> Snapshot {
+    let Status {
+        state,
+        health_changed,
+        sampled,
+        latest,
+        running,
+        replication,
+        member_settings,
+        oplog,
+        most_locked_database,
+        ..
+    } = server.status.read().clone();
+    let health_age_ms = now.monotonic - health_changed;
+    let is_fresh =
+        |time: Option<Millis>| state.up && time.is_some_and(|time| (now.wall - time).abs() <= fresh_ms);
+    // Running operations can be read while serverStatus waits for a lock.
+    let running = running.filter(|running| is_fresh(running.time));
+    if !is_fresh(sampled) {
+        return Snapshot { running, health_age_ms, ..Snapshot::new(state, Sample::gap()) };
+    }
+    // A router reports the sum of its shards' disks.
+    let disk = server.catalog.read().collections.fullest_disk(now.wall - DISK_FRESH_MS);
+    let disk = disk.filter(|_| state.role != Some(Role::Router));
+    Snapshot {
+        state,
+        health_age_ms,
+        sample: latest,
+        replication,
+        member_settings,
+        oplog,
+        running,
+        disk,
+        most_locked_database,
+    }
+}
+
+/// With only the rates that are in memory: the rules run under a lock that polling takes too.
+fn with_knowledge<T>(live: &Live, server: &str, judge: impl FnOnce(&dyn Knowledge) -> T) -> Option<T> {
+    let server = &*live.server(server)?;
+    let rates = |series: &str, from, to| server.rates.read().between(series, from, to);
+    Some(judge(&ServerKnowledge { server, interval_ms: live.settings.interval_ms(), rates }))
+}
+
+impl Insight for Live {
+    fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
+        with_knowledge(self, server, |known| summary(stats, known))
+    }
+
+    fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool {
+        with_knowledge(self, server, |known| diagnose(stats, known).awaits_listing) == Some(true)
+    }
+
+    fn is_gone(&self, server: &str, namespace: &str) -> bool {
+        with_knowledge(self, server, |known| known.gone_after(namespace)).flatten().is_some()
+    }
+}

@@ -1,0 +1,78 @@
+//! Applies slow operations. Viewers get them at once, not with the next sample.
+
+use super::context::{Ingest, Stream};
+use super::events;
+use super::observation::LogBatch;
+use crate::model::Moment;
+use crate::model::operation::SlowOperation;
+use crate::model::position::LogPosition;
+use crate::store::live::{OperationView, SNAPSHOT_OPERATIONS};
+
+impl Stream {
+    pub fn apply_log(&self, batch: LogBatch, time: Moment) {
+        let LogBatch { backfill, mut live, unreadable_lines, own_lines, missed_lines, position } = batch;
+        self.reconcile(&mut live);
+        self.tracking.lock().coverage.add_lines(&live, unreadable_lines, own_lines, missed_lines);
+        self.add_operations(backfill, live, position, time);
+    }
+
+    /// Gives logged operations what was seen of them running, and drops those that have counted already.
+    fn reconcile(&self, operations: &mut Vec<SlowOperation>) {
+        let (skew, interval_ms) =
+            (self.server.status.read().state.skew_ms(), self.live().settings.interval_ms());
+        let scan_rate = |from: i64, to: i64| {
+            let [from, to] = [from, to].map(|time| time.saturating_sub(skew));
+            self.server.rates.read().mean("documents_scanned_per_second", from, to, interval_ms)
+        };
+        let mut correlator = self.correlator.lock();
+        operations.retain_mut(|operation| correlator.reconcile(operation, scan_rate));
+    }
+
+    pub fn add_operations(
+        &self,
+        mut operations: Vec<SlowOperation>,
+        mut live: Vec<SlowOperation>,
+        position: Option<LogPosition>,
+        time: Moment,
+    ) {
+        let first_live = operations.len();
+        if first_live == 0 {
+            operations = live
+        } else {
+            operations.append(&mut live)
+        }
+        self.folder.lock().fold_operations(operations.iter_mut());
+        let (name, live) = (&self.server.name, &operations[first_live..]);
+        // Before any frame, so that whatever a viewer has been sent is in the API's answers.
+        self.recorder.add_operations(&operations, position);
+        self.recorder
+            .add_events(operations.iter().filter_map(|operation| events::of_operation(name, operation)));
+        if operations.is_empty() {
+            return;
+        }
+        self.server.counters.write().add(live);
+        if self.index_refresh.lock().notice_all(&operations, time.monotonic) {
+            self.indexes_wanted.notify_one();
+        }
+        self.ingest.observe_for_alerts(&self.server, live, time);
+
+        let state = self.live();
+        let mut newest = state.newest_operations.lock();
+        self.ingest.frame_budget.lock().publish(name, &operations, time.monotonic, &state.frames);
+        if state.operations.receiver_count() > 0 {
+            live.iter()
+                .for_each(|operation| _ = state.operations.send(OperationView::new(name, operation).into()));
+        }
+        for operation in operations.drain(operations.len().saturating_sub(SNAPSHOT_OPERATIONS)..) {
+            newest.truncate(SNAPSHOT_OPERATIONS - 1);
+            newest.push_front((name.clone(), operation));
+        }
+    }
+}
+
+impl Ingest {
+    /// Tells viewers how many operations they were not sent.
+    pub(super) fn report_omitted(&self) {
+        self.frame_budget.lock().report_omitted(&self.live.frames);
+    }
+}

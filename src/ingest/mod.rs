@@ -1,0 +1,20 @@
+//! The one way in. Sources send observations with their times, and this applies them to the live state, the
+//! history and the alert rules. It reads no clock and never waits for the disk.
+
+mod alerts;
+mod catalog;
+mod context;
+mod deployment;
+mod events;
+mod frame_budget;
+mod index_refresh;
+mod log;
+mod observation;
+mod running;
+mod samples;
+mod sender;
+mod state;
+
+pub use context::Ingest;
+pub use observation::{CatalogChange, Description, LogBatch, Observation, Poll, StateChange};
+pub use sender::{Checkpoint, Sender, Senders};

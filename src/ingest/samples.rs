@@ -1,0 +1,113 @@
+//! Applies a poll, or the lack of one.
+
+use super::context::{Stream, Tracking};
+use super::events::{self, Run};
+use super::observation::{Description, Poll};
+use super::state::{set_health, set_role};
+use crate::analysis::status::Sample;
+use crate::analysis::status::catalog::Formula;
+use crate::model::replication::{Member, ReplicaSet};
+use crate::model::server::{Health, Role, ServerState};
+use crate::model::{Millis, Moment};
+use crate::store::history::{Revision, Subject};
+use crate::store::live::{Frame, Status};
+
+impl Stream {
+    pub fn apply_sample(&self, poll: Option<Box<Poll>>, time: Moment) {
+        let settings = &self.live().settings;
+        let mut tracking = self.tracking.lock();
+        let mut status = self.server.status.write();
+        let (before, slow) = (status.state.clone(), poll.as_ref().and_then(|poll| poll.slow));
+        let was_in_touch = std::mem::replace(&mut tracking.is_in_touch, poll.is_some());
+        match poll {
+            Some(poll) => {
+                let elapsed_ms =
+                    tracking.sampled.replace(time.monotonic).map_or(0, |last| time.monotonic - last);
+                take_poll(&mut status, *poll, time, settings.interval_ms());
+                add_lock_time(&mut status, elapsed_ms);
+                self.record_changes(&mut tracking, &status, was_in_touch, time.wall);
+            }
+            None => (status.latest, status.samples_missed) = (Sample::gap(), status.samples_missed + 1),
+        }
+        let (values, replication) = (status.latest.clone(), status.replication.clone());
+        drop(status);
+        tracking.coverage.tick(time.monotonic, slow, settings.threshold_ms());
+        self.recorder.add_sample(time.wall, &values);
+        self.server.rates.write().add(time.wall, &values);
+        self.announce(&mut tracking, &before, time);
+        let server = self.server.name.clone();
+        self.live().frames.publish(&Frame::Sample { server, time: time.wall, values, replication });
+    }
+
+    /// A restart, an upgrade, and a change of its role or of its set.
+    fn record_changes(&self, tracking: &mut Tracking, status: &Status, was_in_touch: bool, time: Millis) {
+        let Status { state, replication, .. } = status;
+        if state.clock_skew_seconds.is_some() {
+            self.recorder.note_server_time(time.saturating_add(state.skew_ms()));
+        }
+        let run = Run::of(state);
+        if let Some(earlier) = tracking.run.as_ref().filter(|earlier| **earlier != run) {
+            let events =
+                events::between(&state.name, earlier, &run, was_in_touch, time, replication.as_ref());
+            self.recorder.add_events(events);
+        }
+        tracking.run = Some(run);
+        let set = replication.as_ref().map(without_figures);
+        if set != tracking.saved_set || !was_in_touch && set.is_none() {
+            self.recorder.add_metadata(Subject::Replication, "", time, Revision::New, set.as_ref());
+            tracking.saved_set = set;
+        }
+    }
+}
+
+fn take_poll(status: &mut Status, poll: Poll, time: Moment, interval_ms: Millis) {
+    let Poll { description, mut sample, fields, all_fields, most_locked_database, replication, .. } = poll;
+    describe(&mut status.state, description);
+    set_health(status, Health::Up, None, time);
+    // The two are sampled apart, so the counts may be a little over an interval old.
+    let running = status.running.as_ref().filter(|running| running.time >= Some(time.wall - 2 * interval_ms));
+    sample.complete(|formula| match formula {
+        Formula::ReplicationLag => replication.as_ref()?.own_member()?.lag_seconds,
+        Formula::OplogWindow => Some(status.oplog?.window_seconds()),
+        Formula::Active(state) => running?.counts?.get(state).map(|count| count as f64),
+        _ => None,
+    });
+    (status.sampled, status.latest, status.samples_taken) =
+        (Some(time.wall), sample, status.samples_taken + 1);
+    (status.fields, status.all_fields) = (fields, all_fields);
+    (status.most_locked_database, status.replication) = (most_locked_database, replication);
+}
+
+fn describe(state: &mut ServerState, new: Description) {
+    (state.version, state.storage_engine) = (new.version, new.storage_engine);
+    (state.started, state.clock_skew_seconds) = (new.started, new.clock_skew_seconds);
+    let is_between_sets = new.role == Some(Role::Other) && new.set.is_none();
+    if !is_between_sets {
+        (state.cluster, state.cluster_role, state.seed_list) = (new.cluster, new.cluster_role, new.seed_list);
+    }
+    if let Some(role) = new.role {
+        set_role(state, role, new.set);
+    }
+}
+
+fn add_lock_time(status: &mut Status, elapsed_ms: Millis) {
+    let Status { lock_held_seconds, lock_wait_seconds, latest, .. } = status;
+    for (total, series) in [(lock_held_seconds, "lock_percent"), (lock_wait_seconds, "lock_wait_percent")] {
+        if let Some(percent) = latest.get(series) {
+            *total.get_or_insert(0.0) += elapsed_ms as f64 / 1000.0 * percent / 100.0;
+        }
+    }
+}
+
+/// Who is in the set, and in what state. The rest changes with every poll.
+fn without_figures(set: &ReplicaSet) -> ReplicaSet {
+    let member = |member: &Member| Member {
+        lag_seconds: None,
+        last_applied: None,
+        last_heartbeat: None,
+        ping_ms: None,
+        ..member.clone()
+    };
+    let members = set.members.iter().map(member).collect();
+    ReplicaSet { set: set.set.clone(), term: set.term, members, inside: Default::default() }
+}

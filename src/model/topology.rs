@@ -1,0 +1,49 @@
+//! Which servers belong together, as they say themselves. Hosts are spelled as they are advertised.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::server::ServerName;
+
+/// One entry for each URI.
+pub type Topology = Vec<Discovered>;
+
+/// Everything that one URI has led to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Discovered {
+    /// The URI's own.
+    pub hosts: Vec<ServerName>,
+    /// The set of each of `hosts`, which stays known while that host is down.
+    pub own_sets: BTreeMap<ServerName, String>,
+    pub sets: BTreeMap<String, SetView>,
+    pub cluster: ClusterView,
+    /// The advertised name of each server that is reached by another, as through a tunnel.
+    pub aliases: BTreeMap<ServerName, ServerName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetView {
+    pub set: String,
+    pub version: i64,
+    #[serde(skip)]
+    pub from_primary: bool,
+    /// Only replSetGetStatus lists hidden members.
+    pub has_hidden: bool,
+    pub members: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClusterView {
+    /// The config servers and each shard: its set, if it is one, and its hosts.
+    pub parts: Vec<(Option<String>, Vec<String>)>,
+    pub routers: Vec<String>,
+}
+
+/// The set that defines a server's deployment: its own, or in a sharded cluster the config servers'.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SeedList {
+    pub name: String,
+    pub hosts: Vec<String>,
+}

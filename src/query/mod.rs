@@ -1,0 +1,24 @@
+//! The one way out. Every output asks here, and cannot tell a live monitor from a store with no server.
+//!
+//! Answers are owned values. Those about the past read the disk, so ask them off the runtime's threads.
+
+mod alerts;
+mod catalog;
+mod context;
+mod metrics;
+mod operations;
+mod servers;
+mod subscription;
+mod unused_indexes;
+
+pub use context::{Error, Query};
+pub use metrics::ServerMetrics;
+pub use operations::ShapeDetail;
+pub use servers::{HistoryServer, HistoryView, ServerFilter};
+
+pub use crate::store::history::{
+    DEFAULT_POINTS, HistoryState, HistoryStatus, Scatter, Selection, SeriesColumns, WINDOW_MS,
+};
+pub use crate::store::live::{
+    CounterValues, DURATION_BOUNDS_MS, Frame, FrameText, LargestSizes, OperationView, Status, Total, WAITS,
+};

@@ -1,0 +1,98 @@
+//! Slow operations and their shapes over any range, each diagnosed with what is known of its server.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::context::{Error, Query};
+use crate::analysis::diagnose::{LoggedBuilds, rank_across};
+use crate::analysis::shape::{ShapeTable, summary};
+use crate::analysis::status::catalog::series_index;
+use crate::model::Millis;
+use crate::model::diagnosis::RankedAdvice;
+use crate::model::operation::SlowOperation;
+use crate::model::server::ServerName;
+use crate::model::stats::ShapeStats;
+use crate::model::summary::ShapeSummary;
+use crate::store::history::{DEFAULT_POINTS, Scatter, Selection, ShapeTrend};
+use crate::store::live::{OperationView, ServerKnowledge};
+
+/// One shape in a range of time.
+#[derive(Serialize, TS)]
+pub struct ShapeDetail {
+    pub summary: ShapeSummary,
+    pub trend: ShapeTrend,
+}
+
+impl Query {
+    /// Newest first.
+    pub fn operations(&self, selection: &Selection, limit: usize) -> Result<Vec<OperationView>, Error> {
+        Ok(views(&self.history.operations(selection, limit)?))
+    }
+
+    pub fn scatter(&self, selection: &Selection, points: usize) -> Result<Scatter, Error> {
+        Ok(self.history.scatter(selection, points)?)
+    }
+
+    /// A row for each shape. One that several servers have is judged by the indexes of the last to log it.
+    pub fn shapes(&self, selection: &Selection) -> Result<Vec<ShapeSummary>, Error> {
+        let tables = self.history.shapes(selection)?;
+        Ok(merged(&tables).summaries_by(|stats| {
+            let seen =
+                tables.iter().filter_map(|(name, table)| Some((table.get(stats.shape.id)?.last_seen, name)));
+            self.diagnose(seen.max().map(|(_, name)| name), stats)
+        }))
+    }
+
+    /// Of the selection's one shape. None if that has no slow operation in the range.
+    pub fn shape(&self, selection: &Selection, points: usize) -> Result<Option<ShapeDetail>, Error> {
+        let trend = self.history.trend(selection, self.now(), points)?;
+        Ok(self.shapes(selection)?.pop().map(|summary| ShapeDetail { summary, trend }))
+    }
+
+    /// The indexes to build, merged and ranked. Each server's shapes are judged by its own indexes.
+    pub fn advice(&self, selection: &Selection) -> Result<Vec<RankedAdvice>, Error> {
+        let tables = self.history.shapes(selection)?;
+        let diagnosed = |(name, table): (_, &ShapeTable)| {
+            (name, table.summaries_by(|stats| self.diagnose(Some(name), stats)))
+        };
+        let shapes: Vec<_> = tables.iter().map(diagnosed).collect();
+        Ok(rank_across(
+            shapes.iter().flat_map(|(name, shapes)| shapes.iter().map(|shape| (Some(*name), shape))),
+        ))
+    }
+
+    fn diagnose(&self, server: Option<&ServerName>, stats: &ShapeStats) -> ShapeSummary {
+        let Some(server) = server.and_then(|name| self.live.server(name)) else {
+            return summary(stats, &LoggedBuilds::default());
+        };
+        let rates = |series: &str, from, to| self.samples(&server.name, series, from, to).unwrap_or_default();
+        summary(
+            stats,
+            &ServerKnowledge { server: &server, interval_ms: self.settings().interval_ms(), rates },
+        )
+    }
+
+    /// None of a moment that is only left as means.
+    fn samples(&self, server: &ServerName, series: &str, from: Millis, to: Millis) -> Option<Vec<f64>> {
+        let columns = self.history.series(server, &[series_index(series)?], from, to, DEFAULT_POINTS).ok()?;
+        columns.step_ms.is_none().then(|| columns.values.into_values().flatten().flatten().collect())
+    }
+}
+
+fn merged(tables: &BTreeMap<ServerName, ShapeTable>) -> ShapeTable {
+    let mut all = ShapeTable::default();
+    tables.values().for_each(|table| all.merge(table));
+    all
+}
+
+/// Newest first: servers' logs arrive in bursts, so arrival is not quite time order.
+pub(super) fn views<'a>(
+    operations: impl IntoIterator<Item = &'a (ServerName, SlowOperation)>,
+) -> Vec<OperationView> {
+    let mut views: Vec<_> =
+        operations.into_iter().map(|(server, operation)| OperationView::new(server, operation)).collect();
+    views.sort_by_key(|view| std::cmp::Reverse(view.time));
+    views
+}

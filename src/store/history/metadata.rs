@@ -1,0 +1,172 @@
+//! What changes seldom, kept as versions: a server's state, its set, and its collections' indexes and sizes.
+//!
+//! It skips the journal. Each save writes the latest of what has changed straight to its table.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OptionalExtension, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::time::{DAY, HOUR};
+use crate::model::Millis;
+use crate::model::record::ServerRecord;
+use crate::model::server::ServerName;
+use crate::store::codec::{blob, pack_named, unpack};
+
+/// Older sizes are thinned to one a day.
+const HOURLY_SIZES_FOR: Millis = 7 * DAY;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Subject {
+    Server,
+    Replication,
+    ShardKeys,
+    /// Which collections there are.
+    Namespaces,
+    Indexes,
+    Database,
+    Collection,
+}
+
+/// How a value stands to the one before. The larger wins where several wait to be saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Revision {
+    /// Only its counters or its time differ, so it takes the place of the version in force.
+    Refresh,
+    /// It differs, but at most one version an hour is kept.
+    Hourly,
+    New,
+}
+
+struct Entry {
+    time: Millis,
+    revision: Revision,
+    data: Option<Vec<u8>>,
+}
+
+type Entries = BTreeMap<(Subject, String), Arc<Entry>>;
+
+/// One server's entries that are not saved yet.
+#[derive(Default)]
+pub(super) struct Unsaved(Mutex<Entries>);
+
+/// Those that one save writes.
+pub(super) struct Batch(Entries);
+
+impl Unsaved {
+    pub fn add(
+        &self,
+        subject: Subject,
+        key: &str,
+        time: Millis,
+        revision: Revision,
+        value: Option<&impl Serialize>,
+    ) {
+        let (key, data) = ((subject, key.to_owned()), value.map(pack_named));
+        let mut entries = self.0.lock();
+        let revision = entries.get(&key).map_or(revision, |earlier| earlier.revision.max(revision));
+        entries.insert(key, Arc::new(Entry { time, revision, data }));
+    }
+
+    pub fn batch(&self) -> Option<Batch> {
+        let entries = self.0.lock();
+        (!entries.is_empty()).then(|| Batch(entries.clone()))
+    }
+
+    pub fn forget(&self, saved: &Batch) {
+        self.0.lock().retain(|key, entry| !saved.0.get(key).is_some_and(|own| Arc::ptr_eq(own, entry)));
+    }
+}
+
+impl Batch {
+    pub fn write(&self, db: &Connection, name: &str) -> Result<()> {
+        let server: i64 = db
+            .prepare_cached(
+                "INSERT INTO servers (name) VALUES (?) ON CONFLICT DO UPDATE SET name = name RETURNING id",
+            )?
+            .query_row([name], |row| row.get(0))?;
+        let mut in_force = db.prepare_cached(
+            "SELECT rowid, since FROM metadata WHERE server = ? AND subject = ? AND key = ? AND until IS NULL",
+        )?;
+        for ((subject, key), entry) in &self.0 {
+            let (subject, Entry { time, revision, data }) = (<&str>::from(subject), &**entry);
+            let current: Option<(i64, Millis)> =
+                in_force.query_row((server, subject, key), |row| row.try_into()).optional()?;
+            match (current, data) {
+                (None, None) => continue,
+                (Some((row, since)), Some(_)) if revision.replaces(time - since) => {
+                    db.prepare_cached("UPDATE metadata SET data = ? WHERE rowid = ?")?
+                        .execute((data, row))?;
+                    continue;
+                }
+                (Some((row, _)), _) => {
+                    db.prepare_cached("UPDATE metadata SET until = ? WHERE rowid = ?")?
+                        .execute((time, row))?;
+                }
+                (None, Some(_)) => {}
+            }
+            db.prepare_cached("INSERT INTO metadata VALUES (?, ?, ?, ?, ?, ?)")?.execute((
+                server,
+                subject,
+                key,
+                time,
+                data.is_none().then_some(time),
+                data,
+            ))?;
+        }
+        Ok(())
+    }
+}
+
+impl Revision {
+    pub fn if_changed(has_changed: bool, revision: Self) -> Self {
+        if has_changed { revision } else { Self::Refresh }
+    }
+
+    fn replaces(self, age: Millis) -> bool {
+        self == Self::Refresh || (self == Self::Hourly && age < HOUR)
+    }
+}
+
+/// A subject's values by key, as they were at a time, or as they were last saved.
+pub(super) fn read<T: DeserializeOwned>(
+    db: &Connection,
+    server: &str,
+    subject: Subject,
+    at: Option<Millis>,
+) -> Result<Vec<(String, T)>> {
+    const OWN: &str =
+        "FROM metadata WHERE server = (SELECT id FROM servers WHERE name = ?1) AND subject = ?2";
+    let mut query = db.prepare_cached(&match at {
+        Some(_) => format!("SELECT * FROM (SELECT key, data, max(rowid) {OWN} AND since <= ?3 GROUP BY key) WHERE data NOT NULL"),
+        None => format!("SELECT key, data {OWN} AND until IS NULL AND ?3 IS NULL"),
+    })?;
+    let rows = query
+        .query_map((server, <&str>::from(subject), at), |row| Ok((row.get(0)?, unpack(blob(row, 1)?)?)))?;
+    rows.collect()
+}
+
+/// Every state that any server had in a range, oldest first.
+pub(super) fn server_records(
+    db: &Connection,
+    range: &RangeInclusive<Millis>,
+) -> Result<Vec<(ServerName, ServerRecord)>> {
+    let mut query = db.prepare_cached(
+        "SELECT name, data FROM servers CROSS JOIN metadata ON server = id AND subject = 'server' AND key = ''
+         WHERE since <= ?2 AND (until IS NULL OR until > ?1) ORDER BY metadata.rowid",
+    )?;
+    query.query_map([range.start(), range.end()], |row| Ok((row.get(0)?, unpack(blob(row, 1)?)?)))?.collect()
+}
+
+/// Keeps the last size of each day. Only a week is gone through: an earlier run has done the rest.
+pub(super) fn thin_sizes(db: &Connection, now: Millis) -> Result<()> {
+    let thin =
+        "DELETE FROM metadata WHERE until BETWEEN ?1 - ?2 AND ?1 AND subject IN ('database', 'collection')
+                AND data NOT NULL AND since / ?3 = until / ?3";
+    db.execute(thin, [now - HOURLY_SIZES_FOR, HOURLY_SIZES_FOR, DAY]).map(drop)
+}

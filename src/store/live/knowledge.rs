@@ -1,0 +1,78 @@
+//! What a diagnosis may know of one server: its indexes, and its rates.
+
+use std::sync::Arc;
+
+use super::server::Server;
+use crate::analysis::diagnose::Knowledge;
+use crate::model::Millis;
+use crate::model::diagnosis::RateChange;
+use crate::model::index::{DroppedIndex, Index};
+
+/// A rate is compared over this many samples on each side of a fix. It is the whole server's, so more would take in other work.
+const RATE_SAMPLES: Millis = 3;
+
+pub struct ServerKnowledge<'a, Rates> {
+    pub server: &'a Server,
+    pub interval_ms: Millis,
+    /// A series' samples from one time of ours to another. It is called with no lock held.
+    pub rates: Rates,
+}
+
+impl<Rates: Fn(&str, Millis, Millis) -> Vec<f64>> ServerKnowledge<'_, Rates> {
+    /// The median of the samples that saw any work, so that a job that has ended does not count as zero.
+    fn busy_rate(&self, series: &str, from: Millis, span: Millis) -> Option<f64> {
+        let from = from.saturating_sub(self.server.status.read().state.skew_ms());
+        let mut rates = (self.rates)(series, from, from.saturating_add(span));
+        rates.retain(|rate| *rate > 0.0);
+        rates.sort_by(f64::total_cmp);
+        rates.get(rates.len() / 2).copied()
+    }
+}
+
+impl<Rates: Fn(&str, Millis, Millis) -> Vec<f64>> Knowledge for ServerKnowledge<'_, Rates> {
+    fn indexes(&self, namespace: &str) -> Option<Arc<[Index]>> {
+        self.server.catalog.read().indexes.by_namespace.indexes(namespace)
+    }
+
+    fn listed_at(&self, namespace: &str) -> Option<Millis> {
+        self.server.catalog.read().indexes.by_namespace.listed_at(namespace)
+    }
+
+    fn known_since(&self, namespace: &str) -> Option<Millis> {
+        self.server.catalog.read().indexes.by_namespace.known_since(namespace)
+    }
+
+    /// Only a diagnosis that wants an index asks this, so here is where its collection is asked for again.
+    fn gone_after(&self, namespace: &str) -> Option<Millis> {
+        self.server.request_indexes(namespace);
+        self.server.catalog.read().indexes.gone_after(namespace)
+    }
+
+    fn dropped(&self, namespace: &str) -> Arc<[DroppedIndex]> {
+        self.server.catalog.read().indexes.losses.dropped.get(namespace).cloned().unwrap_or_default()
+    }
+
+    /// 4.2 does too, while its feature compatibility version is 4.0.
+    fn may_build_in_foreground(&self) -> Option<bool> {
+        let state = &self.server.status.read().state;
+        state.version.is_some().then(|| state.is_older_than(4, 4))
+    }
+
+    fn rate(&self, operation: &str, until: Millis, from: Millis) -> Option<RateChange> {
+        let series = match operation {
+            "find" => "queries_per_second",
+            "update" => "updates_per_second",
+            "delete" => "deletes_per_second",
+            // The rest are counted with every other command, or in a way that differs between versions.
+            _ => return None,
+        };
+        // A sample covers the interval that it ends.
+        let span = RATE_SAMPLES * self.interval_ms;
+        let before = self.busy_rate(series, until.saturating_sub(span), span)?;
+        Some(RateChange {
+            series,
+            before,
+            after: self.busy_rate(series, from.saturating_add(self.interval_ms), span)?,
+        })
+    }
+}
