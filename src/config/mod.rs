@@ -2,6 +2,7 @@
 
 mod file;
 mod flags;
+mod invalid;
 mod keys;
 mod listener;
 mod mistake;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use flags::{CommonFlags, WatchFlags};
+pub use invalid::Invalid;
 pub use listener::{DEFAULT_LISTEN, Listener, local_address};
 pub use sinks::SinkFlags;
 pub use token::{TokenSource, Tokens, gate, tokens};
@@ -29,16 +31,11 @@ use crate::source::client::{Password, Target};
 use crate::source::mongod::{self, Seed};
 use crate::store::history::Retention;
 use file::{File, ServerEntry};
-use values::LogSourceChoice;
+use values::{LogSourceChoice, variable};
 
 const DEFAULT_URI: &str = "mongodb://127.0.0.1:27017";
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 pub const DEFAULT_EXPORTED_COLLECTIONS: usize = 200;
-
-/// Bad usage or config, which exits with 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(pub String);
 
 /// What every command that talks to servers needs.
 pub struct Fleet {
@@ -198,9 +195,4 @@ fn password_in(file: &Path) -> Result<Password, String> {
         return Err("cannot read the password file: there is none at that path".to_owned());
     }
     Ok(Password { value: crate::system::settings_file::read_secret(file)?, file: Some(file.to_owned()) })
-}
-
-/// An empty variable counts as not set.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

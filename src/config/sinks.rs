@@ -7,10 +7,11 @@ use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
+use super::Invalid;
 use super::keys::TextOrTable;
 use super::mistake::Origin;
+use super::values::variable;
 use super::values::{MAX_NAME_BYTES, is_name, servers};
-use super::{Invalid, variable};
 use crate::model::alert::Severity;
 use crate::output::deliver::{Destination, Mail, Sink};
 use crate::system::settings_file::read_secret;

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+use super::Invalid;
 use super::listener::Listener;
-use super::{Invalid, variable};
+use super::values::variable;
 use crate::output::http::{Gate, Token};
 use crate::system::settings_file::read_secret;
 use crate::system::whole_file;

@@ -15,8 +15,8 @@ use crate::model::operation::SlowOperation;
 use crate::model::position::LogPosition;
 use crate::model::problem::Problem;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
+use crate::model::server::SeedList;
 use crate::model::server::{Build, ClusterRole, Feature, Health, Role};
-use crate::model::topology::SeedList;
 
 pub enum Observation {
     State(StateChange),

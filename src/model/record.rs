@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Millis;
 use super::coverage::{Coverage, LogSource};
 use super::problem::Problem;
+use super::server::SeedList;
 use super::server::{Build, ClusterRole, Health, Role, ServerName, ServerState};
-use super::topology::SeedList;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -10,7 +10,6 @@ use super::Millis;
 use super::coverage::Coverage;
 use super::problem::Problem;
 use super::replication::ReplicaSet;
-use super::topology::SeedList;
 
 /// `host:port`.
 pub type ServerName = Arc<str>;
@@ -179,4 +178,11 @@ pub struct ServerView {
     #[ts(type = "Record<string, number | null>")]
     pub latest: serde_json::Value,
     pub replication: Option<ReplicaSet>,
+}
+
+/// The set that defines a server's deployment: its own, or in a sharded cluster the config servers'.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SeedList {
+    pub name: String,
+    pub hosts: Vec<String>,
 }

@@ -40,10 +40,3 @@ pub struct ClusterView {
     pub parts: Vec<(Option<String>, Vec<String>)>,
     pub routers: Vec<String>,
 }
-
-/// The set that defines a server's deployment: its own, or in a sharded cluster the config servers'.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SeedList {
-    pub name: String,
-    pub hosts: Vec<String>,
-}

@@ -5,24 +5,27 @@
 pub mod alerts;
 mod codec;
 mod copy;
+mod error;
 pub mod history;
 pub mod live;
 mod log;
 mod open;
 mod schema;
+mod shared;
 mod writer;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 pub use rusqlite::Connection;
-use rusqlite::ErrorCode;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 pub use copy::copy;
+pub use error::Error;
 pub use open::{FILE_NAME, OpenError};
 pub use schema::FORMAT;
+use shared::Shared;
 use writer::{Message, Writer};
 
 /// Writes that wait for the thread. Past this, `write` waits for room.
@@ -30,39 +33,10 @@ const QUEUE: usize = 256;
 /// Reads that run at once. Each has a connection with its own cache.
 const READERS: usize = 3;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("the disk is full")]
-    Full,
-    #[error("the store is damaged: {0}")]
-    Damaged(String),
-    #[error("the store is closed")]
-    Closed,
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Self::Full,
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
-            _ => Self::Other(error.to_string()),
-        }
-    }
-}
-
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,
     queue: mpsc::Sender<Message>,
-}
-
-struct Shared {
-    path: PathBuf,
-    problem: Mutex<Option<Error>>,
-    idle_readers: Mutex<Vec<Connection>>,
-    turns_to_read: Arc<Semaphore>,
 }
 
 impl Store {
@@ -140,23 +114,6 @@ impl Store {
         if self.queue.send(Message::Close(done)).await.is_ok() {
             _ = closed.await;
         }
-    }
-}
-
-impl Shared {
-    /// Damage is for good: writing on could destroy what can still be saved.
-    fn set_problem(&self, new: Option<Error>) {
-        let mut problem = self.problem.lock();
-        if *problem == new || matches!(*problem, Some(Error::Damaged(_))) {
-            return;
-        }
-        match &new {
-            Some(error) => {
-                tracing::warn!("cannot write to {}: {error}. Monitoring goes on", self.path.display())
-            }
-            None => tracing::info!("writing to {} again", self.path.display()),
-        }
-        *problem = new;
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Error, OpenError, Shared, log, open};
+use super::shared::Shared;
+use super::{Error, OpenError, log, open};
 
 /// So that the first of a long queue is not kept waiting for the last.
 const MAX_GROUP: usize = 64;

@@ -1,8 +1,9 @@
 //! The commands that list running operations. The server filters, cuts and counts, so that replies stay small.
 
-use bson::{RawArrayBuf, RawDocumentBuf, rawdoc};
+use bson::{RawArrayBuf, RawDocument, RawDocumentBuf, rawdoc};
 
 use crate::model::APP_NAME;
+use crate::model::reply::Reply;
 
 /// The oldest are listed, since what blocks is older than what waits for it. The rest are only counted.
 pub const MAX_LISTED: usize = 500;
@@ -71,4 +72,9 @@ fn filter() -> RawDocumentBuf {
         { "locks.ReplicationStateTransition": strong() },
         { "locks.ParallelBatchWriterMode": strong() },
     ] }
+}
+
+/// An aggregation's one document has the form of the old commands' reply.
+pub fn list_of(reply: &RawDocument) -> &RawDocument {
+    reply.documents("cursor/firstBatch").next().unwrap_or(reply)
 }

@@ -127,7 +127,9 @@ impl Dispatcher {
                         tracing::warn!("cannot read what {} has not been sent: {error}", sink.name)
                     });
                     let worker = Arc::new(SinkWorker::new(sink, entries.unwrap_or_default()));
-                    (worker.clone(), AbortOnDropHandle::new(tokio::spawn(worker.run(self.clone()))))
+                    let dispatcher = self.clone();
+                    let run = worker.clone().run(self.query.clone(), move || dispatcher.clone().settle());
+                    (worker, AbortOnDropHandle::new(tokio::spawn(run)))
                 }
             });
         }
@@ -217,7 +219,7 @@ impl Dispatcher {
     }
 
     /// Stores what an attempt to send has settled.
-    async fn settle(&self) {
+    async fn settle(self: Arc<Self>) {
         let mut outbox = self.outbox.lock().await;
         self.gather(&mut outbox);
         if !outbox.unsaved.receipts.is_empty() {

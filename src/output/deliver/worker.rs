@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::alertmanager;
 use super::failure::{Failure, Kind};
 use super::queue::{Message, Queue};
 use super::sink::Sink;
-use super::{Dispatcher, alertmanager};
 use crate::model::Millis;
 use crate::model::alert::{AlertState, Notice, SinkStatus};
+use crate::query::Query;
 use crate::store::alerts::{OutboxEntry, Settled};
 use crate::system::clock::now;
 
@@ -82,7 +83,12 @@ impl SinkWorker {
         }
     }
 
-    pub async fn run(self: Arc<Self>, dispatcher: Arc<Dispatcher>) -> Infallible {
+    /// `settle` stores what an attempt to send has settled.
+    pub async fn run<F: Future<Output = ()>>(
+        self: Arc<Self>,
+        query: Arc<Query>,
+        settle: impl Fn() -> F,
+    ) -> Infallible {
         let (mut backoff, mut resend_at) = (Backoff::default(), Instant::now());
         // For what is set aside.
         let (mut aside_backoff, mut aside_until) = (Backoff::default(), None);
@@ -96,7 +102,7 @@ impl SinkWorker {
             }
             if message.is_none() && Instant::now() >= resend_at {
                 resend_at = Instant::now() + alertmanager::RESEND_EVERY;
-                message = Some(Message::of(still_firing(&sink, &dispatcher)));
+                message = Some(Message::of(still_firing(&sink, &query)));
             }
             let Some(message) = message.filter(|message| !message.notices.is_empty()) else {
                 if aside_until.is_none() && self.queue.lock().has_aside() {
@@ -107,7 +113,7 @@ impl SinkWorker {
                 _ = timeout_at(aside_until.unwrap_or(resend_at), self.has_entries.notified()).await;
                 continue;
             };
-            let outcome = sink.send(&message, &dispatcher.query).await;
+            let outcome = sink.send(&message, &query).await;
             match &outcome {
                 Ok(()) => {
                     aside_backoff = Backoff::default();
@@ -124,7 +130,7 @@ impl SinkWorker {
             }
             self.note(outcome, None);
             backoff = Backoff::default();
-            dispatcher.settle().await;
+            settle().await;
             sleep(pause).await;
         }
     }
@@ -160,11 +166,11 @@ impl Backoff {
 }
 
 /// For a sink that takes an alert to be over unless it keeps hearing of it.
-fn still_firing(sink: &Sink, dispatcher: &Dispatcher) -> Vec<Arc<Notice>> {
+fn still_firing(sink: &Sink, query: &Query) -> Vec<Arc<Notice>> {
     if !sink.destination.forgets() {
         return Vec::new();
     }
-    let announced = dispatcher.query.announced_alerts().into_iter();
+    let announced = query.announced_alerts().into_iter();
     let own = announced.filter(|alert| alert.state == AlertState::Firing && sink.takes(alert));
     own.map(|alert| Arc::new(Notice { alert, escalated: false })).collect()
 }

@@ -12,11 +12,11 @@ use axum::routing::{delete, get};
 use axum::{Json, Router};
 use serde::Deserialize;
 
+use super::app::{App, State};
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::{Id, Parameters};
 use super::request::{limit_within, time_range};
-use super::{App, State};
 use crate::model::Millis;
 use crate::model::alert::{Alert, Silence, SilenceRequest};
 use crate::model::shape::ShapeId;

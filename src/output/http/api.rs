@@ -4,7 +4,7 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use super::State;
+use super::app::State;
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::{Id, Parameters};

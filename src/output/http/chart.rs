@@ -5,8 +5,8 @@ use axum::response::IntoResponse;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::State;
 use super::api::Answer;
+use super::app::State;
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::Parameters;

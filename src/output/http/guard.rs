@@ -8,14 +8,13 @@ use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use tokio_rustls::TlsAcceptor;
-use url::{Host, Url};
 
-use super::State;
+use super::app::State;
 use super::error::ApiError;
-use super::login::{self, Token};
-use super::public_url::PublicUrl;
-use super::session::{Ended, Pass};
+use super::gate::Gate;
+use super::login;
+use super::pass::Pass;
+use super::session::Ended;
 
 const SCRAPE_PATHS: [&str; 3] = ["/metrics", "/scrape", "/api/v1/targets"];
 /// From a request's head to the start of its answer, a body that trickles in included.
@@ -31,61 +30,26 @@ const RESPONSE_HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub struct Gate {
-    pub token: Option<Token>,
-    /// Opens only [`SCRAPE_PATHS`].
-    pub scrape_token: Option<Token>,
-    pub tls: Option<TlsAcceptor>,
-    pub public_url: Option<PublicUrl>,
-    pub on_loopback: bool,
-}
-
-impl Gate {
-    /// How a client reaches us: by the public address if it came that way, or else straight at the listener.
-    pub fn scheme<'a>(&self, public: Option<&'a PublicUrl>) -> &'a str {
-        public.map_or(if self.tls.is_some() { "https" } else { "http" }, PublicUrl::scheme)
+/// What lets a request in, or the answer that it gets in place of the one it asked for.
+fn admit(gate: &Gate, path: &str, headers: &HeaderMap, ended: &Ended) -> Result<Pass, Box<Response>> {
+    let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
+    let forbid =
+        |message: &str| Err(ApiError(StatusCode::FORBIDDEN, message.to_owned()).into_response().into());
+    let host = text(header::HOST).unwrap_or_default();
+    let scrape_token = gate.scrape_token.as_ref().filter(|_| SCRAPE_PATHS.contains(&path));
+    let has_bearer = gate.token.iter().chain(scrape_token).any(|token| token.is_bearer_in(headers));
+    // Prometheus may come by any internal name, and no foreign page has the token.
+    if !has_bearer && !gate.allows_host(host) {
+        return forbid("this Host is not allowed: give its address with --public-url");
     }
-
-    /// A name that anyone can point at 127.0.0.1 would let their page read ours, so names must be known.
-    fn allows_host(&self, authority: &str) -> bool {
-        let Ok(url) = Url::parse(&format!("http://{authority}")) else { return false };
-        let known = match url.host() {
-            Some(Host::Domain(name)) => {
-                name == "localhost" || (!self.on_loopback && self.public_url.is_none())
-            }
-            Some(Host::Ipv4(address)) => address.is_loopback() || !self.on_loopback,
-            Some(Host::Ipv6(address)) => address.is_loopback() || !self.on_loopback,
-            None => false,
-        };
-        known || self.public_url.as_ref().is_some_and(|public| public.has_authority(authority))
+    if text(header::ORIGIN).is_some_and(|origin| !gate.allows_origin(origin, host)) {
+        return forbid("requests from another site are not allowed");
     }
-
-    fn allows_origin(&self, origin: &str, authority: &str) -> bool {
-        origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(authority))
-            || self.public_url.as_ref().is_some_and(|public| public.has_origin(origin))
-    }
-
-    /// What lets a request in, or the answer that it gets in place of the one it asked for.
-    fn admit(&self, path: &str, headers: &HeaderMap, ended: &Ended) -> Result<Pass, Box<Response>> {
-        let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
-        let forbid =
-            |message: &str| Err(ApiError(StatusCode::FORBIDDEN, message.to_owned()).into_response().into());
-        let host = text(header::HOST).unwrap_or_default();
-        let scrape_token = self.scrape_token.as_ref().filter(|_| SCRAPE_PATHS.contains(&path));
-        let has_bearer = self.token.iter().chain(scrape_token).any(|token| token.is_bearer_in(headers));
-        // Prometheus may come by any internal name, and no foreign page has the token.
-        if !has_bearer && !self.allows_host(host) {
-            return forbid("this Host is not allowed: give its address with --public-url");
-        }
-        if text(header::ORIGIN).is_some_and(|origin| !self.allows_origin(origin, host)) {
-            return forbid("requests from another site are not allowed");
-        }
-        let session = self.token.as_ref().and_then(|token| token.session_in(headers, ended));
-        if self.token.is_none() || has_bearer || session.is_some() || ["/healthz", "/login"].contains(&path) {
-            Ok(Pass { token: self.token.clone(), session })
-        } else {
-            Err(login::required(path == "/").into())
-        }
+    let session = gate.token.as_ref().and_then(|token| token.session_in(headers, ended));
+    if gate.token.is_none() || has_bearer || session.is_some() || ["/healthz", "/login"].contains(&path) {
+        Ok(Pass { token: gate.token.clone(), session })
+    } else {
+        Err(login::required(path == "/").into())
     }
 }
 
@@ -102,7 +66,7 @@ pub(super) async fn check(app: State, mut request: Request, next: Next) -> Respo
             _ => {}
         }
     }
-    let admitted = gate.admit(request.uri().path(), request.headers(), &app.ended.borrow());
+    let admitted = admit(&gate, request.uri().path(), request.headers(), &app.ended.borrow());
     let mut response = match admitted {
         Err(refusal) => *refusal,
         Ok(pass) => {

@@ -19,7 +19,7 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::App;
+use super::app::App;
 
 /// Plain requests at once. A websocket leaves this count when it opens.
 const MAX_CONNECTIONS: usize = 2048;

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::State;
+use super::app::State;
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::Parameters;

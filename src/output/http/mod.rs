@@ -2,22 +2,26 @@
 
 mod alerts;
 mod api;
+mod app;
 mod blocking_pool;
 mod chart;
 mod error;
 mod extract;
+mod gate;
 mod guard;
 mod listener;
 mod login;
 mod login_form;
 mod metrics;
 mod page;
+mod pass;
 mod public_url;
 mod request;
 mod session;
 mod socket;
 #[cfg(test)]
 mod tests;
+mod token;
 #[cfg(test)]
 mod typescript;
 
@@ -26,77 +30,17 @@ use std::sync::Arc;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use parking_lot::RwLock;
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
 
-pub use guard::Gate;
+pub use app::App;
+pub use gate::Gate;
 pub use listener::tls_acceptor;
-pub use login::Token;
 pub use public_url::PublicUrl;
+pub use token::Token;
 
-use crate::output::deliver::Dispatcher;
-use crate::output::export;
-use crate::query::Query;
-use blocking_pool::{BlockingPool, Workload};
 use error::ApiError;
-use session::Ended;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
-
-pub struct App {
-    query: Arc<Query>,
-    /// None where nothing can be changed.
-    dispatcher: Option<Arc<Dispatcher>>,
-    gate: RwLock<Arc<Gate>>,
-    /// Tells open websockets of each logout, and of each new gate.
-    ended: watch::Sender<Ended>,
-    export: RwLock<export::Options>,
-    pool: BlockingPool,
-    viewers: Arc<Semaphore>,
-}
-
-type State = axum::extract::State<Arc<App>>;
-
-impl App {
-    pub fn new(
-        query: Arc<Query>,
-        dispatcher: Option<Arc<Dispatcher>>,
-        gate: Gate,
-        export: export::Options,
-    ) -> Self {
-        Self {
-            query,
-            dispatcher,
-            gate: RwLock::new(Arc::new(gate)),
-            ended: watch::Sender::default(),
-            export: RwLock::new(export),
-            pool: BlockingPool::new(),
-            viewers: Arc::new(Semaphore::new(socket::MAX_VIEWERS)),
-        }
-    }
-
-    /// Open websockets stay open, unless their token is replaced.
-    pub fn reconfigure(&self, gate: Gate, export: export::Options) {
-        *self.gate.write() = Arc::new(gate);
-        self.ended.send_modify(|_| {});
-        *self.export.write() = export;
-    }
-
-    fn gate(&self) -> Arc<Gate> {
-        self.gate.read().clone()
-    }
-
-    /// Builds an answer off the threads that serve requests.
-    async fn build<T: Send + 'static>(
-        &self,
-        workload: Workload,
-        work: impl FnOnce(&Query) -> T + Send + 'static,
-    ) -> Result<T, ApiError> {
-        let query = self.query.clone();
-        self.pool.run(workload, move || work(&query)).await
-    }
-}
 
 pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infallible {
     let routes = Router::new()

@@ -4,9 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-use super::App;
-use super::login::Token;
-
 pub(super) const LIFETIME_SECONDS: i64 = 30 * 24 * 3600;
 /// Past this many logouts, the one that expires first is forgotten.
 const MAX_ENDED: usize = 100_000;
@@ -22,14 +19,6 @@ pub(super) struct Session {
 #[derive(Default)]
 pub(super) struct Ended(BTreeSet<Session>);
 
-/// What let a request in.
-#[derive(Clone)]
-pub(super) struct Pass {
-    /// The one in force at the time.
-    pub token: Option<Token>,
-    pub session: Option<Session>,
-}
-
 impl Session {
     pub fn new() -> Result<Self, getrandom::Error> {
         Ok(Self { expires: jiff::Timestamp::now().as_second() + LIFETIME_SECONDS, id: getrandom::u64()? })
@@ -44,7 +33,7 @@ impl Session {
         !self.time_left().is_zero() && !ended.0.contains(&self)
     }
 
-    fn time_left(self) -> Duration {
+    pub fn time_left(self) -> Duration {
         Duration::from_secs((self.expires - jiff::Timestamp::now().as_second()).try_into().unwrap_or(0))
     }
 }
@@ -61,16 +50,5 @@ impl Ended {
         if self.0.len() > MAX_ENDED {
             self.0.pop_first();
         }
-    }
-}
-
-impl Pass {
-    /// Returns once it would no longer let a request in.
-    pub async fn lapsed(&self, app: &App) {
-        let has_lapsed = |ended: &Ended| {
-            app.gate().token != self.token || self.session.is_some_and(|session| !session.is_open(ended))
-        };
-        let time_left = self.session.map_or(Duration::MAX, Session::time_left);
-        _ = tokio::time::timeout(time_left, app.ended.subscribe().wait_for(has_lapsed)).await;
     }
 }

@@ -7,12 +7,11 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::State;
+use super::app::{MAX_VIEWERS, State};
 use super::error::ApiError;
-use super::session::Pass;
+use super::pass::Pass;
 use crate::query::{FrameText, Query};
 
-pub(super) const MAX_VIEWERS: usize = 20_000;
 /// Viewers have nothing to say but pings and a close.
 const MAX_INCOMING_BYTES: usize = 1024;
 /// Room for the snapshot of the largest fleet.

@@ -2,9 +2,12 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
 
+use super::blocking_pool::Workload;
 use super::*;
 use crate::ingest::Ingest;
 use crate::model::settings::Settings;
+use crate::output::export;
+use crate::query::Query;
 use crate::store::history::History;
 
 #[tokio::test]

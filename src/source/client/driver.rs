@@ -10,8 +10,9 @@ use mongodb::options::{ClientOptions, ServerMonitoringMode, Tls};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::Error;
+use super::channel::{CONNECT_TIMEOUT, Channel};
 use super::target::{Access, Address};
-use super::{CONNECT_TIMEOUT, Channel, Error};
 
 /// Our own polls show whether the server is up, so the driver's monitor has little to add.
 const HEARTBEAT: Duration = Duration::from_secs(60);

@@ -4,6 +4,8 @@
 //! So every connection starts with an OP_QUERY probe, which all versions answer, and then takes either
 //! the driver or the small client in [`legacy`].
 
+mod channel;
+mod cursor;
 mod driver;
 mod error;
 mod legacy;
@@ -11,59 +13,23 @@ mod meter;
 mod target;
 mod tls;
 mod transport;
-
-use std::time::Duration;
+pub mod wire_version;
 
 use bson::raw::cstr;
 use bson::{RawDocument, RawDocumentBuf, rawdoc};
 
+pub use channel::Channel;
+pub use cursor::{Find, first_batch};
 pub use error::Error;
 pub use target::{Access, Address, Password, Target};
 
 use crate::model::APP_NAME;
 use crate::model::reply::Reply;
 use crate::model::traffic::Traffic;
+use channel::{BLOCKING_MAX_TIME_MS, CONNECT_TIMEOUT, within};
 use driver::Driver;
 use legacy::{Legacy, Socket};
 use meter::Meter;
-
-/// `maxWireVersion` of the releases where something that leafwatch uses changed.
-pub mod wire_version {
-    pub const V2_6: i64 = 2;
-    pub const V3_0: i64 = 3;
-    pub const V3_2: i64 = 4;
-    pub const V3_4: i64 = 5;
-    pub const V3_6: i64 = 6;
-    pub const V4_0: i64 = 7;
-    pub const V4_2: i64 = 8;
-    pub const V4_4: i64 = 9;
-    pub const V5_0: i64 = 13;
-    pub const V6_0: i64 = 17;
-    pub const V8_0: i64 = 25;
-}
-
-/// For the probe and for a login.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// What a slow-channel command may take on the server, lock waits included.
-const BLOCKING_MAX_TIME_MS: i32 = 5000;
-
-/// Commands on one channel run one at a time, and wait for no other channel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Channel {
-    /// serverStatus alone, which on 2.2 and 4.2 can wait behind a lock.
-    Status,
-    /// Commands that answer while the server is jammed.
-    NonBlocking,
-    /// Commands that can wait for a lock.
-    Blocking,
-}
-
-impl Channel {
-    /// Giving up closes the connection and leaves the server's thread waiting, so channels that can block are patient.
-    fn timeout(self) -> Duration {
-        Duration::from_secs(if self == Self::NonBlocking { 4 } else { 60 })
-    }
-}
 
 enum Client {
     Driver(Driver),
@@ -78,17 +44,6 @@ pub struct Connection {
     /// Whether the server runs on this machine.
     pub is_local: bool,
     meter: Meter,
-}
-
-/// A query that reads one batch.
-#[derive(Clone, Debug, Default)]
-pub struct Find<'a> {
-    pub database: &'a str,
-    pub collection: &'a str,
-    pub filter: RawDocumentBuf,
-    pub sort: RawDocumentBuf,
-    pub projection: RawDocumentBuf,
-    pub limit: i32,
 }
 
 impl Connection {
@@ -161,13 +116,4 @@ impl Connection {
             .map(RawDocument::to_owned)
             .collect())
     }
-}
-
-/// The documents in a command's reply that opened a cursor.
-pub fn first_batch(reply: &RawDocument) -> impl Iterator<Item = &RawDocument> {
-    reply.documents("cursor/firstBatch")
-}
-
-async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    tokio::time::timeout(limit, call).await.unwrap_or_else(|_| Err(Error::Timeout(limit.as_secs())))
 }

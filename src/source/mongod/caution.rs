@@ -4,8 +4,7 @@
 use bson::raw::cstr;
 use bson::{RawDocument, RawDocumentBuf};
 
-use super::running::list_of;
-use crate::analysis::running::{StrongLock, aggregate_command, current_op_command};
+use crate::analysis::running::{StrongLock, aggregate_command, current_op_command, list_of};
 use crate::analysis::status::membership::Membership;
 use crate::model::reply::Reply;
 use crate::model::server::Role;

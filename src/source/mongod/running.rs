@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
-use bson::{RawDocument, RawDocumentBuf, rawdoc};
+use bson::{RawDocumentBuf, rawdoc};
 use tokio::time::Instant;
 
 use super::pace::Pace;
 use super::session::{ClientsAtWork, Session};
 use crate::analysis::running::{
-    Dialect, LockTable, Reader, RunningSample, Tickets, aggregate_command, current_op_command, plain_command,
+    Dialect, LockTable, Reader, RunningSample, Tickets, aggregate_command, current_op_command, list_of,
+    plain_command,
 };
 use crate::ingest::Observation;
 use crate::model::problem::Problem;
 use crate::model::server::Feature;
 use crate::model::shape::Tier;
+use crate::source::client::Error;
 use crate::source::client::wire_version::{V3_0, V3_2, V3_4, V4_0, V4_2, V5_0, V6_0, V8_0};
-use crate::source::client::{Error, first_batch};
 
 /// After a reply this large, or one that the server could not build, it is asked to shorten commands for a while.
 const LARGE_REPLY_BYTES: usize = 1 << 20;
@@ -111,11 +112,6 @@ async fn find_holders(session: &Session<'_>, listing: &mut RunningSample, due: &
         Ok(reply) => listing.consult(&LockTable::read(&reply)),
         Err(_) => *due = Instant::now() + LOCK_TABLE_PAUSE,
     }
-}
-
-/// An aggregation's one document has the form of the old commands' reply.
-pub(super) fn list_of(reply: &RawDocument) -> &RawDocument {
-    first_batch(reply).next().unwrap_or(reply)
 }
 
 fn dialect(session: &Session<'_>) -> Dialect {

@@ -18,8 +18,9 @@ use crate::model::Moment;
 use crate::model::problem::Problem;
 use crate::model::replication::ReplicaSet;
 use crate::model::reply::Reply;
+use crate::model::server::SeedList;
 use crate::model::server::{ClusterRole, Feature, Health, Role};
-use crate::model::topology::{SeedList, SetView};
+use crate::model::topology::SetView;
 use crate::source::client::{Address, Channel, Error, wire_version};
 use crate::system::clock::moment;
 

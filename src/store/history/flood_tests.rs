@@ -1,14 +1,18 @@
 //! The store under floods of shapes that are seen once.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::saver::Settle;
-use super::time::{HOUR, MINUTE};
+use super::time::{HOUR, MINUTE, now};
 use super::*;
 use crate::analysis::status::catalog::SERIES;
+use crate::model::Millis;
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
 use crate::model::shape::Tier;
+use crate::store::Store;
 
 const CAP: u64 = 16_000_000;
 

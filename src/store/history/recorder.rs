@@ -13,7 +13,8 @@ use tokio::sync::Notify;
 
 use super::block::{self, Block};
 use super::metadata::{self, Revision, Subject};
-use super::{WINDOW_MS, now, running};
+use super::packed_running::{Packed, to_packed};
+use super::time::{WINDOW_MS, now};
 use crate::analysis::status::Sample;
 use crate::model::Millis;
 use crate::model::event::Event;
@@ -67,7 +68,7 @@ pub(super) struct Slice {
     pub samples: Vec<TimedSample>,
     pub blocks: Vec<Block>,
     pub shapes: Shapes,
-    pub running: Vec<running::Packed>,
+    pub running: Vec<Packed>,
     pub events: Vec<Event>,
     /// If it has changed.
     pub memo: Option<Box<Checkpoint>>,
@@ -177,7 +178,7 @@ impl Recorder {
     }
 
     pub fn add_running(&self, sample: &CurrentOperations) {
-        let Some(packed) = running::to_packed(sample) else { return };
+        let Some(packed) = to_packed(sample) else { return };
         let open = &mut self.held.lock().open;
         open.bytes += packed.1.len();
         open.running.push(packed);

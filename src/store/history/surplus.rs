@@ -3,7 +3,8 @@
 use rusqlite::{Connection, Result};
 
 use super::space::Space;
-use super::{History, now, one_offs};
+use super::time::now;
+use super::{History, one_offs};
 use crate::store::{Error, Store};
 
 /// When space is short, shapes may keep one part in this many of it, and so may past and folded alerts.

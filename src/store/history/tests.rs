@@ -1,16 +1,21 @@
 //! The history against plain lists of what was recorded.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::saver::Settle;
-use super::time::{DAY, HOUR, MINUTE, SECOND, floor};
+use super::time::{DAY, HOUR, MINUTE, SECOND, floor, now};
 use super::*;
 use crate::analysis::shape::ShapeTable;
 use crate::analysis::status::catalog::SERIES;
+use crate::model::Millis;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
 use crate::model::query::Query;
+use crate::model::server::ServerName;
 use crate::model::shape::Tier;
+use crate::store::Store;
 
 struct Fixture {
     store: Store,

@@ -9,6 +9,8 @@ pub(super) const SECOND: Millis = 1000;
 pub(super) const MINUTE: Millis = 60 * SECOND;
 pub(super) const HOUR: Millis = 60 * MINUTE;
 pub(super) const DAY: Millis = 24 * HOUR;
+/// How far back memory reaches while nothing can be saved, and the default range of every view.
+pub const WINDOW_MS: Millis = 15 * MINUTE;
 
 /// Later than any stamp in a log, and small enough to calculate with.
 const FAR: Millis = 1 << 52;

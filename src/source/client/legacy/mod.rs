@@ -9,8 +9,9 @@ use tokio::sync::Mutex;
 
 pub(super) use socket::Socket;
 
+use super::channel::{BLOCKING_MAX_TIME_MS, CONNECT_TIMEOUT, Channel, within};
 use super::target::{Access, Address};
-use super::{BLOCKING_MAX_TIME_MS, CONNECT_TIMEOUT, Channel, Error, Find, within};
+use super::{Error, Find};
 use crate::model::APP_NAME;
 
 enum Line {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bson::{RawDocumentBuf, rawdoc};
 use tokio::time::{Instant, sleep};
 
-use super::sizes::{GONE_OR_VIEW, storage_stats};
+use super::storage_stats::{GONE_OR_VIEW, storage_stats};
 use crate::analysis::status::indexes::{from_name, from_spec, from_usage, key};
 use crate::ingest::{CatalogChange, Observation};
 use crate::model::collections::is_servers_own;

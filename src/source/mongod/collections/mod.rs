@@ -4,8 +4,9 @@ mod busiest;
 mod indexes;
 mod schedule;
 mod sizes;
+mod storage_stats;
 
-pub(super) use sizes::storage_stats;
+pub(super) use storage_stats::storage_stats;
 
 use super::session::Session;
 

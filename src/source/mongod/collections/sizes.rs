@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use bson::{RawDocumentBuf, rawdoc};
+use bson::rawdoc;
 
 use super::indexes::look;
 use super::schedule::Schedule;
+use super::storage_stats::{GONE_OR_VIEW, storage_stats};
 use crate::analysis::status::sizes::{collection_stats, database_stats};
 use crate::ingest::CatalogChange;
 use crate::model::collections::{is_application_data, is_servers_own};
@@ -20,8 +21,6 @@ use crate::system::clock::{monotonic, now};
 const REST: Duration = Duration::from_secs(60);
 /// Past this, a server's further collections are not measured.
 const MAX_COLLECTIONS: usize = 100_000;
-/// A collection that is gone (26, and 40280 on 4.2) or a view (166): about one name, not about the command.
-pub(super) const GONE_OR_VIEW: [i64; 3] = [26, 166, 40280];
 
 pub(super) async fn measure_databases(session: &Session<'_>) {
     let (mut pace, mut budget) = (Pace::new(Feature::DatabaseSizes), Budget::new());
@@ -123,34 +122,6 @@ async fn list_collections(session: &Session<'_>, database: &str) -> Result<Vec<S
     let reply = session.slow(database, command).await?;
     let stored = first_batch(&reply).filter(|entry| entry.text("type") != Some("view"));
     Ok(stored.filter_map(|entry| entry.text("name")).map(str::to_owned).collect())
-}
-
-/// A collection's figures, laid out as `collStats` gives them.
-pub(in crate::source::mongod) async fn storage_stats(
-    session: &Session<'_>,
-    database: &str,
-    name: &str,
-) -> Result<RawDocumentBuf, Error> {
-    // `collStats` is deprecated from 6.2, and logs a warning there.
-    if !session.is_at_least(wire_version::V3_6) {
-        return session.slow(database, rawdoc! { "collStats": name }).await;
-    }
-    // The storage engine's details are tens of kilobytes for each collection and index.
-    let wanted = rawdoc! {
-        "count": 1, "size": 1, "avgObjSize": 1, "storageSize": 1, "totalIndexSize": 1, "indexSizes": 1,
-        "capped": 1, "max": 1, "maxSize": 1, "wiredTiger": { "cache": { "bytes written from cache": 1 } },
-    };
-    let command = rawdoc! {
-        "aggregate": name,
-        "pipeline": [{ "$collStats": { "storageStats": {} } }, { "$project": { "storageStats": wanted } }],
-        "cursor": {},
-    };
-    let reply = session.slow(database, command).await?;
-    Ok(first_batch(&reply)
-        .next()
-        .and_then(|row| row.section("storageStats"))
-        .map(ToOwned::to_owned)
-        .unwrap_or_default())
 }
 
 /// One name that fails does not stop a walk. The feature is off only if every name failed.

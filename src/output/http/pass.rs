@@ -1,0 +1,25 @@
+//! What let a request in, and for how long it holds.
+
+use std::time::Duration;
+
+use super::app::App;
+use super::session::{Ended, Session};
+use super::token::Token;
+
+#[derive(Clone)]
+pub(super) struct Pass {
+    /// The one in force at the time.
+    pub token: Option<Token>,
+    pub session: Option<Session>,
+}
+
+impl Pass {
+    /// Returns once it would no longer let a request in.
+    pub async fn lapsed(&self, app: &App) {
+        let has_lapsed = |ended: &Ended| {
+            app.gate().token != self.token || self.session.is_some_and(|session| !session.is_open(ended))
+        };
+        let time_left = self.session.map_or(Duration::MAX, Session::time_left);
+        _ = tokio::time::timeout(time_left, app.ended.subscribe().wait_for(has_lapsed)).await;
+    }
+}

@@ -1,0 +1,38 @@
+//! Asks for the sizes of one collection.
+
+use bson::{RawDocumentBuf, rawdoc};
+
+use crate::model::reply::Reply;
+use crate::source::client::{Error, first_batch, wire_version};
+use crate::source::mongod::session::Session;
+
+/// A collection that is gone (26, and 40280 on 4.2) or a view (166): about one name, not about the command.
+pub(super) const GONE_OR_VIEW: [i64; 3] = [26, 166, 40280];
+
+/// A collection's figures, laid out as `collStats` gives them.
+pub(in crate::source::mongod) async fn storage_stats(
+    session: &Session<'_>,
+    database: &str,
+    name: &str,
+) -> Result<RawDocumentBuf, Error> {
+    // `collStats` is deprecated from 6.2, and logs a warning there.
+    if !session.is_at_least(wire_version::V3_6) {
+        return session.slow(database, rawdoc! { "collStats": name }).await;
+    }
+    // The storage engine's details are tens of kilobytes for each collection and index.
+    let wanted = rawdoc! {
+        "count": 1, "size": 1, "avgObjSize": 1, "storageSize": 1, "totalIndexSize": 1, "indexSizes": 1,
+        "capped": 1, "max": 1, "maxSize": 1, "wiredTiger": { "cache": { "bytes written from cache": 1 } },
+    };
+    let command = rawdoc! {
+        "aggregate": name,
+        "pipeline": [{ "$collStats": { "storageStats": {} } }, { "$project": { "storageStats": wanted } }],
+        "cursor": {},
+    };
+    let reply = session.slow(database, command).await?;
+    Ok(first_batch(&reply)
+        .next()
+        .and_then(|row| row.section("storageStats"))
+        .map(ToOwned::to_owned)
+        .unwrap_or_default())
+}
