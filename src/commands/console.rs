@@ -41,7 +41,7 @@ pub async fn print(text: String) -> io::Result<()> {
 
 /// Shows the diagnostics of one of our modules. A library's could quote a URI or a reply.
 pub fn log(module: &str, level: Level) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(|| Event).with_target(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| ConsoleEvent).with_target(false);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target(module, level)).init();
 }
 
@@ -57,9 +57,9 @@ pub fn report_panics() {
 }
 
 /// `tracing` writes each event in one call.
-struct Event;
+struct ConsoleEvent;
 
-impl Write for Event {
+impl Write for ConsoleEvent {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         say(&String::from_utf8_lossy(bytes));
         Ok(bytes.len())

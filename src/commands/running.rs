@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::Fleet;
+use crate::config::FleetConfig;
 use crate::ingest::{Ingest, Senders};
 use crate::query::Query;
 use crate::source::mongod::{self, Wanted};
@@ -28,7 +28,7 @@ pub(super) struct Monitor {
 
 /// Watches servers until `work` ends or the user stops us, then waits for the sources to undo their changes.
 pub(super) fn with_fleet(
-    fleet: Fleet,
+    fleet: FleetConfig,
     store: Option<(Store, Retention)>,
     work: impl AsyncFnOnce(Monitor) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {

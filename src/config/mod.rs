@@ -38,14 +38,14 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 pub const DEFAULT_EXPORTED_COLLECTIONS: usize = 200;
 
 /// What every command that talks to servers needs.
-pub struct Fleet {
+pub struct FleetConfig {
     pub seeds: Vec<Seed>,
     pub settings: Settings,
     pub options: mongod::Options,
 }
 
 pub struct Watch {
-    pub fleet: Fleet,
+    pub fleet: FleetConfig,
     pub listener: Listener,
     pub data_dir: PathBuf,
     pub export: export::Options,
@@ -53,7 +53,7 @@ pub struct Watch {
     pub alerts: deliver::Settings,
 }
 
-impl Fleet {
+impl FleetConfig {
     pub fn resolve(flags: CommonFlags) -> Result<Self, Invalid> {
         let file = File::load(flags.config.as_deref())?;
         Self::merge(flags, &file)
@@ -102,7 +102,7 @@ impl Fleet {
 impl Watch {
     pub fn resolve(flags: WatchFlags) -> Result<Self, Invalid> {
         let file = File::load(flags.common.config.as_deref())?;
-        let mut fleet = Fleet::merge(flags.common, &file)?;
+        let mut fleet = FleetConfig::merge(flags.common, &file)?;
         let alerts = alerts(flags.sinks, &file, fleet.settings.threshold_ms())?;
         let platform_dir = || {
             directories::ProjectDirs::from("", "", "leafwatch").map(|dirs| dirs.data_local_dir().to_owned())
@@ -143,9 +143,9 @@ impl Watch {
 pub fn for_doctor(
     flags: CommonFlags,
     sinks: SinkFlags,
-) -> Result<(Fleet, Vec<deliver::Sink>, String), Invalid> {
+) -> Result<(FleetConfig, Vec<deliver::Sink>, String), Invalid> {
     let file = File::load(flags.config.as_deref())?;
-    let fleet = Fleet::merge(flags, &file)?;
+    let fleet = FleetConfig::merge(flags, &file)?;
     let sinks = alerts(sinks, &file, fleet.settings.threshold_ms())?.sinks;
     let local = || local_address(file.listen.unwrap_or(DEFAULT_LISTEN), file.tls_certificate.is_some());
     Ok((fleet, sinks, file.public_url.as_ref().map_or_else(local, |url| url.as_str().to_owned())))

@@ -10,7 +10,7 @@ use super::Invalid;
 use super::keys::parsed;
 use super::values::parse_within;
 use crate::model::Millis;
-use crate::store::history::{Kind, Retention};
+use crate::store::history::{HistoryKind, Retention};
 
 const KEEP: RangeInclusive<Duration> = Duration::from_hours(1)..=Duration::from_hours(100 * 8766);
 const LEAST_SIZE: ByteSize = ByteSize::mb(16);
@@ -41,18 +41,18 @@ impl RetentionTable {
         let mut retention = Retention { min_free_bytes: self.min_free, ..Retention::default() };
         retention.max_bytes = max_size.or(self.max_size).unwrap_or(retention.max_bytes);
         for (kind, Keep(keep)) in [
-            (Kind::Seconds, &self.seconds),
-            (Kind::Minutes, &self.minutes),
-            (Kind::QuarterHours, &self.quarter_hours),
-            (Kind::Operations, &self.operations),
-            (Kind::Shapes, &self.shapes),
-            (Kind::RunningOperations, &self.running_operations),
-            (Kind::Events, &self.events),
-            (Kind::Metadata, &self.metadata),
+            (HistoryKind::Seconds, &self.seconds),
+            (HistoryKind::Minutes, &self.minutes),
+            (HistoryKind::QuarterHours, &self.quarter_hours),
+            (HistoryKind::Operations, &self.operations),
+            (HistoryKind::Shapes, &self.shapes),
+            (HistoryKind::RunningOperations, &self.running_operations),
+            (HistoryKind::Events, &self.events),
+            (HistoryKind::Metadata, &self.metadata),
         ] {
             retention.keep.extend(keep.map(|keep| (kind, keep.as_millis() as Millis)));
         }
-        if retention.keep[&Kind::Shapes] < retention.keep[&Kind::Operations] {
+        if retention.keep[&HistoryKind::Shapes] < retention.keep[&HistoryKind::Operations] {
             return Err(Invalid(
                 "under [retention], `shapes` must be at least as long as `operations`".into(),
             ));

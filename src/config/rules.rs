@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use super::keys::as_text;
 use super::mistake::{Mistake, unknown};
 use super::values::{MAX_NAME_BYTES, is_name, parse_threshold, servers};
-use crate::analysis::alert::{Rules, SeriesRule, SlowRules, Threshold, Tuning};
+use crate::analysis::alert::{RuleSettings, Rules, SeriesRule, SlowRules, Threshold};
 use crate::analysis::status::catalog::{SERIES, Unit, series_index};
 use crate::model::Millis;
 use crate::model::alert::Severity;
@@ -84,9 +84,9 @@ pub(super) fn resolve(tables: &RuleTables, threshold_ms: u64) -> Result<Rules, M
         let (name, place) = (key.get_ref().as_str(), key.span().start);
         let is_full = rules.custom.len() == MAX_RULES;
         match rules.built_in_mut(name) {
-            Some(tuning) => {
-                table.refuse_foreign_keys(name, Some(tuning))?;
-                table.tune(tuning, Rules::has_levels_in_seconds(name))?;
+            Some(settings) => {
+                table.refuse_foreign_keys(name, Some(settings))?;
+                table.tune(settings, Rules::has_levels_in_seconds(name))?;
             }
             None if table.series.is_none() => {
                 let unknown = unknown("rule", name, Rules::built_in_names());
@@ -106,9 +106,9 @@ pub(super) fn resolve(tables: &RuleTables, threshold_ms: u64) -> Result<Rules, M
 
 impl RuleTable {
     /// `built_in` is None for a rule on a series.
-    fn refuse_foreign_keys(&self, name: &str, built_in: Option<&Tuning>) -> Result<(), Mistake> {
+    fn refuse_foreign_keys(&self, name: &str, built_in: Option<&RuleSettings>) -> Result<(), Mistake> {
         let (is_slow, is_custom) = (name == SLOW_QUERY, built_in.is_none());
-        let has_levels = built_in.is_some_and(|tuning| tuning.warning.or(tuning.critical).is_some());
+        let has_levels = built_in.is_some_and(|settings| settings.warning.or(settings.critical).is_some());
         let keys = [
             ("for", at(&self.hold_for), Rules::can_wait(name)),
             ("warning", at(&self.warning), has_levels && !is_slow),
@@ -127,14 +127,14 @@ impl RuleTable {
             .map_or(Ok(()), |(key, place)| Err((place, format!("`{key}` does not apply to the rule {name}"))))
     }
 
-    fn tune(&self, tuning: &mut Tuning, in_seconds: bool) -> Result<(), Mistake> {
-        *tuning = Tuning {
+    fn tune(&self, settings: &mut RuleSettings, in_seconds: bool) -> Result<(), Mistake> {
+        *settings = RuleSettings {
             enabled: self.enabled.unwrap_or(true),
             severity: self.severity,
-            warning: read(&self.warning, |value| level(value, in_seconds))?.unwrap_or(tuning.warning),
-            critical: read(&self.critical, |value| level(value, in_seconds))?.unwrap_or(tuning.critical),
-            for_ms: read(&self.hold_for, |text| millis(text))?.unwrap_or(tuning.for_ms),
-            clear_after_ms: read(&self.clear_after, |text| millis(text))?.unwrap_or(tuning.clear_after_ms),
+            warning: read(&self.warning, |value| level(value, in_seconds))?.unwrap_or(settings.warning),
+            critical: read(&self.critical, |value| level(value, in_seconds))?.unwrap_or(settings.critical),
+            for_ms: read(&self.hold_for, |text| millis(text))?.unwrap_or(settings.for_ms),
+            clear_after_ms: read(&self.clear_after, |text| millis(text))?.unwrap_or(settings.clear_after_ms),
         };
         Ok(())
     }
@@ -188,9 +188,9 @@ impl RuleTable {
         if above.or(below).is_none() {
             return Err((place, format!("the rule {name} needs `above` or `below`")));
         }
-        let mut tuning = Tuning::CUSTOM;
-        self.tune(&mut tuning, in_seconds)?;
+        let mut settings = RuleSettings::CUSTOM;
+        self.tune(&mut settings, in_seconds)?;
         let servers = self.servers.as_ref().map(|patterns| servers(patterns.get_ref())).unwrap_or_default();
-        Ok(SeriesRule { name: name.to_owned(), series, above, below, servers, tuning })
+        Ok(SeriesRule { name: name.to_owned(), series, above, below, servers, settings })
     }
 }

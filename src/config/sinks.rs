@@ -77,7 +77,7 @@ impl Secret {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum SinkKind {
     Webhook,
     Slack,
     Alertmanager,
@@ -88,7 +88,7 @@ enum Kind {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SinkTable {
-    kind: Kind,
+    kind: SinkKind,
     name: Option<String>,
     severity: Option<Severity>,
     #[serde(default)]
@@ -113,9 +113,9 @@ pub(super) fn resolve(
 ) -> Result<Vec<Sink>, Invalid> {
     let mut sinks = Vec::new();
     for (kind, name, flag, key) in [
-        (Kind::Webhook, "webhook", flags.webhook, webhook),
-        (Kind::Slack, "slack", flags.slack, slack),
-        (Kind::Alertmanager, "alertmanager", flags.alertmanager, alertmanager),
+        (SinkKind::Webhook, "webhook", flags.webhook, webhook),
+        (SinkKind::Slack, "slack", flags.slack, slack),
+        (SinkKind::Alertmanager, "alertmanager", flags.alertmanager, alertmanager),
     ] {
         if let Some(url) =
             flag.filter(|text| !text.is_empty()).map(|text| TextOrTable(text.into())).or(key.clone())
@@ -142,7 +142,7 @@ pub(super) fn resolve(
 }
 
 impl SinkTable {
-    fn at(kind: Kind, url: Secret) -> Self {
+    fn at(kind: SinkKind, url: Secret) -> Self {
         let (name, channel, from, token, routing_key, password) = Default::default();
         Self {
             kind,
@@ -162,12 +162,16 @@ impl SinkTable {
     fn sink(&self, folder: &Path) -> Result<Sink, String> {
         let destination = self.destination(folder)?;
         let keys = [
-            ("token", self.token.is_some(), &[Kind::Webhook, Kind::Slack, Kind::Alertmanager][..]),
-            ("channel", self.channel.is_some(), &[Kind::Slack]),
-            ("routing_key", self.routing_key.is_some(), &[Kind::Pagerduty]),
-            ("password", self.password.is_some(), &[Kind::Email]),
-            ("from", self.from.is_some(), &[Kind::Email]),
-            ("to", self.to.is_some(), &[Kind::Email]),
+            (
+                "token",
+                self.token.is_some(),
+                &[SinkKind::Webhook, SinkKind::Slack, SinkKind::Alertmanager][..],
+            ),
+            ("channel", self.channel.is_some(), &[SinkKind::Slack]),
+            ("routing_key", self.routing_key.is_some(), &[SinkKind::Pagerduty]),
+            ("password", self.password.is_some(), &[SinkKind::Email]),
+            ("from", self.from.is_some(), &[SinkKind::Email]),
+            ("to", self.to.is_some(), &[SinkKind::Email]),
         ];
         if let Some((key, ..)) =
             keys.iter().find(|(_, is_given, kinds)| *is_given && !kinds.contains(&self.kind))
@@ -178,7 +182,7 @@ impl SinkTable {
         if !is_name(name) {
             return Err(format!("a sink's name has up to {MAX_NAME_BYTES} letters, digits, `_` and `-`"));
         }
-        let least = if self.kind == Kind::Pagerduty { Severity::Critical } else { Severity::Warning };
+        let least = if self.kind == SinkKind::Pagerduty { Severity::Critical } else { Severity::Warning };
         Ok(Sink::new(name.to_owned(), self.severity.unwrap_or(least), servers(&self.servers), destination))
     }
 
@@ -200,9 +204,9 @@ impl SinkTable {
                 .ok_or("expected an address that starts with https:// or http://".to_owned())
         };
         Ok(match (self.kind, token, &self.channel) {
-            (Kind::Webhook, token, _) => Destination::Webhook { url: web(None)?, token },
-            (Kind::Slack, None, None) => Destination::SlackWebhook { url: web(None)? },
-            (Kind::Slack, Some(token), Some(channel)) => {
+            (SinkKind::Webhook, token, _) => Destination::Webhook { url: web(None)?, token },
+            (SinkKind::Slack, None, None) => Destination::SlackWebhook { url: web(None)? },
+            (SinkKind::Slack, Some(token), Some(channel)) => {
                 let url = web(Some(SLACK_API))?;
                 if url.path().starts_with("/services/") {
                     return Err("give either an incoming webhook's `url`, or a bot's `token` and `channel`"
@@ -210,14 +214,14 @@ impl SinkTable {
                 }
                 Destination::SlackBot { url, token, channel: channel.clone() }
             }
-            (Kind::Slack, ..) => return Err("a Slack bot needs both `token` and `channel`".to_owned()),
-            (Kind::Alertmanager, token, _) => {
+            (SinkKind::Slack, ..) => return Err("a Slack bot needs both `token` and `channel`".to_owned()),
+            (SinkKind::Alertmanager, token, _) => {
                 let mut url = web(None)?;
                 let base = url.path().trim_end_matches('/').trim_end_matches(ALERTMANAGER_PATH).to_owned();
                 url.set_path(&(base + ALERTMANAGER_PATH));
                 Destination::Alertmanager { url, token }
             }
-            (Kind::Pagerduty, ..) => {
+            (SinkKind::Pagerduty, ..) => {
                 let routing_key =
                     reveal("routing_key", &self.routing_key)?.ok_or_else(|| missing("routing_key"))?;
                 if routing_key.len() != ROUTING_KEY_CHARACTERS {
@@ -227,7 +231,7 @@ impl SinkTable {
                 }
                 Destination::PagerDuty { url: web(Some(PAGERDUTY_API))?, routing_key }
             }
-            (Kind::Email, ..) => {
+            (SinkKind::Email, ..) => {
                 let url = Url::parse(address.as_deref().ok_or_else(|| missing("url"))?);
                 let url = url.map_err(|_| "`url` must be like smtp://user@host:587")?;
                 let (from, to) = (

@@ -11,7 +11,7 @@ use crate::output::http::{Gate, Token};
 use crate::system::settings_file::read_secret;
 use crate::system::whole_file;
 
-pub struct Secret {
+pub struct TokenValue {
     pub value: String,
     pub source: TokenSource,
 }
@@ -24,9 +24,9 @@ pub enum TokenSource {
 }
 
 pub struct Tokens {
-    pub full: Secret,
+    pub full: TokenValue,
     /// Good for Prometheus's endpoints only.
-    pub scrape: Secret,
+    pub scrape: TokenValue,
 }
 
 /// None where none are needed: on loopback, with no public address, and with none given.
@@ -38,7 +38,7 @@ pub fn tokens(config: &Listener, folder: &Path) -> anyhow::Result<Option<Tokens>
         return Ok(None);
     }
     let secret = |given: Option<String>, file| match given {
-        Some(value) => Ok(Secret { value, source: TokenSource::Variable }),
+        Some(value) => Ok(TokenValue { value, source: TokenSource::Variable }),
         None => kept_in(folder, file),
     };
     Ok(Some(Tokens { full: secret(full, "token")?, scrape: secret(scrape, "scrape-token")? }))
@@ -54,15 +54,18 @@ pub fn gate(config: &Listener, tokens: Option<&Tokens>) -> Gate {
     }
 }
 
-fn kept_in(folder: &Path, file: &str) -> anyhow::Result<Secret> {
+fn kept_in(folder: &Path, file: &str) -> anyhow::Result<TokenValue> {
     let path = folder.join(file);
     if path.exists() {
-        return Ok(Secret { value: read_secret(&path).map_err(Invalid)?, source: TokenSource::File(path) });
+        return Ok(TokenValue {
+            value: read_secret(&path).map_err(Invalid)?,
+            source: TokenSource::File(path),
+        });
     }
     let mut random = [0; 24];
     getrandom::fill(&mut random)?;
     let value = hex::encode(random);
     whole_file::create(&path, format!("{value}\n").as_bytes())
         .with_context(|| format!("cannot save a token as {}", path.display()))?;
-    Ok(Secret { value, source: TokenSource::NewFile(path) })
+    Ok(TokenValue { value, source: TokenSource::NewFile(path) })
 }

@@ -1,7 +1,7 @@
 //! Feeds the alert rules from the live state, and tells viewers what they decide. Nothing here reads the disk.
 
 use super::context::Ingest;
-use crate::analysis::alert::{Alerts, Insight, Location, Memory, Round, Rules, Snapshot};
+use crate::analysis::alert::{Alerts, Diagnoser, Location, Memory, Round, Rules, Snapshot};
 use crate::analysis::diagnose::{Knowledge, diagnose};
 use crate::analysis::shape::summary;
 use crate::analysis::status::Sample;
@@ -158,13 +158,13 @@ fn with_knowledge<T>(live: &Live, server: &str, judge: impl FnOnce(&dyn Knowledg
     Some(judge(&ServerKnowledge { server, interval_ms: live.settings.interval_ms(), rates }))
 }
 
-impl Insight for Live {
+impl Diagnoser for Live {
     fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
         with_knowledge(self, server, |known| summary(stats, known))
     }
 
-    fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool {
-        with_knowledge(self, server, |known| diagnose(stats, known).awaits_listing) == Some(true)
+    fn awaits_metadata(&self, server: &str, stats: &ShapeStats) -> bool {
+        with_knowledge(self, server, |known| diagnose(stats, known).awaits_metadata) == Some(true)
     }
 
     fn is_gone(&self, server: &str, namespace: &str) -> bool {

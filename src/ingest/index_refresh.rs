@@ -12,12 +12,12 @@ use crate::model::stats::ShapeStats;
 use crate::store::history::WINDOW_MS;
 use crate::store::live::Indexes;
 
-/// The least time between two looks at one collection.
+/// The least time between two refreshes of one collection.
 const LOOK_AGAIN_MS: Millis = 1500;
 /// The same for one that only has a command on show.
 const CONFIRM_AGAIN_MS: Millis = 5000;
 const FIRST_USE_MS: Millis = 60_000;
-/// Past this many shapes, the lightest ones' collections are left to the walk.
+/// Past this many shapes, the lightest ones' collections are left to the regular pass.
 const MAX_SUSPECTS: usize = 500;
 
 /// A shape that an index might serve.
@@ -30,7 +30,7 @@ struct Suspect {
     total_ms: u64,
     /// The log's stamp on its last operation.
     ended: Millis,
-    /// It still lacked an index at the last look.
+    /// It still lacked an index at the last refresh.
     is_open: bool,
 }
 
@@ -149,14 +149,14 @@ impl IndexRefresh {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::query::{Clause, Path, Query, Test};
+    use crate::model::query::{Clause, ParsedQuery, Path, Test};
     use crate::model::shape::Tier;
 
     #[test]
     fn a_heavy_shape_becomes_a_suspect_after_one_offs_have_taken_every_place() {
         let scan = |namespace: &str| {
             let filter = vec![Clause::Field(Path { name: "sku".into(), masked: false }, vec![Test::Equals])];
-            let query = Query { filter: Some(filter), ..Query::default() };
+            let query = ParsedQuery { filter: Some(filter), ..ParsedQuery::default() };
             let shape = crate::analysis::shape::build(namespace, "find", query, Tier::Server, false, false);
             let (plan, docs_examined) = (Some("COLLSCAN".into()), Some(150_000));
             SlowOperation {

@@ -109,5 +109,5 @@ fn without_figures(set: &ReplicaSet) -> ReplicaSet {
         ..member.clone()
     };
     let members = set.members.iter().map(member).collect();
-    ReplicaSet { set: set.set.clone(), term: set.term, members, inside: Default::default() }
+    ReplicaSet { set: set.set.clone(), term: set.term, members, own_status: Default::default() }
 }

@@ -8,7 +8,7 @@ use super::problem::Problem;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum LogSource {
-    /// No log is in sight: an absence of slow operations means nothing.
+    /// No log is being read: an absence of slow operations means nothing.
     #[default]
     None,
     File {

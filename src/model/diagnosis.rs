@@ -74,7 +74,7 @@ pub struct Advice {
     /// About how much of the time seen so far it would have saved.
     pub saves_ms: u64,
     #[serde(skip)]
-    pub need: IndexRequirements,
+    pub requirements: IndexRequirements,
     /// It builds a dropped index again, so its key and options are not ours to change.
     #[serde(skip)]
     pub is_restored: bool,
@@ -90,7 +90,8 @@ pub struct Findings {
     /// Null where the cause is unknown.
     pub time_spent: Option<TimeSpent>,
     /// What would help where no index does, why advice is withheld or only tentative, or which index it restores.
-    pub instead: Option<String>,
+    #[serde(rename = "instead")]
+    pub remedy: Option<String>,
     /// Indexes that may help, where the log does not say enough to be sure.
     pub tentative_advice: Vec<Advice>,
     pub plan_change: Option<PlanChange>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-/// Why something does not work, and the command that mends it, if one does.
+/// Why something does not work, and the command that fixes it, if one does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Problem {
     pub reason: String,

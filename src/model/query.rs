@@ -9,7 +9,7 @@ use super::index::HintId;
 /// `limit`, `upsert`, `multi`, `hint`, `tailable`, `view` and `hints` do not split a shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Query {
+pub struct ParsedQuery {
     /// `None` if the operation has no filter of its own (a pipeline, an insert) or the log left it out.
     pub filter: Option<Filter>,
     pub sort: Vec<SortKey>,

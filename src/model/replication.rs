@@ -16,12 +16,12 @@ pub struct ReplicaSet {
     pub term: Option<i64>,
     pub members: Vec<Member>,
     #[serde(skip)]
-    pub inside: Inside,
+    pub own_status: OwnStatus,
 }
 
 /// What only the member itself can tell.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Inside {
+pub struct OwnStatus {
     /// The newest write that a majority has, as seconds and a counter. Known from 3.4.
     pub committed: Option<(u32, u32)>,
     pub applied: Option<(u32, u32)>,

@@ -137,7 +137,7 @@ pub struct RunningOperation {
     pub application: Option<String>,
     pub client: Option<String>,
     pub plan: Option<String>,
-    /// At least this long. Null at the first sight of one that the server gives no time for.
+    /// At least this long. Null in the first sample of one that the server gives no time for.
     pub running_ms: Option<u64>,
     /// How long the present wait has lasted, at least. Null unless `state` is a wait.
     pub waiting_ms: Option<u64>,
@@ -225,7 +225,7 @@ pub struct Blockage {
     pub headline: String,
     /// Lines that lead from the largest group of victims to the root.
     pub explanation: Vec<String>,
-    /// Null where the cause is not on this server, or is not in sight.
+    /// Null where the cause is not on this server, or is not in the sample.
     pub root: Option<BlockageRoot>,
     /// Those that wait for the root itself: the largest group first, and those of the root's own shape last.
     pub victims: Vec<Waiters>,

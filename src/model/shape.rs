@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use ts_rs::TS;
 
-use super::query::Query;
+use super::query::ParsedQuery;
 
 /// A hash of a shape that is the same on every run and every machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Default, TS)]
@@ -85,7 +85,7 @@ pub struct Shape {
     pub internal: bool,
     /// The log cut the command, so predicates or a sort may be missing.
     pub partial: bool,
-    pub query: Query,
+    pub query: ParsedQuery,
 }
 
 impl Shape {

@@ -11,7 +11,7 @@ pub struct Traffic {
     pub reads: f64,
     pub documents: f64,
     /// Those that list running operations.
-    pub listings: f64,
+    pub current_ops: f64,
     pub bytes_sent: f64,
     pub bytes_received: f64,
 }

@@ -18,11 +18,11 @@ const MOST_NAMED: usize = 5;
 const SKEW_ERROR_MS: i64 = 500;
 
 /// A watched server, with its indexes as they stand.
-struct Member {
+struct ReviewedServer {
     server: Arc<Server>,
     state: ServerState,
     /// Only what this run has read: an index may have come into use since an earlier one.
-    listings: BTreeMap<String, IndexMetadata>,
+    metadata: BTreeMap<String, IndexMetadata>,
     shard_keys: Option<Arc<ShardKeys>>,
     is_complete: bool,
     /// The other members of its set that hold data, as the set names them, and its own name there.
@@ -30,7 +30,7 @@ struct Member {
     own_name: Option<String>,
 }
 
-impl Member {
+impl ReviewedServer {
     fn of(server: Arc<Server>) -> Self {
         let status = server.status.read().clone();
         let holders = || {
@@ -40,12 +40,12 @@ impl Member {
         let own_name = holders().find(|member| member.is_self).map(|member| member.name.clone());
         let since_by_own_clock = status.watched_since.saturating_add(status.state.skew_ms() - SKEW_ERROR_MS);
         let catalog = server.catalog.read();
-        let mut listings = catalog.indexes.by_namespace.clone();
-        listings.retain(|_, metadata| metadata.asked >= since_by_own_clock);
+        let mut metadata = catalog.indexes.by_namespace.clone();
+        metadata.retain(|_, metadata| metadata.asked >= since_by_own_clock);
         let shard_keys = catalog.indexes.shard_keys.clone().filter(|keys| keys.read >= status.watched_since);
         let is_complete = catalog.collections.is_complete(status.watched_since);
         drop(catalog);
-        Self { server, state: status.state, listings, shard_keys, is_complete, peers, own_name }
+        Self { server, state: status.state, metadata, shard_keys, is_complete, peers, own_name }
     }
 }
 
@@ -60,7 +60,7 @@ impl Query {
         for server in
             self.live.watched_servers().into_iter().filter(|server| wanted.contains(&deployment(server)))
         {
-            deployments.entry(deployment(&server)).or_default().push(Member::of(server));
+            deployments.entry(deployment(&server)).or_default().push(ReviewedServer::of(server));
         }
         let titles: Vec<_> = deployments.values().map(|members| title(&members[0].state)).collect();
         let mut review = IndexReview::default();
@@ -84,7 +84,7 @@ fn title(state: &ServerState) -> String {
     }
 }
 
-fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member], hints: &HashSet<HintId>) {
+fn add_deployment(review: &mut IndexReview, name: &str, members: &[ReviewedServer], hints: &HashSet<HintId>) {
     let shard_keys =
         members.iter().filter_map(|member| member.shard_keys.clone()).max_by_key(|keys| keys.read);
     if shard_keys.is_none() && members.iter().any(|member| member.state.cluster_role.is_some()) {
@@ -92,13 +92,14 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member], hint
             .not_judged
             .push(format!("The shard keys of {name} are unknown: watch one of its routers."));
     }
-    let holds_data = |member: &&Member| !matches!(member.state.role, Some(Role::Arbiter | Role::Router));
+    let holds_data =
+        |member: &&ReviewedServer| !matches!(member.state.role, Some(Role::Arbiter | Role::Router));
     let holders: Vec<_> = members.iter().filter(holds_data).collect();
-    let namespaces: BTreeSet<_> = holders.iter().flat_map(|member| member.listings.keys()).collect();
+    let namespaces: BTreeSet<_> = holders.iter().flat_map(|member| member.metadata.keys()).collect();
     let (mut too_early, mut hinted) = (Vec::new(), Vec::new());
     for namespace in namespaces {
-        let (present, others): (Vec<&Member>, Vec<_>) =
-            holders.iter().partition(|member| member.listings.contains_key(namespace));
+        let (present, others): (Vec<&ReviewedServer>, Vec<_>) =
+            holders.iter().partition(|member| member.metadata.contains_key(namespace));
         let observe = |member| observation(member, namespace);
         let observed = CollectionIndexes {
             namespace,
@@ -109,31 +110,31 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member], hint
             hints,
         };
         // An index that is newer than our list of shard keys may have come with a new one.
-        let is_vouched_for = |spare: &UnusedIndex| {
+        let is_vouched_for = |index: &UnusedIndex| {
             shard_keys
                 .as_ref()
-                .is_none_or(|keys| spare.members.iter().all(|member| member.since < Some(keys.read)))
+                .is_none_or(|keys| index.members.iter().all(|member| member.since < Some(keys.read)))
         };
-        for mut spare in observed.unused_indexes() {
+        for mut index in observed.unused_indexes() {
             let left_out = match () {
-                () if spare.hidden => None,
-                () if !is_vouched_for(&spare) => continue,
-                () if observed.is_hinted(&spare.name, &spare.key) => Some(&mut hinted),
-                () => (!spare.unused && spare.redundant_to.is_none()).then_some(&mut too_early),
+                () if index.hidden => None,
+                () if !is_vouched_for(&index) => continue,
+                () if observed.is_hinted(&index.name, &index.key) => Some(&mut hinted),
+                () => (!index.unused && index.redundant_to.is_none()).then_some(&mut too_early),
             };
             if let Some(names) = left_out {
-                names.push(format!("{} on {namespace}", spare.name));
+                names.push(format!("{} on {namespace}", index.name));
                 continue;
             }
-            if !is_vouched_for(&spare) {
-                spare.drop_command = None;
+            if !is_vouched_for(&index) {
+                index.drop_command = None;
             }
             present.iter().for_each(|member| member.server.request_indexes(namespace));
             let sizes = present.iter().filter_map(|member| {
-                member.server.catalog.read().collections.index_bytes(namespace, &spare.name)
+                member.server.catalog.read().collections.index_bytes(namespace, &index.name)
             });
-            spare.bytes = sizes.reduce(|sum, bytes| sum + bytes);
-            review.indexes.push(spare);
+            index.bytes = sizes.reduce(|sum, bytes| sum + bytes);
+            review.indexes.push(index);
         }
     }
     let early =
@@ -143,7 +144,7 @@ fn add_deployment(review: &mut IndexReview, name: &str, members: &[Member], hint
         .not_judged
         .extend(naming(&format!("Needed in {name}, since a query names them in a hint"), &hinted));
     let listed =
-        || holders.iter().flat_map(|member| member.listings.values()).flat_map(|listing| &*listing.indexes);
+        || holders.iter().flat_map(|member| member.metadata.values()).flat_map(|metadata| &*metadata.indexes);
     if listed().any(|index| index.options.is_none()) {
         review.not_judged.push(format!(
             "Before 4.2 the monitoring role cannot see which indexes of {name} are unique or TTL: grant it listIndexes."
@@ -163,16 +164,17 @@ fn naming(opening: &str, indexes: &[String]) -> Option<String> {
     (!named.is_empty()).then(|| printable(&sentence).into_owned())
 }
 
-fn observation<'a>(member: &'a Member, namespace: &str) -> MemberIndexes<'a> {
-    let listing = &member.listings[namespace];
-    MemberIndexes { server: &member.state.name, time: listing.asked, indexes: &listing.indexes }
+fn observation<'a>(member: &'a ReviewedServer, namespace: &str) -> MemberIndexes<'a> {
+    let metadata = &member.metadata[namespace];
+    MemberIndexes { server: &member.state.name, time: metadata.asked, indexes: &metadata.indexes }
 }
 
 /// The servers that may hold the collection, and have not been seen to.
-fn absent(present: &[&Member], others: &[&Member]) -> Vec<String> {
-    let name = |member: &Member| member.own_name.clone().unwrap_or_else(|| member.state.name.to_string());
-    // Another shard that answers and lacks the collection does not hold it, once its walk is done.
-    let is_unsure = |member: &&&Member| {
+fn absent(present: &[&ReviewedServer], others: &[&ReviewedServer]) -> Vec<String> {
+    let name =
+        |member: &ReviewedServer| member.own_name.clone().unwrap_or_else(|| member.state.name.to_string());
+    // Another shard that answers and lacks the collection does not hold it, once its pass is done.
+    let is_unsure = |member: &&&ReviewedServer| {
         member.state.cluster_role != Some(ClusterRole::Config) && (!member.state.up || !member.is_complete)
     };
     let mut absent: BTreeSet<_> = present.iter().flat_map(|member| member.peers.clone()).collect();

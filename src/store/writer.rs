@@ -15,11 +15,11 @@ const MAX_GROUP: usize = 64;
 type Outcome = Result<(), Error>;
 
 pub(super) enum Message {
-    Write(Box<dyn Job>),
+    Write(Box<dyn WriteJob>),
     Close(oneshot::Sender<()>),
 }
 
-pub(super) trait Job: Send {
+pub(super) trait WriteJob: Send {
     fn run(&mut self, connection: &Connection) -> rusqlite::Result<()>;
     fn finish(self: Box<Self>, outcome: Outcome);
 }
@@ -30,7 +30,7 @@ struct Closure<F, T> {
     reply: oneshot::Sender<Result<T, Error>>,
 }
 
-impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Closure<F, T> {
+impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> WriteJob for Closure<F, T> {
     fn run(&mut self, connection: &Connection) -> rusqlite::Result<()> {
         self.value = self.work.take().map(|work| work(connection)).transpose()?;
         Ok(())
@@ -43,7 +43,7 @@ impl<F: FnOnce(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Clos
 
 pub(super) fn job<T: Send + 'static>(
     work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-) -> (Box<dyn Job>, oneshot::Receiver<Result<T, Error>>) {
+) -> (Box<dyn WriteJob>, oneshot::Receiver<Result<T, Error>>) {
     let (reply, outcome) = oneshot::channel();
     (Box::new(Closure { work: Some(work), value: None, reply }), outcome)
 }
@@ -115,7 +115,7 @@ impl Writer {
     }
 
     /// Whether anything was written: a commit of nothing says nothing about the disk.
-    fn commit(&mut self, jobs: &mut [(Box<dyn Job>, Outcome)]) -> Result<bool, Error> {
+    fn commit(&mut self, jobs: &mut [(Box<dyn WriteJob>, Outcome)]) -> Result<bool, Error> {
         if let Some(damage @ Error::Damaged(_)) = &*self.shared.problem.lock() {
             return Err(damage.clone());
         }

@@ -1,7 +1,7 @@
 //! The rule on operations that wait, as the samples of running operations show them.
 
 use super::finding::{Finding, Verdict};
-use super::rules::Tuning;
+use super::rules::RuleSettings;
 use super::snapshot::Snapshot;
 use crate::model::running::{Blockage, BlockageKind};
 
@@ -13,11 +13,11 @@ fn is_for_replication(blockage: &Blockage) -> bool {
 }
 
 /// `stall` is the alert that says that the server's set confirms no writes.
-pub(super) fn check(snapshot: &Snapshot, tuning: &Tuning, stall: Option<&String>) -> Verdict {
+pub(super) fn check(snapshot: &Snapshot, settings: &RuleSettings, stall: Option<&String>) -> Verdict {
     let Some(running) = &snapshot.running else { return Verdict::Unknown };
     let severity = |blockage: &Blockage| {
         let allowance = if is_for_replication(blockage) { REPLICATION_ALLOWANCE_SECONDS } else { 0.0 };
-        tuning.at_or_above(blockage.blocked_ms as f64 / 1000.0 - allowance)
+        settings.at_or_above(blockage.blocked_ms as f64 / 1000.0 - allowance)
     };
     let with_victims = running.blockages.iter().filter(|blockage| blockage.waiting > 0);
     let mut long: Vec<_> =

@@ -92,7 +92,7 @@ impl Conditions {
         snapshots: &[Snapshot],
         now: Millis,
     ) -> bool {
-        let mut has_learnt = false;
+        let mut needs_saving = false;
         let mut members: BTreeMap<usize, Vec<&Snapshot>> = BTreeMap::new();
         for (snapshot, view) in
             snapshots.iter().filter_map(|snapshot| Some((snapshot, snapshot.replication.as_ref()?)))
@@ -108,7 +108,7 @@ impl Conditions {
             let key = set.key.clone();
             match MemberViews::of(members.remove(&index).into_iter().flatten()) {
                 Some(views) => {
-                    has_learnt |= set.update(&views, states.wall(now));
+                    needs_saving |= set.update(&views, states.wall(now));
                     let mut evaluation =
                         Evaluation { states, rules, scope: &key, location: views.location(), now };
                     judge_set(&mut evaluation, set, &views, &mut set_findings);
@@ -122,10 +122,10 @@ impl Conditions {
             let name = &snapshot.state.name;
             let mut evaluation =
                 Evaluation { states, rules, scope: name, location: Location::of(&snapshot.state), now };
-            has_learnt |= self.judge_restart(&mut evaluation, snapshot);
+            needs_saving |= self.judge_restart(&mut evaluation, snapshot);
             judge_server(&mut evaluation, snapshot, set_findings.remove(name).unwrap_or_default());
         }
-        has_learnt
+        needs_saving
     }
 
     fn judge_restart(&mut self, evaluation: &mut Evaluation, snapshot: &Snapshot) -> bool {
@@ -135,12 +135,12 @@ impl Conditions {
         };
         let earlier = self.processes.insert(snapshot.state.name.clone(), process.clone());
         let restart = earlier.as_ref().and_then(|earlier| process.restart_since(earlier));
-        let has_learnt = earlier.is_none() || restart.is_some();
+        let needs_saving = earlier.is_none() || restart.is_some();
         // Those who were told that it was down will hear that it is up again.
         let down = Some(evaluation.id(Rule::ServerDown)).filter(|id| evaluation.states.is_firing(id));
         let calm = || Verdict::Clear("has stayed up since its restart".to_owned());
         evaluation.judge(Rule::Restarted, restart.map_or_else(calm, Verdict::from), down);
-        has_learnt
+        needs_saving
     }
 
     pub fn is_of_watched_set(&self, id: &str, rule: &str, watched: &HashSet<&ServerName>) -> bool {
@@ -215,8 +215,8 @@ fn judge_server(
     evaluation.judge(Rule::AccessDenied, presence::denied(snapshot), None);
     evaluation.judge(Rule::LogLost, presence::log_lost(snapshot), None);
     evaluation.judge(Rule::LogDelayed, presence::log_delayed(snapshot), None);
-    let tuning = evaluation.rules.of(Rule::BlockedOperations);
-    let blocked = blocked::check(snapshot, tuning, evaluation.states.stalls.get(evaluation.scope));
+    let settings = evaluation.rules.of(Rule::BlockedOperations);
+    let blocked = blocked::check(snapshot, settings, evaluation.states.stalls.get(evaluation.scope));
     evaluation.judge(Rule::BlockedOperations, blocked, None);
     for (rule, check, better) in pressure::RULES {
         let verdict = check(snapshot, evaluation.rules.of(rule)).unwrap_or(Verdict::Unknown);
@@ -228,6 +228,6 @@ fn judge_server(
             true => pressure::custom(snapshot, rule).unwrap_or(Verdict::Unknown),
             false => Verdict::Clear(format!("the rule {} no longer applies", rule.name)),
         };
-        states.judge(&alert_id(&rule.name, scope, ""), &rule.name, &rule.tuning, location, verdict, *now);
+        states.judge(&alert_id(&rule.name, scope, ""), &rule.name, &rule.settings, location, verdict, *now);
     }
 }

@@ -16,8 +16,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 pub use finding::Location;
-pub use rules::{Rules, SeriesRule, Servers, SlowRules, Threshold, Tuning};
-pub use slow::Insight;
+pub use rules::{RuleSettings, Rules, SeriesRule, Servers, SlowRules, Threshold};
+pub use slow::Diagnoser;
 pub use snapshot::Snapshot;
 pub use states::Changes;
 
@@ -55,7 +55,7 @@ pub struct Memory {
 pub struct Round {
     pub notices: Vec<Notice>,
     /// Something changed that a restart must not forget, even if no alert did.
-    pub has_learnt: bool,
+    pub needs_saving: bool,
 }
 
 impl Alerts {
@@ -95,13 +95,13 @@ impl Alerts {
     }
 
     /// Applies every rule to the servers as they are now.
-    pub fn round(&mut self, snapshots: &[Snapshot], insight: &dyn Insight, now: Moment) -> Round {
+    pub fn round(&mut self, snapshots: &[Snapshot], diagnoser: &dyn Diagnoser, now: Moment) -> Round {
         let now = self.states.set_clock(now);
         self.end_orphans(snapshots, now);
         self.states.tidy(now);
-        let has_learnt = self.conditions.judge(&mut self.states, &self.rules, snapshots, now);
-        self.slow.advance(&mut self.states, &self.rules, snapshots, insight, now);
-        Round { notices: self.states.take_notices(), has_learnt }
+        let needs_saving = self.conditions.judge(&mut self.states, &self.rules, snapshots, now);
+        self.slow.advance(&mut self.states, &self.rules, snapshots, diagnoser, now);
+        Round { notices: self.states.take_notices(), needs_saving }
     }
 
     /// Resolves the alerts that no rule will look at again.

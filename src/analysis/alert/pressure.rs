@@ -1,7 +1,7 @@
 //! The rules that compare a figure of one server with a level.
 
 use super::finding::{Finding, Verdict};
-use super::rules::{Rule, SeriesRule, Tuning};
+use super::rules::{Rule, RuleSettings, SeriesRule};
 use super::snapshot::Snapshot;
 use crate::analysis::status::catalog::{SERIES, Unit};
 use crate::model::alert::Severity;
@@ -12,7 +12,7 @@ use crate::model::words::{counted, decimal, rough_seconds};
 const FULL_OPLOG: f64 = 0.9;
 
 /// None where the figure is unknown.
-type Check = fn(&Snapshot, &Tuning) -> Option<Verdict>;
+type Check = fn(&Snapshot, &RuleSettings) -> Option<Verdict>;
 
 /// Each rule, with the rules that tell the same story better.
 pub(super) const RULES: [(Rule, Check, &[Rule]); 7] = [
@@ -37,11 +37,11 @@ fn percent(part: f64, whole: f64) -> Option<f64> {
     (whole > 0.0).then(|| part / whole * 100.0)
 }
 
-fn connections(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn connections(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let (open, left) =
         (snapshot.sample.get("connections_current")?, snapshot.sample.get("connections_available")?);
     let used = percent(open, open + left)?;
-    verdict(tuning.at_or_above(used), "connections are clear of the limit", |severity| {
+    verdict(settings.at_or_above(used), "connections are clear of the limit", |severity| {
         let active = snapshot.sample.get("connections_active");
         let next = match active {
             Some(active) if active * 2.0 > open => {
@@ -62,7 +62,7 @@ fn connections(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     })
 }
 
-fn tickets(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn tickets(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let get = |series| snapshot.sample.get(series);
     // Before 7.0 the queue has no figure of its own: with no ticket left, it is the server's queue.
     let queue = |queued, used, total, waiting| {
@@ -71,7 +71,7 @@ fn tickets(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     let reads = queue("read_tickets_queued", "read_tickets_used", "read_tickets_total", "queued_readers")?;
     let writes =
         queue("write_tickets_queued", "write_tickets_used", "write_tickets_total", "queued_writers")?;
-    verdict(tuning.at_or_above(reads + writes), "operations no longer queue for tickets", |severity| {
+    verdict(settings.at_or_above(reads + writes), "operations no longer queue for tickets", |severity| {
         Finding::new(severity, format!("{} operations queue for a ticket", decimal(reads + writes)))
             .line(format!(
                 "The storage engine admits no more: {} and {} wait.",
@@ -83,7 +83,7 @@ fn tickets(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     })
 }
 
-fn locks(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn locks(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let next = "Look at the running operations for the one that holds the lock.";
     if snapshot.state.health == Health::Locked {
         let finding = Finding::new(Severity::Critical, "a server-wide lock is holding everything up")
@@ -96,7 +96,7 @@ fn locks(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     }
     let held = snapshot.sample.get("lock_percent");
     let pressure = held.or(snapshot.sample.get("lock_wait_percent"))?;
-    verdict(tuning.at_or_above(pressure), "lock pressure is back to normal", |severity| {
+    verdict(settings.at_or_above(pressure), "lock pressure is back to normal", |severity| {
         let (headline, series) = match held {
             Some(_) => (format!("a write lock is held {pressure:.0}% of the time"), "lock_percent"),
             None => (
@@ -118,10 +118,10 @@ fn locks(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     })
 }
 
-fn cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn cache(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let size = snapshot.sample.get("cache_max_bytes")?;
     let used = percent(snapshot.sample.get("cache_used_bytes")?, size)?;
-    verdict(tuning.at_or_above(used), "the cache has room again", |severity| {
+    verdict(settings.at_or_above(used), "the cache has room again", |severity| {
         Finding::new(severity, format!("the cache of {} is {used:.0}% full", quantity(size, Unit::Bytes)))
             .line("From 95%, operations must evict pages themselves, and all of them slow down.")
             .line("Look for scans of large collections and for long transactions, or enlarge the cache.")
@@ -129,9 +129,9 @@ fn cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     })
 }
 
-fn dirty_cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn dirty_cache(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let dirty = percent(snapshot.sample.get("cache_dirty_bytes")?, snapshot.sample.get("cache_max_bytes")?)?;
-    verdict(tuning.at_or_above(dirty), "the disk keeps up with writes again", |severity| {
+    verdict(settings.at_or_above(dirty), "the disk keeps up with writes again", |severity| {
         Finding::new(severity, format!("{dirty:.0}% of the cache waits to be written"))
             .line("Changes come faster than the disk takes them. From 20%, operations must write pages themselves.")
             .line("Slow down bulk writes, or check the disk.")
@@ -139,10 +139,10 @@ fn dirty_cache(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     })
 }
 
-fn disk(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn disk(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let (used, total) = snapshot.disk?;
     let share = percent(used, total)?;
-    verdict(tuning.at_or_above(share), "the disk has room again", |severity| {
+    verdict(settings.at_or_above(share), "the disk has room again", |severity| {
         let [free, total] = [total - used, total].map(|bytes| quantity(bytes, Unit::Bytes));
         Finding::new(severity, format!("the data disk is {share:.0}% full"))
             .line(format!("{free} of {total} are free. When it is full, the server stops."))
@@ -151,10 +151,10 @@ fn disk(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
     })
 }
 
-fn oplog(snapshot: &Snapshot, tuning: &Tuning) -> Option<Verdict> {
+fn oplog(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
     let oplog = snapshot.oplog?;
     let (window, is_full) = (oplog.window_seconds(), oplog.fullness? >= FULL_OPLOG);
-    verdict(tuning.below(window).filter(|_| is_full), "the oplog has room again", |severity| {
+    verdict(settings.below(window).filter(|_| is_full), "the oplog has room again", |severity| {
         Finding::new(severity, format!("the oplog reaches back only {}", rough_seconds(window)))
             .line("A member or a change stream that stops for longer cannot catch up, and must start over.")
             .line("Enlarge it on each member with replSetResizeOplog, or look for a burst of writes.")

@@ -42,27 +42,27 @@ const BUILT_IN_RULES: usize = 20;
 
 /// In the order of [`Rule`]: its name, its warning and critical levels, its `for` and its `clear_after`.
 #[rustfmt::skip]
-const DEFAULTS: [(&str, Tuning); BUILT_IN_RULES] = [
-    ("slow_query", tuning(None, Some(50.0), 0, 5 * MINUTE)),
-    ("slow_query_digest", tuning(None, None, 0, 0)),
-    ("slow_waits", tuning(None, None, 0, 5 * MINUTE)),
-    ("server_down", tuning(None, None, 10 * SECOND, 10 * SECOND)),
-    ("access_denied", tuning(None, None, 30 * SECOND, 10 * SECOND)),
-    ("restarted", tuning(None, None, 0, 5 * MINUTE)),
-    ("no_primary", tuning(None, None, 15 * SECOND, 10 * SECOND)),
-    ("failover", tuning(None, None, 0, 5 * MINUTE)),
-    ("majority_stalled", tuning(None, Some(10.0), 0, 30 * SECOND)),
-    ("replication_lag", tuning(Some(30.0), Some(300.0), 30 * SECOND, 30 * SECOND)),
-    ("oplog_window", tuning(Some(6.0 * HOUR_SECONDS), Some(HOUR_SECONDS), MINUTE, 10 * MINUTE)),
-    ("connections", tuning(Some(80.0), Some(95.0), 10 * SECOND, MINUTE)),
-    ("blocked_operations", tuning(None, Some(5.0), 0, 30 * SECOND)),
-    ("ticket_queue", tuning(Some(10.0), Some(100.0), 15 * SECOND, MINUTE)),
-    ("lock_pressure", tuning(Some(80.0), None, 30 * SECOND, MINUTE)),
-    ("cache_pressure", tuning(Some(95.0), None, MINUTE, 5 * MINUTE)),
-    ("dirty_cache", tuning(Some(20.0), None, MINUTE, 5 * MINUTE)),
-    ("disk_space", tuning(Some(90.0), Some(97.0), 0, 10 * MINUTE)),
-    ("log_lost", tuning(None, None, MINUTE, 10 * SECOND)),
-    ("log_delayed", tuning(None, None, 5 * MINUTE, MINUTE)),
+const DEFAULTS: [(&str, RuleSettings); BUILT_IN_RULES] = [
+    ("slow_query", settings(None, Some(50.0), 0, 5 * MINUTE)),
+    ("slow_query_digest", settings(None, None, 0, 0)),
+    ("slow_waits", settings(None, None, 0, 5 * MINUTE)),
+    ("server_down", settings(None, None, 10 * SECOND, 10 * SECOND)),
+    ("access_denied", settings(None, None, 30 * SECOND, 10 * SECOND)),
+    ("restarted", settings(None, None, 0, 5 * MINUTE)),
+    ("no_primary", settings(None, None, 15 * SECOND, 10 * SECOND)),
+    ("failover", settings(None, None, 0, 5 * MINUTE)),
+    ("majority_stalled", settings(None, Some(10.0), 0, 30 * SECOND)),
+    ("replication_lag", settings(Some(30.0), Some(300.0), 30 * SECOND, 30 * SECOND)),
+    ("oplog_window", settings(Some(6.0 * HOUR_SECONDS), Some(HOUR_SECONDS), MINUTE, 10 * MINUTE)),
+    ("connections", settings(Some(80.0), Some(95.0), 10 * SECOND, MINUTE)),
+    ("blocked_operations", settings(None, Some(5.0), 0, 30 * SECOND)),
+    ("ticket_queue", settings(Some(10.0), Some(100.0), 15 * SECOND, MINUTE)),
+    ("lock_pressure", settings(Some(80.0), None, 30 * SECOND, MINUTE)),
+    ("cache_pressure", settings(Some(95.0), None, MINUTE, 5 * MINUTE)),
+    ("dirty_cache", settings(Some(20.0), None, MINUTE, 5 * MINUTE)),
+    ("disk_space", settings(Some(90.0), Some(97.0), 0, 10 * MINUTE)),
+    ("log_lost", settings(None, None, MINUTE, 10 * SECOND)),
+    ("log_delayed", settings(None, None, 5 * MINUTE, MINUTE)),
 ];
 
 impl Rule {
@@ -72,7 +72,7 @@ impl Rule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tuning {
+pub struct RuleSettings {
     pub enabled: bool,
     pub warning: Option<f64>,
     pub critical: Option<f64>,
@@ -84,18 +84,18 @@ pub struct Tuning {
     pub clear_after_ms: Millis,
 }
 
-const fn tuning(
+const fn settings(
     warning: Option<f64>,
     critical: Option<f64>,
     for_ms: Millis,
     clear_after_ms: Millis,
-) -> Tuning {
-    Tuning { enabled: true, warning, critical, severity: None, for_ms, clear_after_ms }
+) -> RuleSettings {
+    RuleSettings { enabled: true, warning, critical, severity: None, for_ms, clear_after_ms }
 }
 
-impl Tuning {
+impl RuleSettings {
     /// Where a rule on a series starts from.
-    pub const CUSTOM: Self = tuning(None, None, 0, MINUTE);
+    pub const CUSTOM: Self = settings(None, None, 0, MINUTE);
 
     pub(super) fn at_or_above(&self, value: f64) -> Option<Severity> {
         self.reached(|level| value >= level)
@@ -113,14 +113,18 @@ impl Tuning {
 
 #[derive(Clone, Debug)]
 pub struct Rules {
-    built_in: [Tuning; BUILT_IN_RULES],
+    built_in: [RuleSettings; BUILT_IN_RULES],
     pub slow: SlowRules,
     pub custom: Vec<SeriesRule>,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { built_in: DEFAULTS.map(|(_, tuning)| tuning), slow: SlowRules::default(), custom: Vec::new() }
+        Self {
+            built_in: DEFAULTS.map(|(_, settings)| settings),
+            slow: SlowRules::default(),
+            custom: Vec::new(),
+        }
     }
 }
 
@@ -141,17 +145,17 @@ impl Rules {
         events.iter().all(|rule| rule.name() != name)
     }
 
-    pub fn of(&self, rule: Rule) -> &Tuning {
+    pub fn of(&self, rule: Rule) -> &RuleSettings {
         &self.built_in[rule as usize]
     }
 
-    pub fn built_in_mut(&mut self, name: &str) -> Option<&mut Tuning> {
+    pub fn built_in_mut(&mut self, name: &str) -> Option<&mut RuleSettings> {
         Self::built_in_names().position(|known| known == name).map(|index| &mut self.built_in[index])
     }
 
     pub(super) fn is_enabled(&self, name: &str) -> bool {
-        Self::built_in_names().zip(&self.built_in).any(|(known, tuning)| known == name && tuning.enabled)
-            || self.custom.iter().any(|rule| rule.name == name && rule.tuning.enabled)
+        Self::built_in_names().zip(&self.built_in).any(|(known, settings)| known == name && settings.enabled)
+            || self.custom.iter().any(|rule| rule.name == name && rule.settings.enabled)
     }
 }
 
@@ -202,7 +206,7 @@ pub struct SeriesRule {
     pub above: Option<f64>,
     pub below: Option<f64>,
     pub servers: Servers,
-    pub tuning: Tuning,
+    pub settings: RuleSettings,
 }
 
 /// Patterns for the names of servers or of their sets. No pattern selects every server.

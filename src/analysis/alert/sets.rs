@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::finding::{Finding, Location, Verdict};
-use super::rules::Tuning;
+use super::rules::RuleSettings;
 use super::snapshot::Snapshot;
 use crate::model::Millis;
 use crate::model::alert::Severity;
@@ -194,7 +194,7 @@ impl SetState {
             from,
             to: current.name.clone(),
             time: current.elected.unwrap_or(now),
-            reason: view.inside.election_reason.clone().filter(|_| current.is_self),
+            reason: view.own_status.election_reason.clone().filter(|_| current.is_self),
             is_known: false,
         });
         true
@@ -238,9 +238,9 @@ impl SetState {
         (finding.into(), is_new)
     }
 
-    pub fn lag(&mut self, views: &MemberViews, tuning: &Tuning) -> Verdict {
+    pub fn lag(&mut self, views: &MemberViews, settings: &RuleSettings) -> Verdict {
         let members = || views.view.members.iter();
-        let severity = |member: &Member| tuning.at_or_above(views.excess_lag(member)?);
+        let severity = |member: &Member| settings.at_or_above(views.excess_lag(member)?);
         // A member that lagged and then went down has not caught up.
         let is_unknown =
             |member: &Member| member.lag_seconds.is_none() && self.lagging.contains(&member.name);
@@ -262,10 +262,11 @@ impl SetState {
     }
 
     /// Timed by our own polls: after a quiet spell, the positions are far apart for a moment with nothing wrong.
-    pub fn stall(&mut self, views: &MemberViews, tuning: &Tuning, now: Millis) -> Verdict {
+    pub fn stall(&mut self, views: &MemberViews, settings: &RuleSettings, now: Millis) -> Verdict {
         let view = views.view;
         let own = primary(view).filter(|member| member.is_self);
-        let Some((primary, (committed, applied))) = own.zip(view.inside.committed.zip(view.inside.applied))
+        let Some((primary, (committed, applied))) =
+            own.zip(view.own_status.committed.zip(view.own_status.applied))
         else {
             self.stuck = None;
             return Verdict::Unknown;
@@ -273,7 +274,7 @@ impl SetState {
         let since = self.stuck.filter(|(position, _)| *position == committed).map_or(now, |(_, since)| since);
         self.stuck = (applied > committed).then_some((committed, since));
         let stood = self.stuck.map(|(_, since)| now - since);
-        let severity = stood.and_then(|millis| tuning.at_or_above(millis as f64 / 1000.0));
+        let severity = stood.and_then(|millis| settings.at_or_above(millis as f64 / 1000.0));
         let (Some(stood), Some(severity)) = (stood, severity) else {
             return Verdict::Clear("majority writes go through again".to_owned());
         };

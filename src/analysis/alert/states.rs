@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::finding::{Finding, Location, Verdict, account};
-use super::rules::Tuning;
+use super::rules::RuleSettings;
 use crate::model::alert::{Account, Alert, AlertState, Notice, Receipt, Severity, Silence};
 use crate::model::server::ServerName;
 use crate::model::words::rough_duration;
@@ -111,34 +111,34 @@ impl AlertStates {
         &mut self,
         id: &str,
         rule: &str,
-        tuning: &Tuning,
+        settings: &RuleSettings,
         location: &Location,
         verdict: Verdict,
         now: Millis,
     ) {
         let entry = self.entries.get_mut(id).filter(|entry| entry.alert.resolved.is_none());
         match (verdict, entry) {
-            (Verdict::Holds(mut finding), entry) if tuning.enabled => {
-                finding.severity = tuning.severity.unwrap_or(finding.severity);
+            (Verdict::Holds(mut finding), entry) if settings.enabled => {
+                finding.severity = settings.severity.unwrap_or(finding.severity);
                 let mut started = now;
                 if let Some(entry) = entry {
                     started = entry.began;
                     let critical = finding.severity == Severity::Critical;
                     entry.critical_since = critical.then(|| entry.critical_since.unwrap_or(now));
                     // One spike must not turn a warning into a page.
-                    let is_brief = entry.critical_since.is_some_and(|since| now - since < tuning.for_ms);
+                    let is_brief = entry.critical_since.is_some_and(|since| now - since < settings.for_ms);
                     if is_brief && entry.alert.severity == Severity::Warning {
                         finding.severity = Severity::Warning;
                     }
                 }
-                self.raise(id, rule, location, *finding, now - started >= tuning.for_ms, now);
+                self.raise(id, rule, location, *finding, now - started >= settings.for_ms, now);
             }
             (Verdict::Clear(headline), Some(entry)) => {
                 entry.critical_since = None;
                 let since = *entry.clear_since.get_or_insert(now);
                 if entry.alert.fired.is_none() {
                     self.withdraw(id, now);
-                } else if now - since >= tuning.clear_after_ms {
+                } else if now - since >= settings.clear_after_ms {
                     let lasted = rough_duration(since - entry.began);
                     let is_event = entry.held == entry.began;
                     let lines = (!is_event).then(|| format!("It lasted {lasted}."));

@@ -16,12 +16,12 @@ const START: Millis = 1_800_000_000_000;
 
 struct Offline;
 
-impl Insight for Offline {
+impl Diagnoser for Offline {
     fn diagnose(&self, _: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
         Some(crate::analysis::shape::summary(stats, &LoggedBuilds::default()))
     }
 
-    fn awaits_listing(&self, _: &str, _: &ShapeStats) -> bool {
+    fn awaits_metadata(&self, _: &str, _: &ShapeStats) -> bool {
         false
     }
 }

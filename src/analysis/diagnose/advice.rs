@@ -7,7 +7,7 @@ use super::figures::Figures;
 use super::key::{Collation, covers, key_for, serves};
 use super::knowledge::Knowledge;
 use super::pushdown::{collection, is_time_series, stages};
-use super::requirements::{is_usable, needs};
+use super::requirements::{is_usable, requirements_of};
 use super::{command, fix, plan, rank, remedy, restore};
 use crate::model::Millis;
 use crate::model::diagnosis::{Advice, Cause, Fix};
@@ -21,22 +21,28 @@ use crate::model::text::printable;
 
 /// An operation that mostly waited still gets advice if it would be this slow without the wait.
 const SLOW_BY_ITSELF_MS: f64 = 30.0;
-/// While a shape keeps running slowly, each listing is overtaken at once. It stands for this long, until the next.
-const LISTING_STANDS_MS: Millis = 3000;
+/// While a shape keeps running slowly, its index metadata is always older than its last operation.
+/// It counts as current for this long.
+const METADATA_VALID_MS: Millis = 3000;
 
 #[derive(Default)]
-pub struct Counsel {
+pub struct Recommendation {
     pub advice: Vec<Advice>,
     pub tentative: Vec<Advice>,
-    pub instead: Option<String>,
+    pub remedy: Option<String>,
     pub fixed_by: Option<Fix>,
-    /// A listing was set aside, as older than the operations.
-    pub awaits_listing: bool,
+    /// The index metadata was ignored, since it is older than the operations.
+    pub awaits_metadata: bool,
     /// The collections that it takes to lack an index, or to be gone.
     pub namespaces: Vec<String>,
 }
 
-pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &dyn Knowledge) -> Counsel {
+pub fn advise(
+    stats: &ShapeStats,
+    figures: &Figures<'_>,
+    cause: Cause,
+    known: &dyn Knowledge,
+) -> Recommendation {
     let wanted = wanted(figures, cause);
     let planned = figures.plan.map(plan::keys).unwrap_or_default();
     let collation: Option<Collation> = Some(&figures.shape.query.collation)
@@ -44,37 +50,39 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
         .map(|options| options.iter().cloned().collect());
     let (mut missing, mut appeared, mut unused) = (Vec::new(), Vec::new(), None);
     let (first, last) = fix::seen(stats, figures);
-    let listed_by = first.max(last.saturating_sub(LISTING_STANDS_MS));
-    let (mut counsel, mut notes) = (Counsel::default(), Vec::new());
+    let listed_by = first.max(last.saturating_sub(METADATA_VALID_MS));
+    let (mut recommendation, mut notes) = (Recommendation::default(), Vec::new());
     let mut is_sure = true;
-    for (namespace, need) in wanted {
+    for (namespace, requirements) in wanted {
         if known.gone_after(&namespace).is_some_and(|gone| gone >= listed_by) {
             notes.push(format!(
                 "No index is advised, since {} is no collection on this server: it was dropped or renamed, or is a view.",
                 printable(&namespace)
             ));
-            counsel.namespaces.push(namespace);
+            recommendation.namespaces.push(namespace);
             continue;
         }
         let is_own = namespace == collection(figures.shape);
         // A plan does not show an index's collation.
-        let is_planned = is_own && planned.iter().any(|key| serves(key, &need));
+        let is_planned = is_own && planned.iter().any(|key| serves(key, &requirements));
         if is_planned && collation.is_none() {
             continue;
         }
         // An index may have been dropped since, and that may be just why the operation was slow.
         let is_outdated = known.listed_at(&namespace).is_some_and(|listed| listed < listed_by);
-        counsel.awaits_listing |= is_outdated;
+        recommendation.awaits_metadata |= is_outdated;
         let existing = known.indexes(&namespace).filter(|_| !is_outdated);
         // A query with no collation takes its collection's, which the `_id` index shows.
         let id_index = existing.iter().flat_map(|all| all.iter()).find(|index| index.name == "_id_");
         let default = id_index.and_then(|index| index.options.as_ref()?.collation.as_ref());
         let (effective, dropped) = (collation.as_ref().or(default), known.dropped(&namespace));
         let candidates = existing.as_deref().unwrap_or(known.logged_builds(&namespace)).iter();
-        let covering =
-            candidates.filter(|index| covers(index, &need, effective)).min_by_key(|index| !index.is_usable());
-        let later_plan =
-            (is_own && existing.is_none()).then(|| fix::index_of_later_plan(stats, figures, &need)).flatten();
+        let covering = candidates
+            .filter(|index| covers(index, &requirements, effective))
+            .min_by_key(|index| !index.is_usable());
+        let later_plan = (is_own && existing.is_none())
+            .then(|| fix::index_of_later_plan(stats, figures, &requirements))
+            .flatten();
         match covering.cloned().or(later_plan) {
             Some(index) if index.is_usable() && fix::came_after(&index, stats, figures) => {
                 appeared.push(index)
@@ -84,15 +92,15 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
                 let may_be_newer = known.known_since(&namespace).is_some_and(|since| last < since);
                 unused = Some((index, may_be_newer))
             }
-            _ if let Some(index) = restore::served(&dropped, &need, effective, first) => {
-                let restoration = restore::restore(&namespace, index, need, default.is_some());
-                counsel.namespaces.push(namespace);
+            _ if let Some(index) = restore::served(&dropped, &requirements, effective, first) => {
+                let restoration = restore::restore(&namespace, index, requirements, default.is_some());
+                recommendation.namespaces.push(namespace);
                 is_sure &= restoration.is_sure;
                 missing.extend(restoration.advice);
                 notes.push(restoration.note);
             }
             _ => {
-                let key = key_for(&need);
+                let key = key_for(&requirements);
                 let mut options =
                     Map::from_iter(collation.clone().map(|options| ("collation".to_owned(), options.into())));
                 let name = default_name(&key);
@@ -101,8 +109,8 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
                 {
                     options.insert("name".to_owned(), rank::distinct_name(&key, &options).into());
                 }
-                missing.push(command::advice(&namespace, key, options, need));
-                counsel.namespaces.push(namespace);
+                missing.push(command::advice(&namespace, key, options, requirements));
+                recommendation.namespaces.push(namespace);
             }
         }
     }
@@ -119,21 +127,25 @@ pub fn advise(stats: &ShapeStats, figures: &Figures<'_>, cause: Cause, known: &d
             Advice { saves_ms, ..command::amended(advice, advice.key.clone(), background) }
         };
         let doubt = doubt(figures, cause, known);
-        let list = if doubt.is_none() && is_sure { &mut counsel.advice } else { &mut counsel.tentative };
+        let list = if doubt.is_none() && is_sure {
+            &mut recommendation.advice
+        } else {
+            &mut recommendation.tentative
+        };
         *list = indexes.iter().map(finished).collect();
         notes.extend(doubt.map(str::to_owned));
     }
     notes.dedup();
-    if !notes.is_empty() || !counsel.advice.is_empty() {
-        counsel.instead = (!notes.is_empty()).then(|| notes.join(" "));
+    if !notes.is_empty() || !recommendation.advice.is_empty() {
+        recommendation.remedy = (!notes.is_empty()).then(|| notes.join(" "));
     } else if let Some((index, may_be_newer)) = unused {
-        counsel.instead = Some(why_unused(&index, may_be_newer, figures));
+        recommendation.remedy = Some(why_unused(&index, may_be_newer, figures));
     } else if !appeared.is_empty() {
-        counsel.fixed_by = fix::describe(&appeared, stats, figures, known);
+        recommendation.fixed_by = fix::describe(&appeared, stats, figures, known);
     } else {
-        counsel.instead = remedy::remedy(figures, cause).map(str::to_owned);
+        recommendation.remedy = remedy::remedy(figures, cause).map(str::to_owned);
     }
-    counsel
+    recommendation
 }
 
 /// A quick test that rules most operations out.
@@ -145,13 +157,13 @@ pub fn may_need_an_index(operation: &SlowOperation) -> bool {
 
 /// What the shape needs of an index, and on which collection, if the figures say that one could help.
 fn wanted(figures: &Figures<'_>, cause: Cause) -> Vec<(String, IndexRequirements)> {
-    let (shape, head) = (figures.shape, &figures.head);
+    let (shape, pushdown) = (figures.shape, &figures.pushdown);
     let is_wasteful =
         matches!(waste(figures), Some(Cause::CollectionScan | Cause::PoorIndex | Cause::InMemorySort))
             && (cause.is_fixable() || figures.own_ms() >= SLOW_BY_ITSELF_MS);
     // These run only on their own kind of index, so they have it.
-    let is_special = head.any_nested(|clause| *clause == Clause::Text)
-        || head.any_test(|test| matches!(test, Test::Operator(name) if name.starts_with("$near")));
+    let is_special = pushdown.any_nested(|clause| *clause == Clause::Text)
+        || pushdown.any_test(|test| matches!(test, Test::Operator(name) if name.starts_with("$near")));
     if !(is_wasteful || is_silent(figures, cause))
         || is_special
         || shape.tier == Tier::Router
@@ -163,8 +175,9 @@ fn wanted(figures: &Figures<'_>, cause: Cause) -> Vec<(String, IndexRequirements
         return Vec::new();
     }
     let own = collection(shape);
-    let needs = needs(head, figures.matched().is_some());
-    let mut wanted: Vec<_> = needs.into_iter().map(|need| (own.to_owned(), need)).collect();
+    let branches = requirements_of(pushdown, figures.matched().is_some());
+    let mut wanted: Vec<_> =
+        branches.into_iter().map(|requirements| (own.to_owned(), requirements)).collect();
     if scans_another_collection(figures) {
         let database = own.split('.').next().unwrap_or_default();
         let joined = joins(figures).map(|(from, field)| {
@@ -175,8 +188,8 @@ fn wanted(figures: &Figures<'_>, cause: Cause) -> Vec<(String, IndexRequirements
         });
         wanted.extend(joined);
     }
-    wanted.retain(|(namespace, need)| {
-        is_users(namespace) && !matches!(&key_for(need)[..], [(field, _)] if field == "_id")
+    wanted.retain(|(namespace, requirements)| {
+        is_users(namespace) && !matches!(&key_for(requirements)[..], [(field, _)] if field == "_id")
     });
     wanted
 }
@@ -205,7 +218,7 @@ fn is_users(namespace: &str) -> bool {
 
 /// Why the advice is only tentative, if it is.
 fn doubt(figures: &Figures<'_>, cause: Cause, known: &dyn Knowledge) -> Option<&'static str> {
-    let (shape, sort) = (figures.shape, figures.head.sort);
+    let (shape, sort) = (figures.shape, figures.pushdown.sort);
     Some(if shape.partial {
         "The log cut this command short, so conditions or a sort may be missing: check the whole query before you build an index."
     } else if is_silent(figures, cause) {

@@ -61,7 +61,7 @@ pub(super) fn judge(figures: &Figures<'_>) -> Cause {
 
 /// The work that the query did for nothing, whatever else it waited for.
 pub(super) fn waste(figures: &Figures<'_>) -> Option<Cause> {
-    if figures.head.stops_at_limit() && !figures.shape.partial && !scans_another_collection(figures) {
+    if figures.pushdown.stops_at_limit() && !figures.shape.partial && !scans_another_collection(figures) {
         return None;
     }
     let Some(reads) = figures.reads() else {
@@ -71,7 +71,7 @@ pub(super) fn waste(figures: &Figures<'_>) -> Option<Cause> {
     if !explains_the_time(figures, reads) {
         return None;
     }
-    let (head, sorts) = (&figures.head, figures.sorts_needlessly());
+    let (pushdown, sorts) = (&figures.pushdown, figures.sorts_needlessly());
     let is_selective = figures.matched().map(|matched| reads >= WASTE_RATIO * matched.max(1.0));
     let skipped = figures.measure(Measure::Skipped);
     if !sorts && skipped.is_some_and(|skipped| skipped >= MOST * reads) {
@@ -83,20 +83,20 @@ pub(super) fn waste(figures: &Figures<'_>) -> Option<Cause> {
         Cause::CollectionScan
     } else if let Some(plan) = figures.plan.filter(|_| !figures.is_scan()) {
         let drops_keys = figures.documents.is_some_and(|read| read > 0.0 && reads >= WASTE_RATIO * read);
-        if head.has_field_outside(plan) {
+        if pushdown.has_field_outside(plan) {
             Cause::PoorIndex
         } else if sorts {
             Cause::InMemorySort
-        } else if head.skips && skipped.is_none() {
+        } else if pushdown.skips && skipped.is_none() {
             Cause::LargeSkip
         } else if is_selective.is_some() || drops_keys {
             Cause::PoorIndex
         } else {
             return None;
         }
-    } else if sorts && !head.has_filter() {
+    } else if sorts && !pushdown.has_filter() {
         Cause::InMemorySort
-    } else if head.skips && skipped.is_none() && !head.has_filter() {
+    } else if pushdown.skips && skipped.is_none() && !pushdown.has_filter() {
         Cause::LargeSkip
     } else if figures.plan.is_none() && is_selective.is_none() {
         return None;
@@ -108,7 +108,8 @@ pub(super) fn waste(figures: &Figures<'_>) -> Option<Cause> {
 
 /// The plan covers only a pipeline's own collection. Documents read with no key show a `$lookup`'s scan.
 pub(super) fn scans_another_collection(figures: &Figures<'_>) -> bool {
-    let Some((documents, keys)) = figures.documents.zip(figures.keys).filter(|_| figures.head.joins) else {
+    let Some((documents, keys)) = figures.documents.zip(figures.keys).filter(|_| figures.pushdown.joins)
+    else {
         return false;
     };
     if figures.is_scan() {
@@ -145,7 +146,7 @@ fn did_little(figures: &Figures<'_>) -> bool {
     let busy_ms = figures.cpu_ms().or(figures.millis(Measure::LockHeldMicros, MICROS));
     match busy_ms.map(|ms| ms / figures.duration_ms) {
         // Before 5.0 a pipeline's counts leave out what its `$lookup` read.
-        None if figures.head.joins => false,
+        None if figures.pushdown.joins => false,
         Some(share) if share >= MOST => false,
         Some(share) if share < LITTLE => true,
         _ => {

@@ -37,12 +37,12 @@ pub fn growing_reads(stats: &ShapeStats) -> Option<GrowingReads> {
     let trend = &stats.trend;
     let mean = stats.docs_examined.mean().filter(|_| stats.docs_examined.operations >= MIN_OPERATIONS)?;
     let ((started, from), (ended, to)) = (trend.first, trend.last);
-    let place = |value: f64| (value - trend.least as f64) / (trend.most - trend.least) as f64;
+    let position = |value: f64| (value - trend.least as f64) / (trend.most - trend.least) as f64;
     let is_growing = ended > started
         && to.saturating_sub(from) >= MIN_OPERATIONS - 1
-        && place(from as f64) <= NEAR_END
-        && place(to as f64) >= 1.0 - NEAR_END
-        && (OFF_END..=1.0 - OFF_END).contains(&place(mean))
+        && position(from as f64) <= NEAR_END
+        && position(to as f64) >= 1.0 - NEAR_END
+        && (OFF_END..=1.0 - OFF_END).contains(&position(mean))
         && plan_change(&stats.plans).is_none();
     is_growing.then_some(GrowingReads { from, to })
 }

@@ -8,18 +8,34 @@ use crate::model::diagnosis::Advice;
 use crate::model::index::{IndexRequirements, Key};
 use crate::model::text::printable;
 
-pub fn advice(namespace: &str, key: Key, options: Map<String, Value>, need: IndexRequirements) -> Advice {
+pub fn advice(
+    namespace: &str,
+    key: Key,
+    options: Map<String, Value>,
+    requirements: IndexRequirements,
+) -> Advice {
     let fields = object(key.iter().map(|(field, direction)| (field, direction.to_string())));
     let rest = if options.is_empty() { String::new() } else { format!(", {}", document(&options)) };
     let command = format!("{}.createIndex({fields}{rest})", collection(namespace));
-    Advice { namespace: namespace.to_owned(), key, options, command, saves_ms: 0, need, is_restored: false }
+    Advice {
+        namespace: namespace.to_owned(),
+        key,
+        options,
+        command,
+        saves_ms: 0,
+        requirements,
+        is_restored: false,
+    }
 }
 
 /// The same advice with another key, or with more options.
 pub fn amended(first: &Advice, key: Key, more: impl IntoIterator<Item = (&'static str, Value)>) -> Advice {
     let mut options = first.options.clone();
     options.extend(more.into_iter().map(|(name, value)| (name.to_owned(), value)));
-    Advice { is_restored: first.is_restored, ..advice(&first.namespace, key, options, first.need.clone()) }
+    Advice {
+        is_restored: first.is_restored,
+        ..advice(&first.namespace, key, options, first.requirements.clone())
+    }
 }
 
 pub fn collection(namespace: &str) -> String {

@@ -19,14 +19,14 @@ pub const MICROS: f64 = 1e-3;
 const NANOS: f64 = 1e-6;
 
 #[derive(Clone, Copy)]
-enum Subject<'a> {
+enum Measured<'a> {
     Operation(&'a SlowOperation),
     Shape(&'a ShapeStats),
 }
 
 pub struct Figures<'a> {
     pub shape: &'a Shape,
-    pub head: Pushdown<'a>,
+    pub pushdown: Pushdown<'a>,
     pub plan: Option<&'a str>,
     pub count: u64,
     pub duration_ms: f64,
@@ -35,7 +35,7 @@ pub struct Figures<'a> {
     /// Documents returned, matched or deleted.
     pub output: Option<f64>,
     pub sorts: bool,
-    source: Subject<'a>,
+    source: Measured<'a>,
 }
 
 impl<'a> Figures<'a> {
@@ -43,7 +43,7 @@ impl<'a> Figures<'a> {
         let float = |count: Option<u64>| count.map(|count| count as f64);
         Self {
             shape: &operation.shape,
-            head: Pushdown::of(&operation.shape),
+            pushdown: Pushdown::of(&operation.shape),
             plan: operation.plan.as_deref(),
             count: 1,
             duration_ms: operation.duration_ms as f64,
@@ -51,7 +51,7 @@ impl<'a> Figures<'a> {
             keys: float(operation.keys_examined),
             output: float(operation.useful()),
             sorts: operation.evidence.get(Measure::SortStage) > Some(0),
-            source: Subject::Operation(operation),
+            source: Measured::Operation(operation),
         }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Figures<'a> {
         };
         Self {
             shape: &stats.shape,
-            head: Pushdown::of(&stats.shape),
+            pushdown: Pushdown::of(&stats.shape),
             plan: plan.map(|plan| &*plan.name),
             count,
             duration_ms: total_ms as f64 / count.max(1) as f64,
@@ -78,15 +78,15 @@ impl<'a> Figures<'a> {
             keys: keys.mean(),
             output,
             sorts: sorts > 0 && sorts >= count.div_ceil(2),
-            source: Subject::Shape(stats),
+            source: Measured::Shape(stats),
         }
     }
 
     /// The mean over all operations, since servers leave most measures out when they are zero.
     pub fn measure(&self, measure: Measure) -> Option<f64> {
         match self.source {
-            Subject::Operation(operation) => operation.evidence.get(measure).map(|value| value as f64),
-            Subject::Shape(stats) => {
+            Measured::Operation(operation) => operation.evidence.get(measure).map(|value| value as f64),
+            Measured::Shape(stats) => {
                 stats.measure(measure).known().map(|total| total as f64 / stats.count as f64)
             }
         }
@@ -95,8 +95,8 @@ impl<'a> Figures<'a> {
     /// A measure of time in milliseconds. A plan gets the share that the measure has in its whole shape.
     pub fn millis(&self, measure: Measure, unit: f64) -> Option<f64> {
         let scale = match self.source {
-            Subject::Operation(_) => 1.0,
-            Subject::Shape(stats) => self.duration_ms * stats.count as f64 / stats.total_ms.max(1) as f64,
+            Measured::Operation(_) => 1.0,
+            Measured::Shape(stats) => self.duration_ms * stats.count as f64 / stats.total_ms.max(1) as f64,
         };
         self.measure(measure).map(|value| value * unit * scale)
     }
@@ -129,7 +129,7 @@ impl<'a> Figures<'a> {
 
     /// How many documents matched, if the output tells: that of a count or a `$group` does not.
     pub fn matched(&self) -> Option<f64> {
-        self.output.filter(|_| !self.head.condenses)
+        self.output.filter(|_| !self.pushdown.condenses)
     }
 
     pub fn is_scan(&self) -> bool {
@@ -138,6 +138,6 @@ impl<'a> Figures<'a> {
 
     /// Whether it sorted in memory what an index could have given in order.
     pub fn sorts_needlessly(&self) -> bool {
-        self.sorts && !self.head.sort.is_empty()
+        self.sorts && !self.pushdown.sort.is_empty()
     }
 }

@@ -34,11 +34,11 @@ pub fn came_after(index: &Index, stats: &ShapeStats, figures: &Figures<'_>) -> b
 pub fn index_of_later_plan(
     stats: &ShapeStats,
     figures: &Figures<'_>,
-    need: &IndexRequirements,
+    requirements: &IndexRequirements,
 ) -> Option<Index> {
     let (_, last) = seen(stats, figures);
     stats.plans.iter().filter(|plan| plan.last_seen > last).find_map(|later| {
-        let key = plan::keys(&later.name).into_iter().find(|key| serves(key, need))?;
+        let key = plan::keys(&later.name).into_iter().find(|key| serves(key, requirements))?;
         let built = Some(Built { after: later.first_seen, by: later.first_seen });
         Some(Index { name: plan::text(&key), key, built, ..Index::default() })
     })

@@ -17,7 +17,7 @@ pub trait Knowledge {
         None
     }
 
-    /// The latest time in the log that this listing is known to follow.
+    /// The latest time in the log that this metadata is known to follow.
     fn listed_at(&self, _namespace: &str) -> Option<Millis> {
         None
     }

@@ -34,7 +34,7 @@ pub struct Diagnosis {
     pub advice: Vec<Advice>,
     pub findings: Findings,
     /// It rests on the log alone, since the indexes were last listed before its operations.
-    pub awaits_listing: bool,
+    pub awaits_metadata: bool,
     /// The collections that it takes to lack an index, or to be gone.
     pub namespaces: Vec<String>,
 }
@@ -47,33 +47,35 @@ impl Diagnosis {
             cause: Cause::Unknown,
             advice: Vec::new(),
             findings: Findings { explanation, ..Findings::default() },
-            awaits_listing: false,
+            awaits_metadata: false,
             namespaces: Vec::new(),
         }
     }
 }
 
 pub fn diagnose(stats: &ShapeStats, known: &dyn Knowledge) -> Diagnosis {
-    let figures = telling_figures(stats);
+    let figures = main_figures(stats);
     let cause = cause::judge(&figures);
-    let counsel = advice::advise(stats, &figures, cause, known);
+    let recommendation = advice::advise(stats, &figures, cause, known);
     let findings = Findings {
         explanation: explain::sentence(&figures, cause),
         evidence: explain::evidence(&figures),
         time_spent: cause.time_spent(),
-        instead: counsel.instead,
-        tentative_advice: counsel.tentative,
+        remedy: recommendation.remedy,
+        tentative_advice: recommendation.tentative,
         plan_change: changes::plan_change(&stats.plans),
         growing_reads: changes::growing_reads(stats),
-        indexes: known.indexes(pushdown::collection(&stats.shape)).filter(|_| !counsel.awaits_listing),
-        fixed_by: counsel.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
+        indexes: known
+            .indexes(pushdown::collection(&stats.shape))
+            .filter(|_| !recommendation.awaits_metadata),
+        fixed_by: recommendation.fixed_by.or_else(|| earlier_fix(stats, &figures, known)).map(Box::new),
     };
-    let advice::Counsel { advice, awaits_listing, namespaces, .. } = counsel;
-    Diagnosis { cause, advice, findings, awaits_listing, namespaces }
+    let advice::Recommendation { advice, awaits_metadata, namespaces, .. } = recommendation;
+    Diagnosis { cause, advice, findings, awaits_metadata, namespaces }
 }
 
 /// The figures of the plan that took most time, unless a wasteful plan has since taken its place.
-fn telling_figures(stats: &ShapeStats) -> Figures<'_> {
+fn main_figures(stats: &ShapeStats) -> Figures<'_> {
     let heaviest = stats.plans.iter().max_by_key(|plan| (plan.total_ms, &plan.name));
     let successors = stats
         .plans
@@ -85,11 +87,11 @@ fn telling_figures(stats: &ShapeStats) -> Figures<'_> {
 }
 
 /// A fix still shows once the operations since have come to outweigh those that it cured.
-fn earlier_fix(stats: &ShapeStats, telling: &Figures<'_>, known: &dyn Knowledge) -> Option<Fix> {
-    let others = stats.plans.iter().filter(|plan| Some(&*plan.name) != telling.plan);
+fn earlier_fix(stats: &ShapeStats, main: &Figures<'_>, known: &dyn Knowledge) -> Option<Fix> {
+    let others = stats.plans.iter().filter(|plan| Some(&*plan.name) != main.plan);
     let judged = others
         .map(|plan| Figures::of_shape(stats, Some(plan)))
         .map(|figures| (cause::judge(&figures), figures));
-    let mut wasteful = judged.filter(|(cause, _)| cause.is_fixable() && !cause::judge(telling).is_fixable());
+    let mut wasteful = judged.filter(|(cause, _)| cause.is_fixable() && !cause::judge(main).is_fixable());
     wasteful.find_map(|(cause, figures)| advice::advise(stats, &figures, cause, known).fixed_by)
 }

@@ -1,6 +1,6 @@
-//! The head of a query: the filter and sort that reach the stored documents, through any view and leading stages.
+//! Pushdown: the filter and sort that reach the stored documents, through any view and leading stages.
 
-use crate::model::query::{Clause, Filter, Query, SortKey, Stage, Test};
+use crate::model::query::{Clause, Filter, ParsedQuery, SortKey, Stage, Test};
 use crate::model::shape::Shape;
 
 const TIME_SERIES_PREFIX: &str = "system.buckets.";
@@ -19,13 +19,13 @@ pub fn is_time_series(shape: &Shape) -> bool {
 }
 
 /// A view's stages, then the operation's own.
-pub fn stages(query: &Query) -> impl Iterator<Item = &Stage> {
+pub fn stages(query: &ParsedQuery) -> impl Iterator<Item = &Stage> {
     query.view.iter().flat_map(|view| &view.pipeline).chain(&query.pipeline)
 }
 
 /// The part of a query that the server can hand to an index.
 pub struct Pushdown<'a> {
-    pub query: &'a Query,
+    pub query: &'a ParsedQuery,
     pub sort: &'a [SortKey],
     /// The size of its output says nothing of how many documents matched.
     pub condenses: bool,
@@ -37,7 +37,7 @@ pub struct Pushdown<'a> {
 impl<'a> Pushdown<'a> {
     pub fn of(shape: &'a Shape) -> Self {
         let query = &shape.query;
-        let mut head = Self {
+        let mut pushdown = Self {
             query,
             sort: &[],
             condenses: matches!(&*shape.operation, "count" | "distinct" | "mapReduce" | "group"),
@@ -49,20 +49,20 @@ impl<'a> Pushdown<'a> {
             match stage {
                 Stage::Match(_) => continue,
                 Stage::Sort(keys) if is_leading => {
-                    head.sort = keys;
+                    pushdown.sort = keys;
                     continue;
                 }
-                Stage::Skip => head.skips = true,
-                Stage::Lookup { .. } => head.joins = true,
-                Stage::Other { name, .. } if !keeps_each_document(name) => head.condenses = true,
+                Stage::Skip => pushdown.skips = true,
+                Stage::Lookup { .. } => pushdown.joins = true,
+                Stage::Other { name, .. } if !keeps_each_document(name) => pushdown.condenses = true,
                 _ => {}
             }
             is_leading = false;
         }
         if is_leading && !query.sort.is_empty() {
-            head.sort = &query.sort;
+            pushdown.sort = &query.sort;
         }
-        head
+        pushdown
     }
 
     /// Whether `test` holds for any clause that the server applies to the stored documents.

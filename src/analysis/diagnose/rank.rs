@@ -26,19 +26,20 @@ fn field_bits(key: &Key) -> u128 {
 }
 
 impl<T> Group<'_, T> {
-    /// The group's key, reordered if need be, so that it serves `need` too.
-    fn key_with(&self, need: &IndexRequirements) -> Option<Key> {
-        if self.members[0].0.is_restored || serves(&self.key, need) {
+    /// The group's key, reordered if need be, so that it meets `requirements` too.
+    fn key_with(&self, requirements: &IndexRequirements) -> Option<Key> {
+        if self.members[0].0.is_restored || serves(&self.key, requirements) {
             return Some(self.key.clone());
         }
-        let mut key = key_for(need);
-        let place = |field: &String| self.key.iter().position(|(name, _)| name == field);
-        key[..need.equal.len() + need.listed.len()].sort_by_key(|(field, _)| place(field));
+        let mut key = key_for(requirements);
+        let position = |field: &String| self.key.iter().position(|(name, _)| name == field);
+        key[..requirements.equal.len() + requirements.listed.len()].sort_by_key(|(field, _)| position(field));
         let rest: Key =
             self.key.iter().filter(|(field, _)| key.iter().all(|(name, _)| name != field)).cloned().collect();
         key.extend(rest);
-        (key.len() == self.key.len() && self.members.iter().all(|(advice, _)| serves(&key, &advice.need)))
-            .then_some(key)
+        (key.len() == self.key.len()
+            && self.members.iter().all(|(advice, _)| serves(&key, &advice.requirements)))
+        .then_some(key)
     }
 }
 
@@ -53,13 +54,14 @@ fn merge<'a, T>(all: impl Iterator<Item = (&'a Advice, T)>) -> Vec<Group<'a, T>>
     }
     let mut merged = Vec::new();
     for mut members in by_collection.into_values() {
-        members
-            .sort_by_key(|(advice, _)| Reverse((advice.key.len(), advice.need.sort.len(), advice.saves_ms)));
+        members.sort_by_key(|(advice, _)| {
+            Reverse((advice.key.len(), advice.requirements.sort.len(), advice.saves_ms))
+        });
         let mut groups: Vec<Group<'a, T>> = Vec::new();
         for (advice, tag) in members {
             let fields = field_bits(&advice.key);
             let mut wider = groups.iter_mut().filter(|group| group.fields & fields == fields);
-            match wider.find_map(|group| Some((group.key_with(&advice.need)?, group))) {
+            match wider.find_map(|group| Some((group.key_with(&advice.requirements)?, group))) {
                 Some((key, group)) => {
                     group.key = key;
                     group.members.push((advice, tag));
@@ -109,7 +111,7 @@ pub fn rank_across<'a>(
                 group.fields & fields == fields
                     && first.namespace == advice.namespace
                     && first.options.get("collation") == advice.options.get("collation")
-                    && serves(&group.key, &advice.need)
+                    && serves(&group.key, &advice.requirements)
             };
             if let Some(group) = groups.iter_mut().find(fits) {
                 group.members.push((advice, (seen, true)));

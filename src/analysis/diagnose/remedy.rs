@@ -2,7 +2,7 @@
 
 use super::cause::scans_another_collection;
 use super::figures::Figures;
-use super::requirements::needs;
+use super::requirements::requirements_of;
 use crate::model::diagnosis::Cause;
 use crate::model::query::{Clause, Regex, Test};
 use crate::model::shape::Tier;
@@ -17,10 +17,10 @@ pub fn remedy(figures: &Figures<'_>, cause: Cause) -> Option<&'static str> {
         Cause::LargeResult if matches!(&*shape.operation, "insert" | "update" | "delete") => {
             "Write in smaller batches, and drop the indexes that nothing uses: each one slows every write."
         }
-        Cause::LargeResult if figures.head.stops_at_limit() => {
+        Cause::LargeResult if figures.pushdown.stops_at_limit() => {
             "It reads only as far as its limit, so no index would help: lower the limit, or ask for fewer fields."
         }
-        Cause::LargeResult if figures.head.condenses => {
+        Cause::LargeResult if figures.pushdown.condenses => {
             "Narrow the filter, or keep a running total that is updated with each write."
         }
         Cause::LargeResult => {
@@ -40,7 +40,7 @@ pub fn remedy(figures: &Figures<'_>, cause: Cause) -> Option<&'static str> {
         Cause::Javascript => "Replace the JavaScript with query operators or a pipeline.",
         Cause::Waiting => "Look at what else the server and its host were doing at that moment.",
         Cause::Unknown if shape.tier == Tier::Router => "Look at the same query in the shards' logs.",
-        Cause::Unknown if figures.head.joins => {
+        Cause::Unknown if figures.pushdown.joins => {
             "Check that the field which each $lookup matches in the other collection has an index."
         }
         Cause::Unknown => return None,
@@ -48,16 +48,17 @@ pub fn remedy(figures: &Figures<'_>, cause: Cause) -> Option<&'static str> {
 }
 
 fn for_waste(figures: &Figures<'_>) -> Option<&'static str> {
-    let (shape, head) = (figures.shape, &figures.head);
+    let (shape, pushdown) = (figures.shape, &figures.pushdown);
     let has_regex = |wanted: fn(&Regex) -> bool| {
-        head.any_test(|test| match test {
+        pushdown.any_test(|test| match test {
             Test::Regex(regex) => wanted(regex),
             Test::In(patterns) => patterns.iter().any(wanted),
             _ => false,
         })
     };
-    let has_operator =
-        |prefix: &str| head.any_test(|test| matches!(test, Test::Operator(name) if name.starts_with(prefix)));
+    let has_operator = |prefix: &str| {
+        pushdown.any_test(|test| matches!(test, Test::Operator(name) if name.starts_with(prefix)))
+    };
     Some(if shape.query.tailable {
         "A change stream or tailing cursor reads everything new and can use no index: open fewer of them."
     } else if shape.internal {
@@ -71,19 +72,21 @@ fn for_waste(figures: &Figures<'_>) -> Option<&'static str> {
          compare with a collation, or use a text index."
     } else if has_regex(|regex| !regex.anchored) {
         "A regular expression with no fixed start reads every key even with an index: anchor it with ^, or use a text index."
-    } else if head.any_nested(|clause| matches!(clause, Clause::Field(path, _) if path.masked)) {
+    } else if pushdown.any_nested(|clause| matches!(clause, Clause::Field(path, _) if path.masked)) {
         "A field's name holds data or a position, which no ordinary index can follow: store it as a value, or use a wildcard index."
-    } else if head.any_nested(|clause| matches!(clause, Clause::Expr(_))) {
+    } else if pushdown.any_nested(|clause| matches!(clause, Clause::Expr(_))) {
         "An index cannot compute $expr: write it with query operators, or store the result in a field and index that."
-    } else if head.any_nested(|clause| *clause == Clause::Text) || has_operator("$near") {
+    } else if pushdown.any_nested(|clause| *clause == Clause::Text) || has_operator("$near") {
         "It has its text or geospatial index: narrow the search, or add the other fields to that index."
     } else if has_operator("$geo") {
         "A 2dsphere index on the location would serve this query."
     } else if has_operator("$exists") {
         "If few documents have the field, a sparse index on it finds them. If few lack it, store a flag and index that."
-    } else if !head.has_filter() && head.sort.is_empty() {
+    } else if !pushdown.has_filter() && pushdown.sort.is_empty() {
         "Nothing narrows the start of this query, so it reads the whole collection: filter first, or keep the result up to date elsewhere."
-    } else if !figures.is_scan() && needs(head, true).iter().any(|need| !need.ranges.is_empty()) {
+    } else if !figures.is_scan()
+        && requirements_of(pushdown, true).iter().any(|requirements| !requirements.ranges.is_empty())
+    {
         "It has the index that fits, but a range reads many of its keys: narrow the range, or put the most selective range first."
     } else if figures.sorts_needlessly() && !figures.is_scan() {
         "Its index cannot give this order, as happens with an array or an $in of over 200 values: sort fewer documents."

@@ -116,7 +116,7 @@ impl<'a> Branch<'a> {
         vec![self]
     }
 
-    fn need(mut self, sort: &Key, is_selective: bool) -> IndexRequirements {
+    fn requirements(mut self, sort: &Key, is_selective: bool) -> IndexRequirements {
         if !is_selective || (self.has_residue && !self.narrows()) {
             self.fields.retain(|(_, bound)| *bound != Bound::Negated);
         }
@@ -133,21 +133,22 @@ impl<'a> Branch<'a> {
         let is_kept =
             |(position, (field, _)): &(usize, &(String, i32))| *position < leading || !is_equal(field);
         let mut sort: Key = sort.iter().enumerate().filter(is_kept).map(|(_, key)| key.clone()).collect();
-        // Walking `_id` is what the server does already, so only the range can do better.
+        // Scanning `_id` is what the server does already, so only the range can do better.
         let leads_with_range = self.fields.first().is_some_and(|(_, bound)| *bound > Bound::Listed);
         if leads_with_range && sort.first().is_some_and(|(field, _)| field == "_id") {
             sort.clear();
         }
-        let mut need = IndexRequirements { sort, ..IndexRequirements::default() };
-        self.fields.retain(|(field, _)| need.sort.iter().all(|(sorted, _)| sorted != field));
-        for (field, bound) in self.fields.into_iter().take(MAX_FIELDS.saturating_sub(need.sort.len())) {
+        let mut requirements = IndexRequirements { sort, ..IndexRequirements::default() };
+        self.fields.retain(|(field, _)| requirements.sort.iter().all(|(sorted, _)| sorted != field));
+        for (field, bound) in self.fields.into_iter().take(MAX_FIELDS.saturating_sub(requirements.sort.len()))
+        {
             match bound {
-                Bound::Equal => need.equal.push(field),
-                Bound::Listed => need.listed.push(field),
-                _ => need.ranges.push(field),
+                Bound::Equal => requirements.equal.push(field),
+                Bound::Listed => requirements.listed.push(field),
+                _ => requirements.ranges.push(field),
             }
         }
-        need
+        requirements
     }
 }
 
@@ -158,28 +159,28 @@ fn equated_field(expression: &str) -> Option<&str> {
 }
 
 /// What the query needs of an index, for each branch. `is_selective` says that few documents are known to match.
-pub fn needs(head: &Pushdown<'_>, is_selective: bool) -> Vec<IndexRequirements> {
-    let mut root = Branch { is_collated: !head.query.collation.is_empty(), ..Branch::default() };
-    head.any_clause(|clause| {
+pub fn requirements_of(pushdown: &Pushdown<'_>, is_selective: bool) -> Vec<IndexRequirements> {
+    let mut root = Branch { is_collated: !pushdown.query.collation.is_empty(), ..Branch::default() };
+    pushdown.any_clause(|clause| {
         root.add(clause, "");
         false
     });
-    let sort = sort_key(head.sort).unwrap_or_default();
-    let distinct = head.query.distinct.iter().filter(|path| is_usable(path));
-    let mut needs = Vec::new();
+    let sort = sort_key(pushdown.sort).unwrap_or_default();
+    let distinct = pushdown.query.distinct.iter().filter(|path| is_usable(path));
+    let mut all = Vec::new();
     for mut branch in root.split(0) {
-        if branch.narrows() || !head.has_filter() {
+        if branch.narrows() || !pushdown.has_filter() {
             branch.fields.extend(distinct.clone().map(|path| (path.name.clone(), Bound::Range)));
         }
-        // Walking a whole index in order beats a scan only if a limit ends the walk.
-        let has_limit = head.query.limit || stages(head.query).any(|stage| *stage == Stage::Limit);
+        // Reading a whole index in order beats a collection scan only if a limit ends it early.
+        let has_limit = pushdown.query.limit || stages(pushdown.query).any(|stage| *stage == Stage::Limit);
         if branch.has_residue && !branch.narrows() && !has_limit {
             return Vec::new();
         }
-        needs.push(branch.need(&sort, is_selective));
+        all.push(branch.requirements(&sort, is_selective));
     }
-    needs.retain(|need| *need != IndexRequirements::default());
-    needs
+    all.retain(|requirements| *requirements != IndexRequirements::default());
+    all
 }
 
 fn sort_key(sort: &[SortKey]) -> Option<Key> {

@@ -18,10 +18,10 @@ pub struct Restoration {
     pub note: String,
 }
 
-/// The dropped index that served a need, which has been wasteful since `first`. A unique one comes first.
+/// The dropped index that met the requirements of a query that has been wasteful since `first`. A unique one comes first.
 pub fn served<'a>(
     dropped: &'a [DroppedIndex],
-    need: &IndexRequirements,
+    requirements: &IndexRequirements,
     collation: Option<&Collation>,
     first: Millis,
 ) -> Option<&'a DroppedIndex> {
@@ -31,7 +31,7 @@ pub fn served<'a>(
             options.clone().map(|own| IndexOptions { partial: own.partial && first <= *seen, ..own });
         key.iter().all(|(field, kind)| *kind != 0 && !field.ends_with("$**"))
             && !key.is_empty()
-            && covers(&Index { key: key.clone(), options, ..Index::default() }, need, collation)
+            && covers(&Index { key: key.clone(), options, ..Index::default() }, requirements, collation)
     };
     let is_unique = |index: &DroppedIndex| index.options.as_ref().is_some_and(|options| options.unique);
     dropped.iter().filter(has_served).max_by_key(|index| (is_unique(index), index.seen))
@@ -41,7 +41,7 @@ pub fn served<'a>(
 pub fn restore(
     namespace: &str,
     index: &DroppedIndex,
-    need: IndexRequirements,
+    requirements: IndexRequirements,
     is_collated: bool,
 ) -> Restoration {
     let is_data = |name: &str| name.contains('?') || mask(name).masked;
@@ -81,7 +81,8 @@ pub fn restore(
     if let Some(seconds) = own.expire_after_seconds {
         note += &format!(" It is a TTL index, so it deletes documents {seconds} s after their date.");
     }
-    let advice = Advice { is_restored: true, ..command::advice(namespace, index.key.clone(), options, need) };
+    let advice =
+        Advice { is_restored: true, ..command::advice(namespace, index.key.clone(), options, requirements) };
     Restoration { advice: Some(advice), is_sure: index.options.is_some(), note }
 }
 

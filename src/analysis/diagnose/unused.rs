@@ -61,11 +61,11 @@ impl CollectionIndexes<'_> {
     }
 
     /// Never an index that is itself listed as unused: someone who drops the whole list must lose nothing.
-    fn stand_in<'s>(&self, index: &Index, all: &[&'s Index]) -> Option<&'s Index> {
+    fn substitute<'s>(&self, index: &Index, all: &[&'s Index]) -> Option<&'s Index> {
         let is_everywhere = |wider: &Index| {
             self.copies(&wider.name).filter(|(_, copy)| !copy.building).count() == self.members.len()
         };
-        let stand_ins = all.iter().filter(|wider| {
+        let substitutes = all.iter().filter(|wider| {
             let is_preferred =
                 wider.key.len() > index.key.len() || !self.is_optional(wider) || wider.name < index.name;
             wider.name != index.name
@@ -74,7 +74,7 @@ impl CollectionIndexes<'_> {
                 && is_everywhere(wider)
                 && !self.is_unused(wider)
         });
-        stand_ins.max_by_key(|wider| (wider.key.len(), std::cmp::Reverse(&wider.name))).copied()
+        substitutes.max_by_key(|wider| (wider.key.len(), std::cmp::Reverse(&wider.name))).copied()
     }
 
     /// One that is not `unused`, redundant or hidden has had no use, but for too short a time to tell.
@@ -92,7 +92,7 @@ impl CollectionIndexes<'_> {
 
     fn describe(&self, index: &Index, all: &[&Index]) -> Option<UnusedIndex> {
         let (hidden, is_hinted) = (self.is_hidden(index), self.is_hinted(&index.name, &index.key));
-        let stand_in = self.stand_in(index, all).filter(|_| self.is_optional(index));
+        let substitute = self.substitute(index, all).filter(|_| self.is_optional(index));
         // A hidden index cannot be used, so its count says nothing.
         let unused = self.is_unused(index) && !hidden;
         let usage = |(member, copy): (&MemberIndexes<'_>, &Index)| IndexUse {
@@ -115,7 +115,8 @@ impl CollectionIndexes<'_> {
             }
         }
         sentences.extend(
-            stand_in.map(|wider| format!("{} begins with the same fields, and can do its work.", wider.name)),
+            substitute
+                .map(|wider| format!("{} begins with the same fields, and can do its work.", wider.name)),
         );
         if sentences.is_empty() && !hidden {
             return None;
@@ -153,7 +154,7 @@ impl CollectionIndexes<'_> {
             name: index.name.clone(),
             key: index.key.clone(),
             unused: unused && observed_ms >= Some(LEAST_OBSERVED_MS),
-            redundant_to: stand_in.map(|wider| wider.name.clone()),
+            redundant_to: substitute.map(|wider| wider.name.clone()),
             hidden,
             explanation: printable(&sentences.join(" ")).into_owned(),
             bytes: None,

@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::render;
-use crate::model::query::Query;
+use crate::model::query::ParsedQuery;
 use crate::model::shape::{Shape, ShapeId, Tier};
 use crate::model::text::shortened;
 
@@ -16,7 +16,7 @@ const MAX_NAME_BYTES: usize = 512;
 pub fn build(
     namespace: &str,
     operation: &str,
-    query: Query,
+    query: ParsedQuery,
     tier: Tier,
     internal: bool,
     partial: bool,

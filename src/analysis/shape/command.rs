@@ -8,7 +8,7 @@ use super::outline::Outline;
 use super::path::mask;
 use super::pipeline::stages;
 use crate::model::index::HintId;
-use crate::model::query::{Query, View};
+use crate::model::query::{ParsedQuery, View};
 use crate::model::shape::{Shape, Tier};
 
 /// What the rest of a log line says about its command.
@@ -67,17 +67,17 @@ pub fn describe(line: &Outline, context: LineContext) -> Described {
     let partial = context.cut && !is_cut_after_query(&operation, line, source);
 
     let mut query = match legacy_query {
-        _ if operation == "insert" => Query::default(),
+        _ if operation == "insert" => ParsedQuery::default(),
         Some(document) if translated.is_none() && line.get("originatingCommand").is_none() => {
             // A sorted findAndModify before 3.0 logs its inner query, wrapped without dollars.
             if kind == "query" && document.first_key() == Some("query") && document.get("orderby").is_some() {
                 role = LineRole::Statement;
             }
-            Query { collation: collation(line), ..read_legacy_query(document, partial) }
+            ParsedQuery { collation: collation(line), ..read_legacy_query(document, partial) }
         }
         None if !command.is_object() && matches!(kind, "query" | "update" | "remove") => {
             // The text formats leave an empty filter out.
-            Query { filter: (!partial).then(Vec::new), ..Query::default() }
+            ParsedQuery { filter: (!partial).then(Vec::new), ..ParsedQuery::default() }
         }
         _ => read_command(source, partial),
     };
@@ -177,22 +177,22 @@ fn is_housekeeping(namespace: &str, operation: &str) -> bool {
         )
 }
 
-fn read_legacy_query(document: &Outline, cut: bool) -> Query {
+fn read_legacy_query(document: &Outline, cut: bool) -> ParsedQuery {
     let order = document.get_any(&["$orderby", "orderby"]);
     let is_wrapped = order.is_some() || document.first_key() == Some("query");
     let bare = document.get("query").filter(|inner| is_wrapped && inner.is_object());
     match document.get("$query").or(bare) {
-        Some(inner) => Query {
+        Some(inner) => ParsedQuery {
             filter: Some(filter(inner, cut)),
             sort: order.map(sort).unwrap_or_default(),
             hint: document.get("$hint").is_some(),
-            ..Query::default()
+            ..ParsedQuery::default()
         },
-        None => Query { filter: Some(filter(document, cut)), ..Query::default() },
+        None => ParsedQuery { filter: Some(filter(document, cut)), ..ParsedQuery::default() },
     }
 }
 
-fn read_command(command: &Outline, cut: bool) -> Query {
+fn read_command(command: &Outline, cut: bool) -> ParsedQuery {
     if let Some(statements) = command.get_any(&["updates", "deletes"]) {
         // A batch has a filter only if all of its statements agree.
         let mut queries = statements.items().iter().map(|statement| read_command(statement, cut));
@@ -200,7 +200,7 @@ fn read_command(command: &Outline, cut: bool) -> Query {
         return if cut || queries.all(|query| query.filter == first.filter) {
             first
         } else {
-            Query::default()
+            ParsedQuery::default()
         };
     }
     let name = command_name(command);
@@ -211,7 +211,7 @@ fn read_command(command: &Outline, cut: bool) -> Query {
     let selects = selects.iter().any(|known| known.eq_ignore_ascii_case(name));
     let pipeline = command.get("pipeline");
     let indexes = command.get("indexes").map(Outline::items).unwrap_or_default();
-    Query {
+    ParsedQuery {
         filter: match command.get_any(&["filter", "q", "query"]) {
             Some(document) => Some(filter(document, cut)),
             None => (selects && !cut).then(Vec::new),
@@ -228,7 +228,7 @@ fn read_command(command: &Outline, cut: bool) -> Query {
         hint: command.get("hint").is_some(),
         tailable: command.is_set("tailable")
             || pipeline.is_some_and(|stages| stages.mentions(&["$changeStream"])),
-        ..Query::default()
+        ..ParsedQuery::default()
     }
 }
 

@@ -1,12 +1,12 @@
 //! Visits every field path of a query, to put `?` in place of some segments.
 
-use crate::model::query::{Clause, Filter, Path, Query, SortKey, Stage, Test};
+use crate::model::query::{Clause, Filter, ParsedQuery, Path, SortKey, Stage, Test};
 
 /// Gives a path's new name, which has as many segments, or None to leave it.
 type Rename<'a> = dyn FnMut(&str) -> Option<String> + 'a;
 
 /// True if a path changed. The keys of an index build and the pipeline of a view stay.
-pub fn rename_query(query: &mut Query, rename: &mut Rename<'_>) -> bool {
+pub fn rename_query(query: &mut ParsedQuery, rename: &mut Rename<'_>) -> bool {
     let mut has_changed = false;
     let rename = &mut |path: &str| rename(path).inspect(|_| has_changed = true);
     query.filter.iter_mut().for_each(|clauses| filter(clauses, "", rename));

@@ -1,9 +1,9 @@
 //! Writes a query as the text that people read, and that its shape's id is a hash of.
 
-use crate::model::query::{Clause, Direction, Filter, Query, Regex, SortKey, Stage, Test};
+use crate::model::query::{Clause, Direction, Filter, ParsedQuery, Regex, SortKey, Stage, Test};
 use crate::model::shape::FILTER_NOT_LOGGED;
 
-pub fn query(operation: &str, query: &Query) -> String {
+pub fn query(operation: &str, query: &ParsedQuery) -> String {
     let mut parts = Vec::new();
     match &query.filter {
         Some(clauses) => parts.push(filter(clauses)),

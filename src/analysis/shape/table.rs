@@ -10,7 +10,7 @@ use super::fold::{Folder, SlowTotals};
 use super::heaviest::Heaviest;
 use crate::analysis::diagnose::{Diagnosis, Knowledge, LoggedBuilds, diagnose};
 use crate::model::operation::SlowOperation;
-use crate::model::query::Query;
+use crate::model::query::ParsedQuery;
 use crate::model::shape::{Shape, ShapeId, Tier};
 use crate::model::stats::{ShapeStats, shares};
 use crate::model::summary::ShapeSummary;
@@ -25,7 +25,7 @@ pub fn other_shape(tier: Tier, internal: bool) -> &'static Arc<Shape> {
     static SHAPES: LazyLock<[[Arc<Shape>; 2]; 2]> = LazyLock::new(|| {
         [Tier::Server, Tier::Router].map(|tier| {
             [false, true].map(|internal| {
-                let shape = build(OTHER, OTHER, Query::default(), tier, internal, false);
+                let shape = build(OTHER, OTHER, ParsedQuery::default(), tier, internal, false);
                 Arc::new(Shape { text: OTHER.to_owned(), ..shape })
             })
         })

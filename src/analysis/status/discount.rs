@@ -11,7 +11,7 @@ use crate::model::traffic::Traffic;
 const ENVELOPE_BYTES: f64 = 256.0;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Rule {
+enum Adjustment {
     Subtract,
     /// For the count under a mean, whose total of time we cannot split: unknown if all of it was ours.
     AllOrNothing,
@@ -19,19 +19,19 @@ enum Rule {
     UntilDisproved,
 }
 
-type Row = (Field, Rule, fn(&Traffic) -> f64);
+type Row = (Field, Adjustment, fn(&Traffic) -> f64);
 
 const ROWS: [Row; 9] = [
-    ("network/numRequests", Rule::Subtract, |ours| ours.requests),
-    ("opcounters/command", Rule::Subtract, |ours| ours.commands),
-    ("opcounters/query", Rule::Subtract, |ours| ours.queries),
-    ("metrics/document/returned", Rule::Subtract, |ours| ours.documents),
-    ("network/bytesIn", Rule::Subtract, |ours| ours.bytes_sent + ours.requests * ENVELOPE_BYTES),
-    ("network/bytesOut", Rule::Subtract, |ours| ours.bytes_received + ours.requests * ENVELOPE_BYTES),
+    ("network/numRequests", Adjustment::Subtract, |ours| ours.requests),
+    ("opcounters/command", Adjustment::Subtract, |ours| ours.commands),
+    ("opcounters/query", Adjustment::Subtract, |ours| ours.queries),
+    ("metrics/document/returned", Adjustment::Subtract, |ours| ours.documents),
+    ("network/bytesIn", Adjustment::Subtract, |ours| ours.bytes_sent + ours.requests * ENVELOPE_BYTES),
+    ("network/bytesOut", Adjustment::Subtract, |ours| ours.bytes_received + ours.requests * ENVELOPE_BYTES),
     // On 5.0 and 7.0 each `$currentOp` raises a user assert inside the server, though it succeeds.
-    ("asserts/user", Rule::UntilDisproved, |ours| ours.listings),
-    ("opLatencies/reads/ops", Rule::AllOrNothing, |ours| ours.reads),
-    ("opLatencies/commands/ops", Rule::AllOrNothing, |ours| ours.requests - ours.reads),
+    ("asserts/user", Adjustment::UntilDisproved, |ours| ours.current_ops),
+    ("opLatencies/reads/ops", Adjustment::AllOrNothing, |ours| ours.reads),
+    ("opLatencies/commands/ops", Adjustment::AllOrNothing, |ours| ours.requests - ours.reads),
 ];
 
 #[derive(Default)]
@@ -47,14 +47,14 @@ impl Discount {
     pub fn apply(&mut self, earlier: Option<&mut Reading>, now: &Reading, sent: Traffic) {
         let sent_before = std::mem::replace(&mut self.sent_before, sent);
         let Some(earlier) = earlier else { return };
-        for ((field, rule, count), owed) in ROWS.iter().zip(&mut self.owed) {
+        for ((field, adjustment, count), owed) in ROWS.iter().zip(&mut self.owed) {
             let slot = slot_of(field);
             let Some((then, later)) =
                 earlier.fields.get(slot).zip(now.fields.get(slot)).filter(|(then, later)| then <= later)
             else {
                 continue;
             };
-            if *rule == Rule::UntilDisproved {
+            if *adjustment == Adjustment::UntilDisproved {
                 self.disproved |= *owed > later - then;
                 if self.disproved {
                     continue;
@@ -63,7 +63,7 @@ impl Discount {
             let fresh = count(&sent) - count(&sent_before);
             let ours = (*owed + fresh).min(later - then);
             *owed = (*owed + fresh - ours).min(fresh);
-            if *rule != Rule::AllOrNothing || ours == later - then {
+            if *adjustment != Adjustment::AllOrNothing || ours == later - then {
                 earlier.fields.set(slot, then + ours);
             }
         }

@@ -2,7 +2,7 @@
 
 use bson::{RawBsonRef, RawDocument};
 
-use crate::model::replication::{ARBITER, Inside, Member, MemberSettings, PRIMARY, ReplicaSet};
+use crate::model::replication::{ARBITER, Member, MemberSettings, OwnStatus, PRIMARY, ReplicaSet};
 use crate::model::reply::Reply;
 use crate::model::server::Role;
 
@@ -64,13 +64,13 @@ pub fn replica_set(reply: &RawDocument) -> Option<ReplicaSet> {
         member.lag_seconds = behind.map(|millis| millis as f64 / 1000.0);
     }
     let position = |path: &str| reply.at(path)?.as_timestamp().map(|stamp| (stamp.time, stamp.increment));
-    let inside = Inside {
+    let own_status = OwnStatus {
         committed: position("optimes/lastCommittedOpTime/ts").filter(|(seconds, _)| *seconds > 0),
         applied: position("optimes/appliedOpTime/ts"),
         election_reason: reply.text("electionCandidateMetrics/lastElectionReason").map(str::to_owned),
     };
     Some(ReplicaSet {
-        inside,
+        own_status,
         set: reply.text("set")?.to_owned(),
         term: reply.integer("term").filter(|term| *term >= 0),
         members,

@@ -16,15 +16,15 @@ const NOTABLE_SKEW_SECONDS: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum CheckResult {
     Ok,
     Hidden,
     Failed,
 }
 
 #[derive(Serialize)]
-pub struct Finding {
-    pub verdict: Verdict,
+pub struct Check {
+    pub verdict: CheckResult,
     pub subject: &'static str,
     #[serde(flatten)]
     pub detail: Problem,
@@ -34,16 +34,16 @@ pub struct Finding {
 pub struct Report {
     pub server: ServerName,
     pub up: bool,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Check>,
 }
 
 pub fn examine(status: &Status, collections: Option<usize>, threshold_ms: u64) -> Report {
     let state = &status.state;
     let mut findings = Vec::new();
-    let mut note = |verdict, subject, detail| findings.push(Finding { verdict, subject, detail });
+    let mut note = |verdict, subject, detail| findings.push(Check { verdict, subject, detail });
     if state.health != Health::Up {
         note(
-            Verdict::Failed,
+            CheckResult::Failed,
             "connection",
             state.problem.clone().unwrap_or_else(|| Problem::new("No answer yet.")),
         );
@@ -89,14 +89,14 @@ pub fn examine(status: &Status, collections: Option<usize>, threshold_ms: u64) -
     ];
     for (subject, detail) in working {
         if let Some(detail) = detail.filter(|_| state.features_off.iter().all(|off| off.title != subject)) {
-            note(Verdict::Ok, subject, Problem::new(detail));
+            note(CheckResult::Ok, subject, Problem::new(detail));
         }
     }
     match state.clock_skew_seconds {
         Some(skew) if skew.unsigned_abs() >= NOTABLE_SKEW_SECONDS => {
-            note(Verdict::Hidden, "clock", skewed(skew))
+            note(CheckResult::Hidden, "clock", skewed(skew))
         }
-        Some(_) => note(Verdict::Ok, "clock", Problem::new("It agrees with this machine's.")),
+        Some(_) => note(CheckResult::Ok, "clock", Problem::new("It agrees with this machine's.")),
         None => {}
     }
     if let Some(path) = &status.forbidden_log {
@@ -104,17 +104,17 @@ pub fn examine(status: &Status, collections: Option<usize>, threshold_ms: u64) -
         let reason = format!(
             "This user may not read {path}. If that is the server's log, allow it as install.md shows."
         );
-        note(Verdict::Hidden, "log file", Problem::new(reason));
+        note(CheckResult::Hidden, "log file", Problem::new(reason));
     }
-    state.features_off.iter().for_each(|off| note(Verdict::Hidden, off.title, off.problem.clone()));
-    log.blind_spots.iter().for_each(|spot| note(Verdict::Hidden, "slow operations", spot.clone()));
+    state.features_off.iter().for_each(|off| note(CheckResult::Hidden, off.title, off.problem.clone()));
+    log.blind_spots.iter().for_each(|spot| note(CheckResult::Hidden, "slow operations", spot.clone()));
     let holds_data = !matches!(state.role, Some(Role::Arbiter | Role::Router));
     if holds_data
         && state.version.is_some()
         && !state.is_older_than(8, 0)
         && !log.blind_spots.contains(&waits)
     {
-        note(Verdict::Hidden, "waits", waits);
+        note(CheckResult::Hidden, "waits", waits);
     }
     Report { server: state.name.clone(), up: true, findings }
 }

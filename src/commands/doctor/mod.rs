@@ -17,7 +17,7 @@ use crate::model::server::{Feature, Health, ServerState};
 use crate::model::text::printable;
 use crate::output::deliver::Sink;
 use crate::query::{Query, ServerFilter, Status};
-use examine::{Finding, Report, Verdict, examine};
+use examine::{Check, CheckResult, Report, examine};
 
 /// How long nothing must change for the picture to count as whole.
 const SETTLED: Duration = Duration::from_millis(1500);
@@ -70,15 +70,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn test_sinks(query: &Arc<Query>, sinks: &[Sink], address: &str) -> Report {
     let test = async |sink: &Sink| {
         let (verdict, outcome) = match sink.test(query, address).await {
-            Ok(()) => (Verdict::Ok, "accepted a test alert".to_owned()),
-            Err(reason) => (Verdict::Failed, format!("did not take it: {reason}")),
+            Ok(()) => (CheckResult::Ok, "accepted a test alert".to_owned()),
+            Err(reason) => (CheckResult::Failed, format!("did not take it: {reason}")),
         };
-        Finding { verdict, subject: "sink", detail: Problem::new(format!("{} {outcome}.", sink.name)) }
+        Check { verdict, subject: "sink", detail: Problem::new(format!("{} {outcome}.", sink.name)) }
     };
     let findings = futures_util::future::join_all(sinks.iter().map(test)).await;
     Report {
         server: "alerts".into(),
-        up: findings.iter().all(|finding| finding.verdict == Verdict::Ok),
+        up: findings.iter().all(|finding| finding.verdict == CheckResult::Ok),
         findings,
     }
 }
@@ -106,11 +106,11 @@ fn awaits_answer(state: &ServerState) -> bool {
 }
 
 fn render(reports: &[Report]) -> String {
-    let finding = |Finding { verdict, subject, detail }: &Finding| {
+    let finding = |Check { verdict, subject, detail }: &Check| {
         let verdict = match verdict {
-            Verdict::Ok => "ok",
-            Verdict::Hidden => "hidden",
-            Verdict::Failed => "FAILED",
+            CheckResult::Ok => "ok",
+            CheckResult::Hidden => "hidden",
+            CheckResult::Failed => "FAILED",
         };
         let fix = detail.fix.as_ref().map(|fix| format!("\n{:10}{}", "", printable(fix))).unwrap_or_default();
         format!("\n  {verdict:7} {subject}: {}{fix}", printable(&detail.reason))

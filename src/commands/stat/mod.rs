@@ -10,7 +10,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::console;
 use super::running::with_fleet;
-use crate::config::{CommonFlags, Fleet};
+use crate::config::{CommonFlags, FleetConfig};
 use crate::model::text::printable;
 use crate::query::{OperationView, Query};
 use columns::{Row, Table, clock};
@@ -31,7 +31,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     console::log("leafwatch", tracing::Level::WARN);
-    let mut fleet = Fleet::resolve(args.common)?;
+    let mut fleet = FleetConfig::resolve(args.common)?;
     fleet.options.skip_collections = true;
     with_fleet(fleet, None, async |monitor| {
         print(&monitor.query, args.json, args.count).await.map(|()| ExitCode::SUCCESS)

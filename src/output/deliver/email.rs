@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::chart;
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::post::{TIMEOUT, is_loopback};
 use crate::model::alert::Alert;
 use crate::model::text::{html_escaped as safe, printable, shortened};
@@ -119,7 +119,7 @@ impl Mail {
             several => {
                 for address in several {
                     let outcome = self.submit(&transport, vec![address.clone()], &message).await;
-                    failed.extend(outcome.err().map(|rebuff| (address, rebuff)));
+                    failed.extend(outcome.err().map(|failure| (address, failure)));
                 }
             }
         }
@@ -139,7 +139,12 @@ impl Mail {
         Ok(transport.port(self.port).build())
     }
 
-    async fn submit(&self, transport: &Transport, to: Vec<Address>, message: &[u8]) -> Result<(), Rebuff> {
+    async fn submit(
+        &self,
+        transport: &Transport,
+        to: Vec<Address>,
+        message: &[u8],
+    ) -> Result<(), SmtpFailure> {
         let envelope = Envelope::new(Some(self.from.email.clone()), to).expect("there is a recipient");
         within_time(transport.send_raw(&envelope, message)).await.map(drop)
     }
@@ -179,7 +184,7 @@ impl Mail {
 }
 
 /// Why one transaction failed.
-struct Rebuff {
+struct SmtpFailure {
     reason: String,
     /// The server was reached, and it said no or lacks what an address needs.
     is_reply: bool,
@@ -187,9 +192,9 @@ struct Rebuff {
 }
 
 /// The library's own timeout covers only connecting.
-async fn within_time<T>(attempt: impl Future<Output = Result<T, Error>>) -> Result<T, Rebuff> {
-    let late = |_| Rebuff { reason: Failure::timed_out().reason, is_reply: false, is_permanent: false };
-    tokio::time::timeout(2 * TIMEOUT, attempt).await.map_err(late)?.map_err(|error| Rebuff {
+async fn within_time<T>(attempt: impl Future<Output = Result<T, Error>>) -> Result<T, SmtpFailure> {
+    let late = |_| SmtpFailure { reason: Failure::timed_out().reason, is_reply: false, is_permanent: false };
+    tokio::time::timeout(2 * TIMEOUT, attempt).await.map_err(late)?.map_err(|error| SmtpFailure {
         reason: reason(&error),
         is_reply: error.status().is_some() || error.is_client(),
         is_permanent: error.is_permanent() || error.is_client(),
@@ -201,8 +206,8 @@ fn reason(error: &Error) -> String {
 }
 
 /// What reached nobody may be the fault of the message or the sender, and is kept for all.
-fn verdict(failed: Vec<(&Address, Rebuff)>, has_reached_any: bool) -> Result<(), Failure> {
-    let told = |all: &[(&Address, Rebuff)]| {
+fn verdict(failed: Vec<(&Address, SmtpFailure)>, has_reached_any: bool) -> Result<(), Failure> {
+    let told = |all: &[(&Address, SmtpFailure)]| {
         let addresses: Vec<_> = all.iter().map(|(address, _)| address.to_string()).collect();
         let reason = format!("for {}: {}", addresses.join(", "), all.first()?.1.reason);
         Some((addresses, reason))
@@ -214,11 +219,12 @@ fn verdict(failed: Vec<(&Address, Rebuff)>, has_reached_any: bool) -> Result<(),
         (_, Some((_, reason))) if !has_reached_any => Failure::passing(reason),
         (Some(reason), None) if !has_reached_any => Failure::refused(reason),
         (rejected, Some((deferred, reason))) => {
-            Failure { reason, kind: Kind::Partial { deferred, rejected } }
+            Failure { reason, kind: FailureKind::Partial { deferred, rejected } }
         }
-        (Some(reason), None) => {
-            Failure { kind: Kind::Partial { deferred: Vec::new(), rejected: Some(reason.clone()) }, reason }
-        }
+        (Some(reason), None) => Failure {
+            kind: FailureKind::Partial { deferred: Vec::new(), rejected: Some(reason.clone()) },
+            reason,
+        },
     })
 }
 

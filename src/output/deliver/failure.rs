@@ -5,10 +5,10 @@ use std::time::Duration;
 /// The reason holds no secret.
 pub(super) struct Failure {
     pub reason: String,
-    pub kind: Kind,
+    pub kind: FailureKind,
 }
 
-pub(super) enum Kind {
+pub(super) enum FailureKind {
     /// The sink is out of order, so any other message would fail too.
     Passing { retry_after: Option<Duration> },
     /// The message itself may be at fault, so it must not hold up the next.
@@ -24,11 +24,11 @@ pub(super) enum Kind {
 
 impl Failure {
     pub fn passing(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), kind: Kind::Passing { retry_after: None } }
+        Self { reason: reason.into(), kind: FailureKind::Passing { retry_after: None } }
     }
 
     pub fn refused(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), kind: Kind::Refused }
+        Self { reason: reason.into(), kind: FailureKind::Refused }
     }
 
     pub fn timed_out() -> Self {

@@ -166,7 +166,7 @@ impl Dispatcher {
                     SAVE_PAUSE_PER_ALERT * self.query.open_alert_counts().values().sum::<usize>() as u32
                 }
             };
-            if round.has_learnt || !round.notices.is_empty() || outbox.saved.elapsed() >= patience {
+            if round.needs_saving || !round.notices.is_empty() || outbox.saved.elapsed() >= patience {
                 self.post(&mut outbox, round.notices).await;
             }
             self.show(&outbox);

@@ -8,7 +8,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -57,7 +57,10 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Failure> {
         [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY]
             .contains(&status);
     let reason = format!("it answered {status}{}", code.map(|code| format!(" ({code})")).unwrap_or_default());
-    Err(Failure { reason, kind: if is_refused { Kind::Refused } else { Kind::Passing { retry_after } } })
+    Err(Failure {
+        reason,
+        kind: if is_refused { FailureKind::Refused } else { FailureKind::Passing { retry_after } },
+    })
 }
 
 pub(super) fn is_code(text: &str) -> bool {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use crate::model::alert::{Notice, Receipt, Undelivered};
 use crate::store::alerts::{OutboxEntry, Settled};
 use crate::system::clock::now;
@@ -135,18 +135,18 @@ impl Queue {
         self.give_up(is_overtaken, "it refused this message, and then took a later one about the alert");
     }
 
-    /// `is_lenient` is for a sink that has a short form, and whose refusals someone may be able to mend.
+    /// `is_lenient` is for a sink that has a short form, and whose refusals someone may be able to fix.
     pub fn failed(&mut self, message: &Message, Failure { reason, kind }: &Failure, is_lenient: bool) {
         let is_own = |entry: &OutboxEntry| message.positions.contains(&entry.position);
         let mut try_as =
             |form| self.waiting.iter_mut().filter(|own| is_own(&own.entry)).for_each(|own| own.form = form);
         match kind {
-            Kind::Passing { .. } => {}
-            Kind::Refused if message.positions.len() > 1 => try_as(Form::Alone),
-            Kind::Refused if !is_lenient => self.give_up(is_own, reason),
-            Kind::Refused if message.form != Form::Short => try_as(Form::Short),
-            Kind::Refused => self.set_aside(is_own, &message.owed, reason),
-            Kind::Partial { deferred, rejected } => {
+            FailureKind::Passing { .. } => {}
+            FailureKind::Refused if message.positions.len() > 1 => try_as(Form::Alone),
+            FailureKind::Refused if !is_lenient => self.give_up(is_own, reason),
+            FailureKind::Refused if message.form != Form::Short => try_as(Form::Short),
+            FailureKind::Refused => self.set_aside(is_own, &message.owed, reason),
+            FailureKind::Partial { deferred, rejected } => {
                 if let Some(reason) = rejected {
                     message.notices.iter().for_each(|notice| self.note(notice, reason, true));
                 }
@@ -247,12 +247,12 @@ mod tests {
 
     #[test]
     fn an_alert_never_fires_after_its_resolution() {
-        for (is_mended, dropped) in [(true, 0), (false, 1)] {
+        for (is_fixed, dropped) in [(true, 0), (false, 1)] {
             let mut queue = Queue::new("pagerduty".into());
             queue.push([entry(1, "a", AlertState::Firing)].into_iter());
             drain(&mut queue, |_| false);
             queue.push([entry(2, "a", AlertState::Resolved)].into_iter());
-            let attempts = drain(&mut queue, |message| is_mended || message.positions == [2]);
+            let attempts = drain(&mut queue, |message| is_fixed || message.positions == [2]);
             assert_eq!((attempts[0].0[0], attempts.last().unwrap().0[0]), (1, 2));
             assert_eq!((queue.dropped, shown(&queue, "a").len() as u64), (dropped, dropped));
             assert_eq!(queue.entries().len(), 0);

@@ -55,7 +55,7 @@ fn fix(command: &str) -> Value {
     // A backtick can only be inside a quoted name, where this escape means the same.
     let command = escaped(&printable(command).replace('`', "\\u0060"), SECTION_CHARACTERS - 6);
     if command.ends_with('…') {
-        return plain("The command that mends it is too long for Slack. It is on the page.".to_owned());
+        return plain("The command that fixes it is too long for Slack. It is on the page.".to_owned());
     }
     json!({ "type": "section", "text": marked(format!("```{command}```")) })
 }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::alertmanager;
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::queue::{Message, Queue};
 use super::sink::Sink;
 use crate::model::Millis;
@@ -49,7 +49,7 @@ impl SinkWorker {
         self.sink.lock().clone()
     }
 
-    /// The new one is tried at once, since it may be the mended form of the old.
+    /// The new one is tried at once, since it may be the corrected form of the old.
     pub fn replace(&self, sink: Sink) {
         *self.sink.lock() = Arc::new(sink);
         self.queue.lock().bring_back(|_| true);
@@ -119,7 +119,7 @@ impl SinkWorker {
                     aside_backoff = Backoff::default();
                     self.queue.lock().accepted(&message);
                 }
-                Err(Failure { kind: Kind::Passing { retry_after }, .. }) => {
+                Err(Failure { kind: FailureKind::Passing { retry_after }, .. }) => {
                     let wait = backoff.next().max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
                     self.note(outcome, Some(wait));
                     resend_at = resend_at.min(Instant::now());

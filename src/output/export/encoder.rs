@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use prometheus::TextEncoder;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
-use crate::analysis::status::catalog::Kind;
+use crate::analysis::status::catalog::MetricKind;
 use crate::model::replication::{ARBITER, PRIMARY, SECONDARY};
 use crate::model::server::{ClusterRole, Role};
 use crate::model::text::printable;
@@ -50,15 +50,19 @@ impl Encoder {
     }
 
     pub fn gauge(&mut self, name: &str, help: &str) -> Rows<'_> {
-        self.family(name, Kind::Gauge, help)
+        self.family(name, MetricKind::Gauge, help)
     }
 
     pub fn counter(&mut self, name: &str, help: &str) -> Rows<'_> {
-        self.family(name, Kind::Counter, help)
+        self.family(name, MetricKind::Counter, help)
     }
 
-    pub fn family(&mut self, name: &str, kind: Kind, help: &str) -> Rows<'_> {
-        self.start(name, if kind == Kind::Counter { MetricType::COUNTER } else { MetricType::GAUGE }, help)
+    pub fn family(&mut self, name: &str, kind: MetricKind, help: &str) -> Rows<'_> {
+        self.start(
+            name,
+            if kind == MetricKind::Counter { MetricType::COUNTER } else { MetricType::GAUGE },
+            help,
+        )
     }
 
     /// `buckets` are upper bounds with the counts up to each.

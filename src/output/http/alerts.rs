@@ -50,7 +50,7 @@ struct Range {
 }
 
 #[derive(Deserialize)]
-struct Moment {
+struct AtParameter {
     at: Option<Millis>,
 }
 
@@ -67,11 +67,15 @@ async fn list(app: State, Parameters(range): Parameters<Range>) -> Result<impl I
     app.build(Workload::Live, |_| Json(alerts).into_response()).await
 }
 
-async fn find(app: State, Id(id): Id, Parameters(moment): Parameters<Moment>) -> Result<Alert, ApiError> {
+async fn find(
+    app: State,
+    Id(id): Id,
+    Parameters(moment): Parameters<AtParameter>,
+) -> Result<Alert, ApiError> {
     app.query.alert(id, moment.at).await?.ok_or_else(|| ApiError::not_found("there is no such alert"))
 }
 
-async fn chart(app: State, id: Id, moment: Parameters<Moment>) -> Result<impl IntoResponse, ApiError> {
+async fn chart(app: State, id: Id, moment: Parameters<AtParameter>) -> Result<impl IntoResponse, ApiError> {
     let alert = find(app.clone(), id, moment).await?;
     let png = deliver::png(&app.query, &alert).await.map_err(|_| ApiError::internal())?;
     Ok(([(CONTENT_TYPE, Format::Png.media_type())], png))
@@ -105,7 +109,7 @@ async fn silence(
         return Err(ApiError::unknown_server());
     }
     if let Some(id) = &alert_id {
-        find(app.clone(), Id(id.clone()), Parameters(Moment { at: None })).await?;
+        find(app.clone(), Id(id.clone()), Parameters(AtParameter { at: None })).await?;
     }
     let (id, created) = (format!("{:016x}", fastrand::u64(..)), app.query.now());
     let until = created + duration.as_millis() as Millis;

@@ -13,7 +13,7 @@ use super::error::ApiError;
 use super::extract::Parameters;
 use super::login_form;
 use super::pass::Pass;
-use super::session::{LIFETIME_SECONDS, Session};
+use super::session::{LIFETIME_SECONDS, LoginSession};
 
 const CHALLENGE: [(HeaderName, &str); 1] = [(WWW_AUTHENTICATE, "Bearer")];
 
@@ -48,7 +48,7 @@ fn log_in(app: &State, given: Option<String>) -> Response {
     if !given.as_ref().is_some_and(|given| token.is(given)) {
         return form(given.is_some());
     }
-    let Ok(session) = Session::new() else { return ApiError::internal().into_response() };
+    let Ok(session) = LoginSession::new() else { return ApiError::internal().into_response() };
     (set_cookie(app, token.cookie(session), LIFETIME_SECONDS), Redirect::to("./")).into_response()
 }
 

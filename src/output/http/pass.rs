@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::app::App;
-use super::session::{Ended, Session};
+use super::session::{Ended, LoginSession};
 use super::token::Token;
 
 #[derive(Clone)]
 pub(super) struct Pass {
     /// The one in force at the time.
     pub token: Option<Token>,
-    pub session: Option<Session>,
+    pub session: Option<LoginSession>,
 }
 
 impl Pass {
@@ -19,7 +19,7 @@ impl Pass {
         let has_lapsed = |ended: &Ended| {
             app.gate().token != self.token || self.session.is_some_and(|session| !session.is_open(ended))
         };
-        let time_left = self.session.map_or(Duration::MAX, Session::time_left);
+        let time_left = self.session.map_or(Duration::MAX, LoginSession::time_left);
         _ = tokio::time::timeout(time_left, app.ended.subscribe().wait_for(has_lapsed)).await;
     }
 }

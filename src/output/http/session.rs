@@ -9,7 +9,7 @@ pub(super) const LIFETIME_SECONDS: i64 = 30 * 24 * 3600;
 const MAX_ENDED: usize = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Session {
+pub(super) struct LoginSession {
     /// In seconds since 1970.
     expires: i64,
     id: u64,
@@ -17,9 +17,9 @@ pub(super) struct Session {
 
 /// The sessions that have logged out since the start.
 #[derive(Default)]
-pub(super) struct Ended(BTreeSet<Session>);
+pub(super) struct Ended(BTreeSet<LoginSession>);
 
-impl Session {
+impl LoginSession {
     pub fn new() -> Result<Self, getrandom::Error> {
         Ok(Self { expires: jiff::Timestamp::now().as_second() + LIFETIME_SECONDS, id: getrandom::u64()? })
     }
@@ -38,14 +38,14 @@ impl Session {
     }
 }
 
-impl fmt::Display for Session {
+impl fmt::Display for LoginSession {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}-{}", self.expires, self.id)
     }
 }
 
 impl Ended {
-    pub fn add(&mut self, session: Session) {
+    pub fn add(&mut self, session: LoginSession) {
         self.0.insert(session);
         if self.0.len() > MAX_ENDED {
             self.0.pop_first();

@@ -25,7 +25,7 @@ pub fn diagnosis(shape: &ShapeSummary) -> Vec<(&'static str, String)> {
         lines.push((label, format!("{word} {} {join} {}", change.from, change.to)));
     }
     lines.extend(shape.advice.iter().map(|advice| ("fix", advice.command.clone())));
-    lines.extend(findings.instead.clone().map(|instead| ("next", instead)));
+    lines.extend(findings.remedy.clone().map(|remedy| ("next", remedy)));
     lines.extend(findings.tentative_advice.iter().map(|advice| ("perhaps", advice.command.clone())));
     lines.extend(findings.fixed_by.iter().map(|fix| ("fixed", fix.summary.clone())));
     lines

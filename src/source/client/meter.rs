@@ -29,7 +29,7 @@ impl Meter {
         let name = command.fields().next().map_or("", |(name, _)| name);
         let is_query = name == "find" || (name == "aggregate" && self.aggregates_are_queries);
         let first_stage = command.documents("pipeline").next();
-        self.traffic.lock().listings +=
+        self.traffic.lock().current_ops +=
             f64::from(first_stage.is_some_and(|stage| stage.at("$currentOp").is_some()));
         self.sent(is_query, ["find", "aggregate"].contains(&name), command.as_bytes().len() as f64);
     }

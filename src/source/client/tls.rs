@@ -70,7 +70,7 @@ fn private_key(path: &Path, password: Option<&[u8]>) -> Result<PrivateKeyDer<'st
 #[derive(Debug)]
 struct AnyCertificate(WebPkiSupportedAlgorithms);
 
-type Verdict<T> = Result<T, rustls::Error>;
+type TlsResult<T> = Result<T, rustls::Error>;
 
 impl ServerCertVerifier for AnyCertificate {
     fn verify_server_cert(
@@ -80,7 +80,7 @@ impl ServerCertVerifier for AnyCertificate {
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         Ok(ServerCertVerified::assertion())
     }
 
@@ -89,7 +89,7 @@ impl ServerCertVerifier for AnyCertificate {
         signed: &[u8],
         holder: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         crypto::verify_tls12_signature(signed, holder, signature, &self.0)
     }
 
@@ -98,7 +98,7 @@ impl ServerCertVerifier for AnyCertificate {
         signed: &[u8],
         holder: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         crypto::verify_tls13_signature(signed, holder, signature, &self.0)
     }
 

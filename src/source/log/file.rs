@@ -24,11 +24,11 @@ pub(super) const ROOM_POLL: Duration = Duration::from_millis(10);
 pub struct FollowedFile {
     _stop: DropGuard,
     _follower: Follower,
-    activity: Arc<Mutex<Activity>>,
+    activity: Arc<Mutex<FileActivity>>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Activity {
+pub struct FileActivity {
     pub grew: Instant,
     /// When the follower last found nothing more to read.
     pub looked: Instant,
@@ -36,7 +36,7 @@ pub struct Activity {
     is_stale: bool,
 }
 
-impl Activity {
+impl FileActivity {
     fn grown_now() -> Self {
         Self { grew: Instant::now(), looked: Instant::now(), failing_since: None, is_stale: false }
     }
@@ -45,7 +45,8 @@ impl Activity {
 impl FollowedFile {
     /// None if no thread can be started, which it reports.
     pub(in crate::source) fn start(path: &Path, reporter: &Arc<Reporter>) -> Option<Self> {
-        let (feed, activity) = (LogFeed::new(reporter.clone()), Arc::new(Mutex::new(Activity::grown_now())));
+        let (feed, activity) =
+            (LogFeed::new(reporter.clone()), Arc::new(Mutex::new(FileActivity::grown_now())));
         let mark = match reporter.log_position().place {
             LogCursor::File(mark) => Some(mark),
             _ => None,
@@ -61,11 +62,11 @@ impl FollowedFile {
         Some(Self { _stop, _follower: started.map_err(failed).ok()?, activity })
     }
 
-    pub fn activity(&self) -> Activity {
+    pub fn activity(&self) -> FileActivity {
         *self.activity.lock()
     }
 
-    /// The log counts as out of sight until the file grows again.
+    /// The log counts as not being read until the file grows again.
     pub fn mark_stale(&self) {
         self.activity.lock().is_stale = true;
     }
@@ -75,7 +76,7 @@ struct Reader {
     feed: LogFeed,
     /// The path.
     shown: String,
-    activity: Arc<Mutex<Activity>>,
+    activity: Arc<Mutex<FileActivity>>,
     /// How far it is, or why it reads nothing.
     reported: Option<Result<LogProgress, String>>,
     reading_since: Option<Instant>,
@@ -85,7 +86,7 @@ impl Reader {
     fn take(&mut self, followed: Followed<'_>) {
         match followed {
             Followed::Piece(Piece::Text(text, mark)) => {
-                *self.activity.lock() = Activity::grown_now();
+                *self.activity.lock() = FileActivity::grown_now();
                 self.feed.take_bytes(text, LogCursor::File(mark));
                 self.wait_for_room();
             }

@@ -8,8 +8,8 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::job::{Job, News};
-use super::roster::{Assignment, MAX_SERVERS, Roster, Sighting};
+use super::job::{Discovery, Job};
+use super::roster::{Assignment, MAX_SERVERS, Roster, TopologyReport};
 use super::wanted::{Options, Seed, Wanted};
 use super::watcher;
 use crate::ingest::{Senders, StateChange};
@@ -26,11 +26,11 @@ const SRV_REFRESH: Duration = Duration::from_secs(60);
 const SRV_RETRY: Duration = Duration::from_secs(5);
 /// For a server that is not ours to watch, and is only asked whom it knows.
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(15);
-const NEWS_QUEUE: usize = 256;
+const DISCOVERY_QUEUE: usize = 256;
 
 /// Watches until `stop`, and returns once every watcher has put back what it changed.
 pub async fn run(senders: Senders, mut wanted: watch::Receiver<Wanted>, stop: CancellationToken) {
-    let (news, mut inbox) = mpsc::channel(NEWS_QUEUE);
+    let (discoveries, mut inbox) = mpsc::channel(DISCOVERY_QUEUE);
     let mut fleet = Fleet {
         roster: Roster::new(senders.topology.to_vec()),
         sent_topology: senders.topology.to_vec(),
@@ -43,13 +43,13 @@ pub async fn run(senders: Senders, mut wanted: watch::Receiver<Wanted>, stop: Ca
         tasks: TaskTracker::new(),
         options: Arc::default(),
         senders,
-        news,
+        discoveries,
     };
     wanted.mark_changed();
     let mut batch = Vec::new();
     loop {
         tokio::select! {
-            _ = inbox.recv_many(&mut batch, NEWS_QUEUE) => batch.drain(..).for_each(|news| fleet.note(news)),
+            _ = inbox.recv_many(&mut batch, DISCOVERY_QUEUE) => batch.drain(..).for_each(|discovery| fleet.note(discovery)),
             Ok(()) = wanted.changed() => fleet.want(wanted.borrow_and_update().clone()),
             () = stop.cancelled() => break,
         }
@@ -68,14 +68,14 @@ fn open(senders: &Senders, name: ServerName) -> (Open, bool) {
 }
 
 /// While SRV records cannot be had, their name stands on the page as a server that is down.
-async fn resolve(seed: usize, target: Target, senders: Senders, news: mpsc::Sender<News>) {
+async fn resolve(seed: usize, target: Target, senders: Senders, discoveries: mpsc::Sender<Discovery>) {
     let mut placeholder = None;
     let mut resolved_before = false;
     loop {
         match target.resolve().await {
             Ok((hosts, access)) => {
                 (placeholder, resolved_before) = (None, true);
-                _ = news.send(News::Resolved(seed, hosts, Box::new(access))).await;
+                _ = discoveries.send(Discovery::Resolved(seed, hosts, Box::new(access))).await;
                 if !target.is_srv() {
                     return;
                 }
@@ -93,7 +93,7 @@ async fn resolve(seed: usize, target: Target, senders: Senders, news: mpsc::Send
     }
 }
 
-struct Planted {
+struct ActiveSeed {
     seed: Seed,
     access: Access,
     _resolving: DropGuard,
@@ -103,7 +103,7 @@ struct Fleet {
     senders: Senders,
     sent_topology: Topology,
     pipes: Arc<Pipes>,
-    seeds: HashMap<usize, Planted>,
+    seeds: HashMap<usize, ActiveSeed>,
     seeds_so_far: usize,
     options: Arc<Options>,
     roster: Roster,
@@ -112,7 +112,7 @@ struct Fleet {
     finished: HashMap<Address, CancellationToken>,
     left_out: usize,
     tasks: TaskTracker,
-    news: mpsc::Sender<News>,
+    discoveries: mpsc::Sender<Discovery>,
 }
 
 impl Fleet {
@@ -122,36 +122,40 @@ impl Fleet {
             self.options = Arc::new(options);
             self.running.clear();
         }
-        for (number, _) in self.seeds.extract_if(|_, planted| !seeds.contains(&planted.seed)) {
+        for (number, _) in self.seeds.extract_if(|_, active| !seeds.contains(&active.seed)) {
             self.roster.forget(number);
         }
         for seed in seeds {
-            if self.seeds.values().any(|planted| planted.seed == seed) {
+            if self.seeds.values().any(|active| active.seed == seed) {
                 continue;
             }
             self.seeds_so_far += 1;
             let stop = CancellationToken::new();
-            let resolving =
-                resolve(self.seeds_so_far, seed.target.clone(), self.senders.clone(), self.news.clone());
+            let resolving = resolve(
+                self.seeds_so_far,
+                seed.target.clone(),
+                self.senders.clone(),
+                self.discoveries.clone(),
+            );
             self.tasks.spawn(stop.clone().run_until_cancelled_owned(resolving));
             self.seeds.insert(
                 self.seeds_so_far,
-                Planted { seed, access: Access::default(), _resolving: stop.drop_guard() },
+                ActiveSeed { seed, access: Access::default(), _resolving: stop.drop_guard() },
             );
         }
     }
 
-    fn note(&mut self, news: News) {
-        let (News::Resolved(seed, ..) | News::Sighted(seed, ..)) = news;
-        let Some(planted) = self.seeds.get_mut(&seed) else { return };
-        match news {
-            News::Resolved(_, hosts, access) => {
-                planted.access = *access;
-                self.roster.set_hosts(seed, hosts, planted.seed.target.discovers());
+    fn note(&mut self, discovery: Discovery) {
+        let (Discovery::Resolved(seed, ..) | Discovery::Reported(seed, ..)) = discovery;
+        let Some(active) = self.seeds.get_mut(&seed) else { return };
+        match discovery {
+            Discovery::Resolved(_, hosts, access) => {
+                active.access = *access;
+                self.roster.set_hosts(seed, hosts, active.seed.target.discovers());
             }
-            News::Sighted(_, from, sighting) => {
-                if planted.seed.target.discovers() || matches!(sighting, Sighting::Identity(_)) {
-                    self.roster.note(seed, &from, sighting);
+            Discovery::Reported(_, from, report) => {
+                if active.seed.target.discovers() || matches!(report, TopologyReport::Identity(_)) {
+                    self.roster.note(seed, &from, report);
                 }
             }
         }
@@ -183,13 +187,13 @@ impl Fleet {
         let predecessor = self.finished.insert(assignment.address.clone(), finished.clone());
         let watched = assignment.watched;
         let (name, senders) = (assignment.address.name(), self.senders.clone());
-        let planted = &self.seeds[&assignment.seed];
+        let active = &self.seeds[&assignment.seed];
         let job = Job {
             pipes: self.pipes.clone(),
-            access: planted.access.clone(),
-            log_file: planted.seed.log_file.clone().filter(|_| watched && !assignment.discovered),
+            access: active.access.clone(),
+            log_file: active.seed.log_file.clone().filter(|_| watched && !assignment.discovered),
             options: self.options.clone(),
-            news: self.news.clone(),
+            discoveries: self.discoveries.clone(),
             assignment,
         };
         let stopped = stop.clone();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::roster::{Assignment, Sighting};
+use super::roster::{Assignment, TopologyReport};
 use super::wanted::Options;
 use crate::source::client::{Access, Address};
 use crate::source::log::pipe::Pipes;
@@ -16,11 +16,11 @@ pub(super) struct Job {
     pub log_file: Option<PathBuf>,
     pub pipes: Arc<Pipes>,
     pub options: Arc<Options>,
-    pub news: mpsc::Sender<News>,
+    pub discoveries: mpsc::Sender<Discovery>,
 }
 
 /// Something learnt about the servers of one seed, by its number.
-pub(super) enum News {
+pub(super) enum Discovery {
     Resolved(usize, Vec<Address>, Box<Access>),
-    Sighted(usize, Address, Sighting),
+    Reported(usize, Address, TopologyReport),
 }

@@ -1,10 +1,10 @@
 //! Finds the servers, polls them and reads their logs, and sends on what it learns.
 
-mod caution;
 mod collections;
 mod fleet;
 mod health;
 mod job;
+mod lock_check;
 mod log;
 mod pace;
 mod profilers;

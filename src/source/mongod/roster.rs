@@ -42,7 +42,7 @@ impl Split {
 
 /// What a server has said about itself or its cluster.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
+pub enum TopologyReport {
     Identity(Identity),
     Set(SetView),
     Cluster(ClusterView),
@@ -157,10 +157,10 @@ impl Roster {
         self.remembered.extend(self.reaches.remove(&seed).map(|reach| reach.known));
     }
 
-    pub fn note(&mut self, seed: usize, from: &Address, sighting: Sighting) {
+    pub fn note(&mut self, seed: usize, from: &Address, report: TopologyReport) {
         let (reach, name) = (self.reaches.entry(seed).or_default(), from.name());
-        match sighting {
-            Sighting::Identity(identity) => {
+        match report {
+            TopologyReport::Identity(identity) => {
                 if reach.hosts.contains(from) {
                     reach.confirm(&name, &identity);
                 }
@@ -170,10 +170,10 @@ impl Roster {
                 };
                 self.identities.insert(name, identity.process);
             }
-            Sighting::Cluster(cluster) => {
+            TopologyReport::Cluster(cluster) => {
                 (reach.known.cluster, reach.is_cluster_unconfirmed) = (cluster, false)
             }
-            Sighting::Set(view) => reach.note_set(from, view),
+            TopologyReport::Set(view) => reach.note_set(from, view),
         }
     }
 
@@ -230,8 +230,8 @@ mod tests {
         names.iter().map(|name| Address::advertised(name).unwrap()).collect()
     }
 
-    fn view(version: i64, has_hidden: bool, members: &[&str]) -> Sighting {
-        Sighting::Set(SetView {
+    fn view(version: i64, has_hidden: bool, members: &[&str]) -> TopologyReport {
+        TopologyReport::Set(SetView {
             set: "rs".into(),
             version,
             from_primary: false,
@@ -240,9 +240,9 @@ mod tests {
         })
     }
 
-    fn identity(advertised: Option<&str>) -> Sighting {
+    fn identity(advertised: Option<&str>) -> TopologyReport {
         let process = Process { host: Some("box".into()), pid: Some(7), started: Some(1000) };
-        Sighting::Identity(Identity {
+        TopologyReport::Identity(Identity {
             process,
             advertised: advertised.map(Into::into),
             role: Role::Standalone,

@@ -1,4 +1,4 @@
-//! Samples a server's running operations, on the fast channel.
+//! Samples a server's running operations, on the non-blocking channel.
 
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ pub(super) async fn run(session: &Session<'_>) {
         let reason = "Before 4.0 a router lists only its shards' operations. They show on each shard.";
         return session.reporter.set_feature(Feature::RunningOperations, Some(Problem::new(reason)));
     }
-    let _forget = Forget(session);
+    let _clear = ClearOnDrop(session);
     let mut reader = Reader::new(dialect(session));
     let mut pace = Pace::new(Feature::RunningOperations);
     let (mut shorten_until, mut empty_until, mut at_work) = (Instant::now(), Instant::now(), None);
@@ -49,25 +49,25 @@ pub(super) async fn run(session: &Session<'_>) {
             pace.note(session, fetch(session, at_work, &mut shorten_until).await)
         };
         let mut took = started.elapsed();
-        let mut listing = reply.map(|reply| reader.read(list_of(&reply), session.reporter.clock()));
-        if let Some(listing) = listing.as_mut().filter(|listing| listing.is_blocked_by_lock()) {
+        let mut sample = reply.map(|reply| reader.read(list_of(&reply), session.reporter.clock()));
+        if let Some(sample) = sample.as_mut().filter(|sample| sample.is_blocked_by_lock()) {
             let asked = Instant::now();
-            find_holders(session, listing, &mut lock_table_due).await;
+            find_holders(session, sample, &mut lock_table_due).await;
             took += asked.elapsed();
         }
         if !is_idle {
-            let is_empty = listing.as_ref().is_some_and(|listing| listing.seen.is_empty());
+            let is_empty = sample.as_ref().is_some_and(|sample| sample.seen.is_empty());
             empty_until = if is_empty { started + LIST_IDLE_EVERY } else { started };
         }
-        session.reporter.send(Observation::Running(listing));
+        session.reporter.send(Observation::Running(sample));
         at_work = pace.wait_for_poll(session, took * REST).await;
     }
 }
 
 /// What ran when a connection was lost is not what runs now.
-struct Forget<'a>(&'a Session<'a>);
+struct ClearOnDrop<'a>(&'a Session<'a>);
 
-impl Drop for Forget<'_> {
+impl Drop for ClearOnDrop<'_> {
     fn drop(&mut self) {
         self.0.reporter.send(Observation::Running(None));
     }
@@ -89,11 +89,11 @@ async fn fetch(
         let outcome = session.fast(if are_few { plain_command() } else { aggregate_command(false) }).await;
         // Such a refusal can quote a command, so it is never shown.
         let is_refused = matches!(&outcome, Err(error @ Error::Refused { .. }) if !error.is_passing());
-        let is_heavy = match &outcome {
+        let is_too_large = match &outcome {
             Ok(reply) => reply.as_bytes().len() > LARGE_REPLY_BYTES,
             Err(error) => *error != Error::Unauthorized,
         };
-        if is_heavy {
+        if is_too_large {
             *shorten_until = Instant::now() + SHORTEN_FOR;
         }
         if !is_refused {
@@ -104,12 +104,12 @@ async fn fetch(
 }
 
 /// Without the server's lock table, the holders stay those that were concluded, and are marked as likely.
-async fn find_holders(session: &Session<'_>, listing: &mut RunningSample, due: &mut Instant) {
+async fn find_holders(session: &Session<'_>, sample: &mut RunningSample, due: &mut Instant) {
     if session.is_router() || !session.is_at_least(V3_4) || Instant::now() < *due {
         return;
     }
     match session.fast(rawdoc! { "lockInfo": 1 }).await {
-        Ok(reply) => listing.consult(&LockTable::read(&reply)),
+        Ok(reply) => sample.consult(&LockTable::read(&reply)),
         Err(_) => *due = Instant::now() + LOCK_TABLE_PAUSE,
     }
 }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::health::HealthReport;
 use super::pace::Pace;
-use super::roster::{Identity, Sighting};
+use super::roster::{Identity, TopologyReport};
 use super::session::Session;
 use crate::analysis::status::membership::{Membership, replica_set, split_hosts};
 use crate::analysis::status::{Discount, Reading, Sample, native, status_command};
@@ -136,7 +136,7 @@ impl<'a> Sampler<'a> {
             let advertised =
                 advertised.as_deref().and_then(Address::advertised).map(|address| address.name());
             let (process, role, set) = (reading.process.clone(), membership.role, membership.set.clone());
-            session.report(Sighting::Identity(Identity { process, advertised, role, set })).await;
+            session.report(TopologyReport::Identity(Identity { process, advertised, role, set })).await;
         }
         let replication = self.poll_set(&membership).await;
 
@@ -187,7 +187,7 @@ impl<'a> Sampler<'a> {
         };
         if self.reported_set.as_ref() != Some(&view) {
             self.reported_set = Some(view.clone());
-            self.session.report(Sighting::Set(view)).await;
+            self.session.report(TopologyReport::Set(view)).await;
         }
         set
     }

@@ -6,9 +6,9 @@ use bson::{RawDocumentBuf, rawdoc};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::caution;
-use super::job::{Job, News};
-use super::roster::Sighting;
+use super::job::{Discovery, Job};
+use super::lock_check;
+use super::roster::TopologyReport;
 use crate::analysis::status::Process;
 use crate::analysis::status::membership::Membership;
 use crate::analysis::status::usage::{OwnCommands, Top};
@@ -28,7 +28,7 @@ pub(super) struct Session<'a> {
     pub membership: Membership,
     /// The run of the server that this connection reached. Set by its first sample.
     pub process: OnceLock<Process>,
-    /// Signalled when a sample suggests that the log has news.
+    /// Signalled when a sample suggests that the log has new lines.
     pub log_due: Notify,
     /// Our commands on each collection, until the next `top` takes them.
     pub own_commands: Mutex<OwnCommands>,
@@ -81,7 +81,7 @@ impl<'a> Session<'a> {
     pub async fn slow(&self, database: &str, command: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
         let collection = command.fields().next().and_then(|(_, value)| value.as_str());
         let namespace = collection.map(|collection| format!("{database}.{collection}"));
-        let outcome = caution::run(self.connection, Channel::Blocking, database, command).await;
+        let outcome = lock_check::run(self.connection, Channel::Blocking, database, command).await;
         if let Some(namespace) = namespace {
             *self.own_commands.lock().entry(namespace).or_default() += 1.0;
         }
@@ -98,8 +98,12 @@ impl<'a> Session<'a> {
             .collect())
     }
 
-    pub async fn report(&self, sighting: Sighting) {
+    pub async fn report(&self, report: TopologyReport) {
         let assignment = &self.job.assignment;
-        _ = self.job.news.send(News::Sighted(assignment.seed, assignment.address.clone(), sighting)).await;
+        _ = self
+            .job
+            .discoveries
+            .send(Discovery::Reported(assignment.seed, assignment.address.clone(), report))
+            .await;
     }
 }

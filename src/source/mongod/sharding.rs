@@ -5,7 +5,7 @@ use std::time::Duration;
 use bson::{DateTime, RawArrayBuf, RawDocumentBuf, rawbson, rawdoc};
 
 use super::pace::{Budget, Pace};
-use super::roster::{MAX_SERVERS, Sighting};
+use super::roster::{MAX_SERVERS, TopologyReport};
 use super::session::Session;
 use crate::analysis::status::membership::split_hosts;
 use crate::ingest::StateChange;
@@ -34,7 +34,7 @@ async fn discover(session: &Session<'_>) {
             pace.note(session, cluster(session).await).filter(|view| Some(view) != reported.as_ref())
         {
             reported = Some(view.clone());
-            session.report(Sighting::Cluster(view)).await;
+            session.report(TopologyReport::Cluster(view)).await;
         }
         pace.wait(DISCOVERY_INTERVAL).await;
     }

@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::caution;
+use super::lock_check;
 use super::pace::{Pace, grant};
 use super::profilers::Profilers;
 use super::session::Session;
@@ -24,7 +24,7 @@ use crate::source::client::{Channel, Connection, Error, wire_version};
 use crate::system::whole_file;
 
 const READ_INTERVAL: Duration = Duration::from_secs(5);
-/// How often every database's profiler is looked at again.
+/// How often every database's profiler is checked again.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(60);
 const PUT_BACK_TIMEOUT: Duration = Duration::from_secs(1);
 /// On the way out, how soon to look again whether a lock is still in the way.
@@ -278,9 +278,9 @@ impl Slowms {
     ) -> Result<i64, Error> {
         let Change { original, lowered_to, ref database, .. } = *change;
         let mut slowms =
-            slowms_in(&caution::run(connection, channel, database, rawdoc! { "profile": -1 }).await?)?;
+            slowms_in(&lock_check::run(connection, channel, database, rawdoc! { "profile": -1 }).await?)?;
         if slowms == lowered_to {
-            caution::run(connection, channel, database, rawdoc! { "profile": -1, "slowms": original })
+            lock_check::run(connection, channel, database, rawdoc! { "profile": -1, "slowms": original })
                 .await?;
             slowms = original;
             tracing::info!("{}: slowms is {slowms} again", printable(server));

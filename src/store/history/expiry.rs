@@ -9,7 +9,7 @@ use rusqlite::{Connection, Result};
 use tokio::time::{Instant, sleep};
 
 use super::chunk::EXACT;
-use super::retention::Kind;
+use super::retention::HistoryKind;
 use super::space::{ROW_BYTES, Space};
 use super::sums::WIDTHS;
 use super::time::{HOUR, MINUTE, SECOND, ceil, floor, now};
@@ -36,7 +36,7 @@ struct Rows {
     bytes: &'static str,
 }
 
-impl Kind {
+impl HistoryKind {
     fn rows(self) -> Vec<Rows> {
         let rows = |table, only: String, indexed, end, bytes| Rows { table, only, indexed, end, bytes };
         let samples = |only| rows("samples", only, "start", "last + 1", "length(data)");
@@ -159,13 +159,18 @@ impl History {
 }
 
 /// The largest kind, and the time before which it must go to free `excess`, or to be no longer the largest.
-fn choose(db: &Connection, kinds: &[Kind], excess: u64, spared: u64) -> Result<Option<(Kind, Millis)>> {
+fn choose(
+    db: &Connection,
+    kinds: &[HistoryKind],
+    excess: u64,
+    spared: u64,
+) -> Result<Option<(HistoryKind, Millis)>> {
     let (now, mut sizes) = (now(), Vec::new());
     // Operations are stamped by their server's clock, which may be ahead of ours.
     let newest = "SELECT max(last) + 1 FROM operations";
     let newest = db.query_row(newest, [], |row| row.get::<_, Option<Millis>>(0))?.unwrap_or(now);
     for kind in kinds {
-        let until = if *kind == Kind::Operations { now.max(newest) } else { now };
+        let until = if *kind == HistoryKind::Operations { now.max(newest) } else { now };
         let mut by_end = BTreeMap::<Millis, u64>::new();
         for Rows { table, only, end, bytes, .. } in kind.rows() {
             let mut query =
@@ -191,9 +196,9 @@ fn choose(db: &Connection, kinds: &[Kind], excess: u64, spared: u64) -> Result<O
     Ok(enough.map(|(before, _)| (kind, before)))
 }
 
-async fn delete(store: &Store, kind: Kind, before: Millis) -> std::result::Result<(), Error> {
+async fn delete(store: &Store, kind: HistoryKind, before: Millis) -> std::result::Result<(), Error> {
     // A range that starts within an hour would need that hour's operations.
-    let before = if kind == Kind::Shapes { floor(before, HOUR) } else { before };
+    let before = if kind == HistoryKind::Shapes { floor(before, HOUR) } else { before };
     let step = move |db: &Connection| {
         let mut deleted = 0;
         for Rows { table, only, indexed, end, .. } in kind.rows() {
@@ -217,7 +222,7 @@ async fn delete(store: &Store, kind: Kind, before: Millis) -> std::result::Resul
 }
 
 /// A horizon in the future was left by a clock that was ahead. All that is there now came after that deletion.
-fn pull_back_horizon(db: &Connection, kind: Kind, now: Millis) -> Result<()> {
+fn pull_back_horizon(db: &Connection, kind: HistoryKind, now: Millis) -> Result<()> {
     let Rows { table, only, indexed, .. } = &kind.rows()[0];
     let oldest = format!("(SELECT coalesce(min({indexed}), ?2) FROM {table} WHERE {only})");
     let update = format!("UPDATE horizons SET time = min({oldest}, ?2) WHERE kind = ?1 AND time > ?2");

@@ -10,7 +10,7 @@ use super::*;
 use crate::analysis::status::catalog::SERIES;
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
-use crate::model::query::Query;
+use crate::model::query::ParsedQuery;
 use crate::model::shape::Tier;
 use crate::store::Store;
 
@@ -28,7 +28,7 @@ fn operation(collection: &str, tier: Tier, internal: bool, time: Millis) -> Slow
     let shape = crate::analysis::shape::build(
         &format!("shop.{collection}"),
         "find",
-        Query::default(),
+        ParsedQuery::default(),
         tier,
         internal,
         false,

@@ -8,7 +8,7 @@ use rusqlite::{Connection, Result};
 
 use super::History;
 use super::chunk::{Layout, own_layout};
-use super::recorder::{Checkpoint, Slice};
+use super::recorder::{ServerCheckpoint, Slice};
 use crate::model::server::ServerName;
 use crate::store::codec::{blob, compress, decompress, pack_named, unpack};
 
@@ -25,22 +25,22 @@ pub(super) fn forget_before(db: &Connection, number: u64) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Left {
+struct Recovered {
     settled: u64,
-    memo: Option<Checkpoint>,
+    checkpoint: Option<ServerCheckpoint>,
     slices: Vec<Slice>,
 }
 
 impl History {
     /// Gives the recorders what the last run left.
     pub(super) fn recover(&self, db: &Connection) -> Result<()> {
-        let mut left = BTreeMap::<ServerName, Left>::new();
+        let mut recovered = BTreeMap::<ServerName, Recovered>::new();
         let mut servers = db.prepare("SELECT name, settled, memo FROM servers")?;
         for server in servers.query_map([], |row| row.try_into())? {
-            let (name, settled, memo): (ServerName, i64, Option<Vec<u8>>) = server?;
+            let (name, settled, checkpoint): (ServerName, i64, Option<Vec<u8>>) = server?;
             self.backlog.last_number.fetch_max(settled as u64, Relaxed);
-            let memo = memo.as_deref().map(unpack).transpose()?;
-            left.insert(name, Left { settled: settled as u64, memo, slices: Vec::new() });
+            let checkpoint = checkpoint.as_deref().map(unpack).transpose()?;
+            recovered.insert(name, Recovered { settled: settled as u64, checkpoint, slices: Vec::new() });
         }
         let mut journal = db.prepare("SELECT number, layout, slices FROM journal ORDER BY number")?;
         let (mut rows, mut journaled) = (journal.query([])?, 0);
@@ -48,7 +48,7 @@ impl History {
             journaled = row.get::<_, i64>(0)? as u64;
             let layout = Layout::read(db, row.get(1)?)?;
             for (name, mut slice) in unpack::<Vec<(ServerName, Slice)>>(&decompress(blob(row, 2)?)?)? {
-                let server = left.entry(name).or_default();
+                let server = recovered.entry(name).or_default();
                 if slice.number <= server.settled {
                     continue;
                 }
@@ -62,7 +62,9 @@ impl History {
             }
         }
         self.backlog.last_number.fetch_max(journaled, Relaxed);
-        left.into_iter().for_each(|(name, server)| self.recorder(&name).restore(server.memo, server.slices));
+        recovered
+            .into_iter()
+            .for_each(|(name, server)| self.recorder(&name).restore(server.checkpoint, server.slices));
         self.backlog.recovered.store(true, Relaxed);
         Ok(())
     }

@@ -41,7 +41,7 @@ pub use documents::StoredSettings;
 pub use handle::History;
 pub use metadata::{Revision, Subject};
 pub use recorder::Recorder;
-pub use retention::{Kind, Retention};
+pub use retention::{HistoryKind, Retention};
 pub use scatter::{Dot, Scatter};
 pub use selection::Selection;
 pub use series::{DEFAULT_POINTS, SeriesColumns};

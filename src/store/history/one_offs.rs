@@ -28,15 +28,15 @@ const ALWAYS_KEPT: usize = 100;
 const AT_ONCE: usize = 100;
 
 /// Shapes that lose their names, each with the `other` of its tier.
-pub(super) type Nameless = HashMap<ShapeId, &'static Arc<Shape>>;
+pub(super) type FoldedShapes = HashMap<ShapeId, &'static Arc<Shape>>;
 
 fn other_of(shape: &Shape) -> &'static Arc<Shape> {
     other_shape(shape.tier, shape.internal)
 }
 
-/// A block's list of shapes, with `other` for the nameless.
-pub(super) fn renamed(ids: &[u8], nameless: &Nameless) -> Vec<u8> {
-    shape_ids(ids).flat_map(|id| nameless.get(&id).map_or(id, |other| other.id).0.to_be_bytes()).collect()
+/// A block's list of shapes, with `other` for the folded ones.
+pub(super) fn renamed(ids: &[u8], folded: &FoldedShapes) -> Vec<u8> {
+    shape_ids(ids).flat_map(|id| folded.get(&id).map_or(id, |other| other.id).0.to_be_bytes()).collect()
 }
 
 pub(super) fn count(db: &Connection) -> Result<usize> {
@@ -62,7 +62,7 @@ pub(super) fn refused<'a>(
     shapes: &Shapes,
     blocks: impl Iterator<Item = &'a Block>,
     room: impl FnOnce() -> Result<usize>,
-) -> Result<Nameless> {
+) -> Result<FoldedShapes> {
     let (mut is_stored, mut new) =
         (db.prepare_cached("SELECT 1 FROM shapes WHERE id = ?")?, HashMap::default());
     for id in shapes.keys() {
@@ -71,7 +71,7 @@ pub(super) fn refused<'a>(
         }
     }
     if new.len() <= ALWAYS_ADMITTED {
-        return Ok(Nameless::default());
+        return Ok(FoldedShapes::default());
     }
     for block in blocks {
         let ids: Vec<_> = shape_ids(&block.shapes).collect();
@@ -92,7 +92,7 @@ fn lightest(weights: HashMap<ShapeId, u64>, kept: usize) -> impl Iterator<Item =
 }
 
 /// A shape weighs its time, divided by the days since, so that old one-offs do not keep new shapes out.
-fn choose(db: &Connection, kept: usize, now: Millis) -> Result<Nameless> {
+fn choose(db: &Connection, kept: usize, now: Millis) -> Result<FoldedShapes> {
     let mut ids = db.prepare("SELECT id FROM shapes")?;
     let ids = ids.query_map([], |row| Ok((ShapeId(row.get::<_, i64>(0)? as u64), 0_u64)))?;
     let mut weights = ids.collect::<Result<HashMap<_, _>>>()?;
@@ -106,28 +106,28 @@ fn choose(db: &Connection, kept: usize, now: Millis) -> Result<Nameless> {
             *weight = weight.saturating_add(total_ms / (1 + (now - last_seen).max(0) / DAY) as u64);
         }
     }
-    let mut nameless = Nameless::default();
+    let mut folded = FoldedShapes::default();
     for id in lightest(weights, kept) {
         let shape = stored_shape(db, id)?.filter(|shape| !is_other(shape));
-        nameless.extend(shape.map(|shape| (id, other_of(&shape))));
+        folded.extend(shape.map(|shape| (id, other_of(&shape))));
     }
-    Ok(nameless)
+    Ok(folded)
 }
 
 /// Gives up all but about the `kept` heaviest shapes. False if there were no more than that.
 pub(super) async fn give_up(store: &Store, kept: usize, now: Millis) -> std::result::Result<bool, Error> {
-    let nameless = Arc::new(store.read(move |db| choose(db, kept.max(ALWAYS_KEPT), now)).await?);
+    let folded = Arc::new(store.read(move |db| choose(db, kept.max(ALWAYS_KEPT), now)).await?);
     // In the order of the indexes, so that a transaction changes few pages.
-    let mut ids: Vec<_> = nameless.keys().copied().collect();
+    let mut ids: Vec<_> = folded.keys().copied().collect();
     ids.sort_unstable_by_key(|id| id.0 as i64);
     let (mut last_block, mut left) = (0, &ids[..]);
     while !left.is_empty() {
-        let (batch, nameless) = (left[..left.len().min(AT_ONCE)].to_vec(), nameless.clone());
+        let (batch, folded) = (left[..left.len().min(AT_ONCE)].to_vec(), folded.clone());
         let step = move |db: &Connection| {
             // No block may name a shape that has gone, not even one that settled since the last step.
-            let (last, is_last) = rename_blocks(db, last_block, &nameless)?;
+            let (last, is_last) = rename_blocks(db, last_block, &folded)?;
             if is_last {
-                remove(db, &batch, &nameless)?;
+                remove(db, &batch, &folded)?;
             }
             Ok((last, if is_last { batch.len() } else { 0 }))
         };
@@ -138,24 +138,24 @@ pub(super) async fn give_up(store: &Store, kept: usize, now: Millis) -> std::res
 }
 
 /// Does the next blocks after a row. Gives the last row that it did, and whether there are no more.
-fn rename_blocks(db: &Connection, after: i64, nameless: &Nameless) -> Result<(i64, bool)> {
+fn rename_blocks(db: &Connection, after: i64, folded: &FoldedShapes) -> Result<(i64, bool)> {
     let mut next =
         db.prepare_cached("SELECT rowid, shapes FROM operations WHERE rowid > ? ORDER BY rowid LIMIT ?")?;
     let blocks = next.query_map([after, AT_ONCE as i64], |row| row.try_into())?;
     let blocks: Vec<(i64, Vec<u8>)> = blocks.collect::<Result<_>>()?;
-    for (row, ids) in blocks.iter().filter(|(_, ids)| shape_ids(ids).any(|id| nameless.contains_key(&id))) {
+    for (row, ids) in blocks.iter().filter(|(_, ids)| shape_ids(ids).any(|id| folded.contains_key(&id))) {
         db.prepare_cached("UPDATE operations SET shapes = ? WHERE rowid = ?")?
-            .execute((renamed(ids, nameless), row))?;
+            .execute((renamed(ids, folded), row))?;
     }
     Ok((blocks.last().map_or(after, |(row, _)| *row), blocks.len() < AT_ONCE))
 }
 
-fn remove(db: &Connection, ids: &[ShapeId], nameless: &Nameless) -> Result<()> {
+fn remove(db: &Connection, ids: &[ShapeId], folded: &FoldedShapes) -> Result<()> {
     let mut take =
         db.prepare_cached("DELETE FROM shape_stats WHERE shape = ? RETURNING server, width, start, data")?;
     let mut sums = HashMap::default();
     for id in ids {
-        let (other, mut rows) = (nameless[id], take.query([id.0 as i64])?);
+        let (other, mut rows) = (folded[id], take.query([id.0 as i64])?);
         while let Some(row) = rows.next()? {
             let window = [row.get(0)?, row.get(1)?, row.get(2)?];
             let sum = sums.entry((window, other.id)).or_insert_with(|| ShapeStats::new(other.clone()));

@@ -158,12 +158,12 @@ pub(super) fn settle(
 ) -> Result<()> {
     let (mut shapes, blocks) = (shapes_of(slices.iter()), || slices.iter().flat_map(|slice| &slice.blocks));
     let Some(mut sums) = Sums::for_blocks(blocks()) else { return Ok(()) };
-    let nameless = refused(db, &shapes, blocks(), room)?;
-    shapes.extend(nameless.iter().map(|(id, other)| (*id, Arc::clone(other))));
+    let folded = refused(db, &shapes, blocks(), room)?;
+    shapes.extend(folded.iter().map(|(id, other)| (*id, Arc::clone(other))));
     let summed = sums.narrowest;
     let mut insert = db.prepare_cached("INSERT INTO operations VALUES (?, ?, ?, ?, ?, ?, ?)")?;
     let mut store = |block: &Block| {
-        let ids = renamed(&block.shapes, &nameless);
+        let ids = renamed(&block.shapes, &folded);
         insert
             .execute((server, block.first, block.last, summed, ids, &block.points, &block.details))
             .map(drop)

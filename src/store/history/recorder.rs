@@ -51,7 +51,7 @@ pub(super) type Shapes = HashMap<ShapeId, Arc<Shape>>;
 /// What is remembered about a server from one run of leafwatch to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Checkpoint {
+pub(super) struct ServerCheckpoint {
     pub log: LogPosition,
     /// The indexes that its operations named in a hint, the latest last.
     pub hints: Vec<HintId>,
@@ -71,7 +71,8 @@ pub(super) struct Slice {
     pub running: Vec<Packed>,
     pub events: Vec<Event>,
     /// If it has changed.
-    pub memo: Option<Box<Checkpoint>>,
+    #[serde(rename = "memo")]
+    pub checkpoint: Option<Box<ServerCheckpoint>>,
     /// The memory that all but the samples take.
     pub bytes: usize,
     #[serde(skip)]
@@ -133,14 +134,14 @@ impl Backlog {
 pub struct Recorder {
     pub name: ServerName,
     backlog: Arc<Backlog>,
-    held: Mutex<Held>,
+    buffer: Mutex<Buffer>,
     pub(super) metadata: metadata::Unsaved,
 }
 
 #[derive(Default)]
-struct Held {
-    memo: Checkpoint,
-    memo_changed: bool,
+struct Buffer {
+    checkpoint: ServerCheckpoint,
+    checkpoint_changed: bool,
     /// Not yet in a block.
     loose: Vec<SlowOperation>,
     open: Slice,
@@ -152,16 +153,16 @@ struct Held {
 
 impl Recorder {
     pub(super) fn new(name: ServerName, backlog: Arc<Backlog>) -> Self {
-        Self { name, backlog, held: Mutex::default(), metadata: Default::default() }
+        Self { name, backlog, buffer: Mutex::default(), metadata: Default::default() }
     }
 
     pub(super) fn hints(&self) -> Vec<HintId> {
-        self.held.lock().memo.hints.clone()
+        self.buffer.lock().checkpoint.hints.clone()
     }
 
     /// Where to go on reading the server's log.
     pub fn log_position(&self, now: Millis) -> LogPosition {
-        let mut position = self.held.lock().memo.log.clone();
+        let mut position = self.buffer.lock().checkpoint.log.clone();
         if !self.backlog.recovered.load(Relaxed) {
             // Any line from before now may be in the store that we cannot read.
             position.newest.get_or_insert((now, 0));
@@ -170,26 +171,26 @@ impl Recorder {
     }
 
     pub fn add_sample(&self, time: Millis, sample: &Sample) {
-        let mut held = self.held.lock();
-        held.open.samples.push((time, sample.values().into()));
-        if held.open.samples.len() >= SLICE_SAMPLES {
-            self.seal(&mut held);
+        let mut buffer = self.buffer.lock();
+        buffer.open.samples.push((time, sample.values().into()));
+        if buffer.open.samples.len() >= SLICE_SAMPLES {
+            self.seal(&mut buffer);
         }
     }
 
     pub fn add_running(&self, sample: &CurrentOperations) {
         let Some(packed) = to_packed(sample) else { return };
-        let open = &mut self.held.lock().open;
+        let open = &mut self.buffer.lock().open;
         open.bytes += packed.1.len();
         open.running.push(packed);
     }
 
     pub fn add_hints(&self, hints: impl Iterator<Item = HintId>) {
-        self.held.lock().add_hints(hints);
+        self.buffer.lock().add_hints(hints);
     }
 
     pub fn add_events(&self, events: impl IntoIterator<Item = Event>) {
-        self.held.lock().open.events.extend(events);
+        self.buffer.lock().open.events.extend(events);
     }
 
     /// None says that it is gone.
@@ -219,23 +220,23 @@ impl Recorder {
     ) {
         let is_from_file =
             position.as_ref().is_some_and(|position| matches!(position.place, LogCursor::File(_)));
-        let held = &mut *self.held.lock();
+        let buffer = &mut *self.buffer.lock();
         for operation in operations {
-            held.open.is_from_file |= self.backlog.has_store && is_from_file;
-            held.add_hints(operation.shape.query.hints.iter().copied());
-            if keep_fuller(&mut held.open.shapes, &operation.shape) {
-                held.open.bytes += SHAPE_BYTES + 4 * operation.shape.text.len();
+            buffer.open.is_from_file |= self.backlog.has_store && is_from_file;
+            buffer.add_hints(operation.shape.query.hints.iter().copied());
+            if keep_fuller(&mut buffer.open.shapes, &operation.shape) {
+                buffer.open.bytes += SHAPE_BYTES + 4 * operation.shape.text.len();
             }
-            held.loose.push(operation.clone());
-            if held.loose.len() == block::MAX_OPERATIONS {
-                held.cut();
+            buffer.loose.push(operation.clone());
+            if buffer.loose.len() == block::MAX_OPERATIONS {
+                buffer.cut();
             }
         }
-        if let Some(position) = position.filter(|position| held.memo.log != *position) {
-            (held.memo.log, held.memo_changed) = (position, true);
+        if let Some(position) = position.filter(|position| buffer.checkpoint.log != *position) {
+            (buffer.checkpoint.log, buffer.checkpoint_changed) = (position, true);
         }
-        if held.open.bytes >= SLICE_BYTES {
-            self.seal(held);
+        if buffer.open.bytes >= SLICE_BYTES {
+            self.seal(buffer);
         }
     }
 
@@ -249,57 +250,57 @@ impl Recorder {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.held.lock().sealed_bytes
+        self.buffer.lock().sealed_bytes
     }
 
     /// Everything that has not settled, oldest first.
     pub(super) fn slices(&self) -> Vec<Arc<Slice>> {
-        let mut held = self.held.lock();
-        self.seal(&mut held);
-        held.sealed.iter().cloned().collect()
+        let mut buffer = self.buffer.lock();
+        self.seal(&mut buffer);
+        buffer.sealed.iter().cloned().collect()
     }
 
     pub(super) fn forget_up_to(&self, number: u64) {
-        let mut held = self.held.lock();
-        while held.sealed.front().is_some_and(|slice| slice.number <= number) {
-            let bytes = held.sealed.pop_front().map_or(0, |slice| slice.bytes);
-            self.uncount(&mut held, bytes);
-            held.trimmed = held.trimmed.saturating_sub(1);
+        let mut buffer = self.buffer.lock();
+        while buffer.sealed.front().is_some_and(|slice| slice.number <= number) {
+            let bytes = buffer.sealed.pop_front().map_or(0, |slice| slice.bytes);
+            self.uncount(&mut buffer, bytes);
+            buffer.trimmed = buffer.trimmed.saturating_sub(1);
         }
     }
 
     /// Puts what the last run left before what this one has recorded.
-    pub(super) fn restore(&self, settled: Option<Checkpoint>, slices: Vec<Slice>) {
-        let held = &mut *self.held.lock();
-        let newest = slices.iter().rev().find_map(|slice| slice.memo.as_deref().cloned()).or(settled);
-        if let Some(Checkpoint { log, hints }) = newest {
-            let since = std::mem::replace(&mut held.memo.hints, hints);
-            held.add_hints(since.into_iter());
-            if held.memo.log == LogPosition::default() {
-                held.memo.log = log;
+    pub(super) fn restore(&self, settled: Option<ServerCheckpoint>, slices: Vec<Slice>) {
+        let buffer = &mut *self.buffer.lock();
+        let newest = slices.iter().rev().find_map(|slice| slice.checkpoint.as_deref().cloned()).or(settled);
+        if let Some(ServerCheckpoint { log, hints }) = newest {
+            let since = std::mem::replace(&mut buffer.checkpoint.hints, hints);
+            buffer.add_hints(since.into_iter());
+            if buffer.checkpoint.log == LogPosition::default() {
+                buffer.checkpoint.log = log;
             }
         }
         for slice in slices.into_iter().rev() {
-            self.count(held, slice.bytes);
+            self.count(buffer, slice.bytes);
             // However old it is, it gets its turn to settle before it can be given up.
             let sealed = slice.sealed.clamp(monotonic() - SETTLE_AFTER, monotonic());
-            held.sealed.push_front(Arc::new(Slice { sealed, is_from_file: true, ..slice }));
-            held.trimmed = 0;
+            buffer.sealed.push_front(Arc::new(Slice { sealed, is_from_file: true, ..slice }));
+            buffer.trimmed = 0;
         }
     }
 
     /// Gives up what is too old or too much to hold while nothing is saved.
-    fn trim(&self, held: &mut Held, now: Millis) {
-        while let Some(oldest) = held.sealed.get(held.trimmed)
+    fn trim(&self, buffer: &mut Buffer, now: Millis) {
+        while let Some(oldest) = buffer.sealed.get(buffer.trimmed)
             && (oldest.sealed < now - WINDOW_MS && !self.backlog.is_moving()
                 || self.backlog.bytes.load(Relaxed) > MAX_BYTES
-                    && held.sealed_bytes > MODEST_BYTES
+                    && buffer.sealed_bytes > MODEST_BYTES
                     && !oldest.is_from_file)
         {
-            let Some(oldest) = held.sealed.remove(held.trimmed) else { return };
+            let Some(oldest) = buffer.sealed.remove(buffer.trimmed) else { return };
             self.backlog.dropped_samples.fetch_add(oldest.samples.len() as u64, Relaxed);
-            held.memo_changed |= oldest.memo.is_some();
-            self.uncount(held, oldest.bytes);
+            buffer.checkpoint_changed |= oldest.checkpoint.is_some();
+            self.uncount(buffer, oldest.bytes);
             if !oldest.is_from_file {
                 self.backlog.dropped_operations.fetch_add(oldest.operations() as u64, Relaxed);
                 continue;
@@ -312,57 +313,58 @@ impl Recorder {
                 blocks: oldest.blocks.clone(),
                 shapes: oldest.shapes.clone(),
                 events: oldest.events.clone(),
-                memo: oldest.memo.clone(),
+                checkpoint: oldest.checkpoint.clone(),
                 journaled: oldest.journaled.load(Relaxed).into(),
                 ..*oldest
             };
-            self.count(held, rest.bytes);
-            held.sealed.insert(held.trimmed, Arc::new(rest));
-            held.trimmed += 1;
+            self.count(buffer, rest.bytes);
+            buffer.sealed.insert(buffer.trimmed, Arc::new(rest));
+            buffer.trimmed += 1;
         }
     }
 
     #[cfg(test)]
     pub(super) fn trim_as_if_after(&self, span: Millis) {
-        self.trim(&mut self.held.lock(), monotonic() + span);
+        self.trim(&mut self.buffer.lock(), monotonic() + span);
     }
 
-    fn seal(&self, held: &mut Held) {
+    fn seal(&self, buffer: &mut Buffer) {
         let now = monotonic();
-        self.trim(held, now);
-        held.cut();
-        held.loose = Vec::new();
-        held.open.memo = std::mem::take(&mut held.memo_changed).then(|| Box::new(held.memo.clone()));
-        let Slice { samples, events, bytes, memo, .. } = &held.open;
-        if !samples.is_empty() || !events.is_empty() || *bytes > 0 || memo.is_some() {
+        self.trim(buffer, now);
+        buffer.cut();
+        buffer.loose = Vec::new();
+        buffer.open.checkpoint =
+            std::mem::take(&mut buffer.checkpoint_changed).then(|| Box::new(buffer.checkpoint.clone()));
+        let Slice { samples, events, bytes, checkpoint, .. } = &buffer.open;
+        if !samples.is_empty() || !events.is_empty() || *bytes > 0 || checkpoint.is_some() {
             let slice =
-                Slice { number: self.backlog.next_number(), sealed: now, ..std::mem::take(&mut held.open) };
-            self.count(held, slice.bytes);
-            held.sealed.push_back(Arc::new(slice));
+                Slice { number: self.backlog.next_number(), sealed: now, ..std::mem::take(&mut buffer.open) };
+            self.count(buffer, slice.bytes);
+            buffer.sealed.push_back(Arc::new(slice));
         }
     }
 
-    fn count(&self, held: &mut Held, bytes: usize) {
-        held.sealed_bytes += bytes;
+    fn count(&self, buffer: &mut Buffer, bytes: usize) {
+        buffer.sealed_bytes += bytes;
         let before = self.backlog.bytes.fetch_add(bytes, Relaxed);
         if before + bytes > SETTLE_BYTES && bytes >= SLICE_BYTES {
             self.backlog.grown.notify_one();
         }
     }
 
-    fn uncount(&self, held: &mut Held, bytes: usize) {
-        held.sealed_bytes -= bytes;
+    fn uncount(&self, buffer: &mut Buffer, bytes: usize) {
+        buffer.sealed_bytes -= bytes;
         self.backlog.bytes.fetch_sub(bytes, Relaxed);
     }
 }
 
-impl Held {
+impl Buffer {
     fn add_hints(&mut self, hints: impl Iterator<Item = HintId>) {
-        let known = &mut self.memo.hints;
+        let known = &mut self.checkpoint.hints;
         for hint in hints {
             match known.iter().rposition(|own| *own == hint) {
                 Some(at) => _ = known.remove(at),
-                None => self.memo_changed = true,
+                None => self.checkpoint_changed = true,
             }
             known.push(hint);
             known.drain(..known.len().saturating_sub(MAX_HINTS));

@@ -15,7 +15,7 @@ const BYTES_PER_SHAPE: u64 = 64_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Kind {
+pub enum HistoryKind {
     Seconds,
     Minutes,
     QuarterHours,
@@ -28,7 +28,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Retention {
-    pub keep: BTreeMap<Kind, Millis>,
+    pub keep: BTreeMap<HistoryKind, Millis>,
     pub max_bytes: u64,
     /// None is a tenth of the disk, or 1 GB if that is less.
     pub min_free_bytes: Option<u64>,
@@ -37,14 +37,14 @@ pub struct Retention {
 impl Default for Retention {
     fn default() -> Self {
         let keep = [
-            (Kind::Seconds, DAY),
-            (Kind::Minutes, 30 * DAY),
-            (Kind::QuarterHours, 366 * DAY),
-            (Kind::Operations, 30 * DAY),
-            (Kind::Shapes, 366 * DAY),
-            (Kind::RunningOperations, 7 * DAY),
-            (Kind::Events, 366 * DAY),
-            (Kind::Metadata, 366 * DAY),
+            (HistoryKind::Seconds, DAY),
+            (HistoryKind::Minutes, 30 * DAY),
+            (HistoryKind::QuarterHours, 366 * DAY),
+            (HistoryKind::Operations, 30 * DAY),
+            (HistoryKind::Shapes, 366 * DAY),
+            (HistoryKind::RunningOperations, 7 * DAY),
+            (HistoryKind::Events, 366 * DAY),
+            (HistoryKind::Metadata, 366 * DAY),
         ];
         Self { keep: keep.into(), max_bytes: 2_000_000_000, min_free_bytes: None }
     }
@@ -56,7 +56,7 @@ impl Retention {
     }
 }
 
-impl Kind {
+impl HistoryKind {
     pub fn name(self) -> &'static str {
         self.into()
     }

@@ -29,7 +29,7 @@ pub(super) enum Settle {
     All,
 }
 
-type Held = (Arc<Recorder>, Vec<Arc<Slice>>);
+type Unsettled = (Arc<Recorder>, Vec<Arc<Slice>>);
 
 impl History {
     /// Saves and tidies until `stop`, and then saves what is left.
@@ -102,9 +102,15 @@ impl History {
     }
 
     /// Gives the slices that it put in the journal, and the servers that it settled.
-    fn write(&self, db: &Connection, settle: Settle, space: &Space) -> Result<(Vec<Arc<Slice>>, Vec<Held>)> {
+    fn write(
+        &self,
+        db: &Connection,
+        settle: Settle,
+        space: &Space,
+    ) -> Result<(Vec<Arc<Slice>>, Vec<Unsettled>)> {
         let recorders = self.recorders().into_iter();
-        let mut held: Vec<Held> = recorders.map(|recorder| (recorder.clone(), recorder.slices())).collect();
+        let mut held: Vec<Unsettled> =
+            recorders.map(|recorder| (recorder.clone(), recorder.slices())).collect();
         held.retain(|(_, slices)| !slices.is_empty());
         held.sort_by_key(|(_, slices)| slices[0].number);
 
@@ -120,7 +126,7 @@ impl History {
                 other => other == Settle::All,
             });
         // The other two must take everything.
-        let mut budget = Budget::new(if settle == Settle::Due { space.room_to_save() } else { u64::MAX });
+        let mut budget = SaveBudget::new(if settle == Settle::Due { space.room_to_save() } else { u64::MAX });
         for (recorder, slices) in &mut settling {
             let rest = slices.split_off(budget.take(slices.iter(), SHAPE_ROWS_BYTES));
             waiting.extend((!rest.is_empty()).then(|| (recorder.clone(), rest)));
@@ -154,13 +160,13 @@ impl History {
 }
 
 /// What one save may still write. The rest waits for the next, so that room can be made in between.
-struct Budget {
+struct SaveBudget {
     whole: u64,
     spent: u64,
     has_refused: bool,
 }
 
-impl Budget {
+impl SaveBudget {
     fn new(whole: u64) -> Self {
         Self { whole, spent: 0, has_refused: false }
     }
@@ -188,13 +194,13 @@ fn settle_server(
     slices: &[Arc<Slice>],
     room_for_shapes: impl FnOnce() -> Result<usize>,
 ) -> Result<()> {
-    let memo = slices.iter().rev().find_map(|slice| slice.memo.as_ref()).map(pack_named);
+    let checkpoint = slices.iter().rev().find_map(|slice| slice.checkpoint.as_ref()).map(pack_named);
     let server = db
         .prepare_cached(
             "INSERT INTO servers (name, settled, memo) VALUES (?1, ?2, ?3)
              ON CONFLICT DO UPDATE SET settled = ?2, memo = coalesce(?3, memo) RETURNING id",
         )?
-        .query_row((name, slices[slices.len() - 1].number as i64, memo), |row| row.get(0))?;
+        .query_row((name, slices[slices.len() - 1].number as i64, checkpoint), |row| row.get(0))?;
     series::settle(db, server, slices.iter().flat_map(|slice| &slice.samples).collect())?;
     operations::settle(db, server, slices, room_for_shapes)?;
     running::settle(db, server, slices)?;

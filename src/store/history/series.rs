@@ -11,7 +11,7 @@ use super::chunk::{Cell, Chunk, EXACT, Grid, Layout, own_layout};
 use super::recorder::TimedSample;
 use super::time::{self, DAY, HOUR, MINUTE, floor};
 use super::view::{ServerHistory, View};
-use super::{History, Kind, Selection};
+use super::{History, HistoryKind, Selection};
 use crate::analysis::status::catalog::SERIES;
 use crate::analysis::status::{Sample, rounded};
 use crate::model::Millis;
@@ -19,19 +19,19 @@ use crate::model::server::ServerName;
 use crate::store::Error;
 use crate::store::codec::blob;
 
-struct Tier {
+struct Resolution {
     step: Millis,
     /// The time that one chunk covers.
     span: Millis,
-    kind: Kind,
+    kind: HistoryKind,
 }
 
-const TIERS: [Tier; 4] = [
-    Tier { step: EXACT, span: 10 * MINUTE, kind: Kind::Seconds },
-    Tier { step: MINUTE, span: 2 * HOUR, kind: Kind::Minutes },
-    Tier { step: 15 * MINUTE, span: DAY, kind: Kind::QuarterHours },
+const TIERS: [Resolution; 4] = [
+    Resolution { step: EXACT, span: 10 * MINUTE, kind: HistoryKind::Seconds },
+    Resolution { step: MINUTE, span: 2 * HOUR, kind: HistoryKind::Minutes },
+    Resolution { step: 15 * MINUTE, span: DAY, kind: HistoryKind::QuarterHours },
     // Only so that a year is quick to read.
-    Tier { step: 4 * HOUR, span: 8 * DAY, kind: Kind::QuarterHours },
+    Resolution { step: 4 * HOUR, span: 8 * DAY, kind: HistoryKind::QuarterHours },
 ];
 /// Enough for every sample of half an hour.
 pub const DEFAULT_POINTS: usize = 2000;
@@ -206,7 +206,7 @@ pub(super) fn settle(db: &Connection, server: i64, mut samples: Vec<&TimedSample
         "INSERT INTO samples VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE SET first = min(first, ?4), last = max(last, ?5), layout = ?6, data = ?7",
     )?;
-    for Tier { step, span, .. } in TIERS {
+    for Resolution { step, span, .. } in TIERS {
         for new in samples.chunk_by(|one, next| floor(one.0, span) == floor(next.0, span)) {
             let (first, last) = (new[0].0, new[new.len() - 1].0);
             let (start, mut grid) = (floor(first, span), Grid::new(step));

@@ -12,7 +12,7 @@ use super::operations::Found;
 use super::sums::{WIDTHS, read_stats};
 use super::time::{self, HOUR, SECOND, ceil, floor, whole_windows};
 use super::view::{ServerHistory, View};
-use super::{History, Kind, Selection};
+use super::{History, HistoryKind, Selection};
 use crate::analysis::shape::{DEFAULT_MAX_SHAPES, ShapeTable};
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
@@ -75,7 +75,7 @@ impl History {
     ) -> std::result::Result<ShapeTrend, Error> {
         self.read(selection, |view| {
             let shown = view.range.start..view.range.end.min(now + 1);
-            let unit = if view.range.start < view.horizon(Kind::Operations) { HOUR } else { SECOND };
+            let unit = if view.range.start < view.horizon(HistoryKind::Operations) { HOUR } else { SECOND };
             let step_ms = time::round_step(&shown, points, unit);
             let widths = &WIDTHS[..WIDTHS.partition_point(|width| step_ms % width == 0)];
             let mut steps = BTreeMap::new();
@@ -140,14 +140,15 @@ impl View<'_> {
 
     /// Where the operations themselves have expired, an hour counts whole if the range touches it.
     fn stored_range(&self) -> Range<Millis> {
-        let (Range { mut start, mut end }, horizon) = (self.range.clone(), self.horizon(Kind::Operations));
+        let (Range { mut start, mut end }, horizon) =
+            (self.range.clone(), self.horizon(HistoryKind::Operations));
         if start < horizon {
             start = floor(start, HOUR);
             if floor(end, HOUR) < horizon {
                 end = ceil(end, HOUR);
             }
         }
-        start.max(self.horizon(Kind::Shapes))..end
+        start.max(self.horizon(HistoryKind::Shapes))..end
     }
 
     fn windows(

@@ -8,7 +8,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::space::Space;
-use super::{History, Kind};
+use super::{History, HistoryKind};
 use crate::model::Millis;
 use crate::store::{Error, Store};
 
@@ -46,7 +46,7 @@ pub struct HistoryStatus {
     pub dropped_samples: u64,
     pub dropped_operations: u64,
     #[ts(type = "Record<string, number>")]
-    pub retention_ms: BTreeMap<Kind, Millis>,
+    pub retention_ms: BTreeMap<HistoryKind, Millis>,
 }
 
 fn waiting(space: &Space) -> Option<(HistoryState, String)> {

@@ -12,7 +12,7 @@ use crate::analysis::status::catalog::SERIES;
 use crate::model::Millis;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
-use crate::model::query::Query;
+use crate::model::query::ParsedQuery;
 use crate::model::server::ServerName;
 use crate::model::shape::Tier;
 use crate::store::Store;
@@ -53,7 +53,7 @@ fn operations(random: &mut fastrand::Rng, count: usize, from: Millis, span: Mill
         crate::analysis::shape::build(
             &format!("shop.c{n}"),
             "find",
-            Query::default(),
+            ParsedQuery::default(),
             Tier::Server,
             n == 0,
             false,

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, Rows, ToSql, params_f
 
 use super::block::shape_ids;
 use super::recorder::{Shapes, Slice, keep_fuller};
-use super::{History, Kind, Selection, time};
+use super::{History, HistoryKind, Selection, time};
 use crate::analysis::shape::other_shapes;
 use crate::model::Millis;
 use crate::model::server::ServerName;
@@ -96,7 +96,7 @@ impl<'a> View<'a> {
     }
 
     /// From this time on, nothing of this kind has been deleted.
-    pub fn horizon(&self, kind: Kind) -> Millis {
+    pub fn horizon(&self, kind: HistoryKind) -> Millis {
         self.horizons.get(kind.name()).copied().unwrap_or(Millis::MIN)
     }
 

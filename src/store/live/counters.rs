@@ -151,14 +151,20 @@ impl SlowCounters {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::query::Query;
+    use crate::model::query::ParsedQuery;
     use crate::model::shape::Tier;
 
     #[test]
     fn a_late_heavy_collection_gets_its_labels_and_no_counter_falls() {
         let on = |name: &str| {
-            let shape =
-                crate::analysis::shape::build(name, "find", Query::default(), Tier::Server, false, false);
+            let shape = crate::analysis::shape::build(
+                name,
+                "find",
+                ParsedQuery::default(),
+                Tier::Server,
+                false,
+                false,
+            );
             SlowOperation::new(0, 50, Arc::new(shape))
         };
         let mut live: Vec<_> = (0..3000).map(|number| on(&format!("shop.c{number}"))).collect();

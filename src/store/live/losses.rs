@@ -87,8 +87,8 @@ impl Losses {
         self.listed = Some(ListedCollections { hashes, after });
     }
 
-    /// The latest time in the log after which a collection with no listing is known to have been missing.
-    /// A role may be shown only some collections, so the walk's word stands only until this one is asked for.
+    /// The latest time in the log after which a collection with no index metadata is known to have been missing.
+    /// A role may be shown only some collections, so what a pass found holds only until this one is asked for.
     pub fn gone_after(&self, namespace: &str) -> Option<Millis> {
         self.asked.get(namespace).copied().unwrap_or_else(|| {
             let ListedCollections { hashes, after } =

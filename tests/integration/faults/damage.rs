@@ -98,7 +98,7 @@ async fn no_damaged_reply_makes_a_reader_or_the_monitor_panic() {
         failures += usize::from(catch_unwind(|| read_everywhere(&first, &second)).is_err());
     }
 
-    // Through the binary, what the readers let pass also reaches the hub, the rules, the store and the outputs.
+    // Through the binary, what the readers let pass also reaches ingest, the rules, the store and the outputs.
     let proxy = Proxy::start(server.name()).await;
     let uri = format!("mongodb://{}/?directConnection=true", proxy.name);
     let monitor = Leafwatch::start(&[&uri, "--interval", "100ms", "--log-source", "getlog"]).await;

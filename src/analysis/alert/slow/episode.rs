@@ -21,7 +21,7 @@ const SHARE_OVER_MS: Millis = 60_000;
 const SHARE_STEP_MS: Millis = 5000;
 const MAX_VICTIMS: usize = 20;
 
-pub(super) type EpisodeKey = (ServerName, Subject);
+pub(super) type EpisodeKey = (ServerName, EpisodeSubject);
 pub(super) type EchoKey = [String; 3];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ impl Wait {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Subject {
+pub(super) enum EpisodeSubject {
     Shape(u64),
     Wait(Wait),
     /// The shapes that are too light for a place of their own.
@@ -58,7 +58,7 @@ pub(in crate::analysis::alert) struct Episode {
     pub(super) id: String,
     #[serde(rename = "place")]
     pub(super) location: Location,
-    pub(super) subject: Subject,
+    pub(super) subject: EpisodeSubject,
     pub(super) count: u64,
     pub(super) total_ms: u64,
     pub(super) max_ms: u64,
@@ -106,20 +106,20 @@ impl Clone for Transient {
     }
 }
 
-impl Subject {
+impl EpisodeSubject {
     pub fn rule(self) -> Rule {
         if matches!(self, Self::Wait(_)) { Rule::SlowWaits } else { Rule::SlowQuery }
     }
 }
 
 impl Episode {
-    pub(super) fn new(location: &Location, subject: Subject, relapses: u32) -> Self {
+    pub(super) fn new(location: &Location, subject: EpisodeSubject, relapses: u32) -> Self {
         let name = match subject {
-            Subject::Shape(id) => ShapeId(id).to_string(),
-            Subject::Wait(Wait::Lock) => "lock".to_owned(),
-            Subject::Wait(Wait::Ticket) => "ticket".to_owned(),
-            Subject::Wait(Wait::Replication) => "replication".to_owned(),
-            Subject::Rest => String::new(),
+            EpisodeSubject::Shape(id) => ShapeId(id).to_string(),
+            EpisodeSubject::Wait(Wait::Lock) => "lock".to_owned(),
+            EpisodeSubject::Wait(Wait::Ticket) => "ticket".to_owned(),
+            EpisodeSubject::Wait(Wait::Replication) => "replication".to_owned(),
+            EpisodeSubject::Rest => String::new(),
         };
         Self {
             id: alert_id(subject.rule().name(), &location.server, &name),
@@ -170,7 +170,7 @@ impl Episode {
         self.total_ms = self.total_ms.saturating_add(operation.duration_ms);
         self.max_ms = self.max_ms.max(operation.duration_ms);
         (self.transient.quiet_since, self.transient.has_grown) = (Some(now), true);
-        let is_shape = matches!(self.subject, Subject::Shape(_));
+        let is_shape = matches!(self.subject, EpisodeSubject::Shape(_));
         // Once it has been slow by its own doing, its waits would only hide the cause.
         if !is_victim && !std::mem::replace(&mut self.transient.is_own_doing, true) {
             self.transient.stats = None;

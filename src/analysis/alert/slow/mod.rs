@@ -1,8 +1,8 @@
 //! Alerts on slow operations: one for each shape, one for each server-wide wait, and a digest for a burst.
 
+mod diagnoser;
 mod digest;
 mod episode;
-mod insight;
 mod routing;
 mod wording;
 
@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+pub use diagnoser::Diagnoser;
 pub(super) use episode::Episode;
-pub use insight::Insight;
 
 use super::finding::{Location, account};
 use super::rules::{Rule, Rules};
@@ -26,9 +26,9 @@ use crate::model::diagnosis::Cause;
 use crate::model::operation::SlowOperation;
 use crate::model::server::ServerName;
 use crate::model::shape::ShapeId;
+use diagnoser::diagnosis;
 use digest::Digest;
-use episode::{EpisodeKey, Subject, Wait};
-use insight::diagnosis;
+use episode::{EpisodeKey, EpisodeSubject, Wait};
 
 /// Past this, a server's lightest shapes share one alert.
 const MAX_EPISODES: usize = 2000;
@@ -91,7 +91,7 @@ impl SlowShapes {
         let is_long = duration_ms >= threshold_ms.max(1).saturating_mul(rules.slow.factor);
         let mut is_due = false;
         if let Some(wait) = wait.filter(|_| folded_into.is_none()) {
-            let waits = self.episode(location, Subject::Wait(wait));
+            let waits = self.episode(location, EpisodeSubject::Wait(wait));
             waits.add(operation, true, now);
             is_due = waits.charge(duration_ms, is_long, rules.slow.repeats, now);
             folded_into = Some(waits.id.clone());
@@ -119,7 +119,7 @@ impl SlowShapes {
         operation: &SlowOperation,
         now: Millis,
     ) -> &mut Episode {
-        let subject = Subject::Shape(operation.shape.id.0);
+        let subject = EpisodeSubject::Shape(operation.shape.id.0);
         let key = (location.server.clone(), subject);
         if self.episodes.contains_key(&key) {
             return self.episode(location, subject);
@@ -129,7 +129,7 @@ impl SlowShapes {
             return self.episode(location, subject);
         }
         let lightest = || {
-            let shapes = self.episodes.iter().filter(|(key, _)| matches!(key.1, Subject::Shape(_)));
+            let shapes = self.episodes.iter().filter(|(key, _)| matches!(key.1, EpisodeSubject::Shape(_)));
             // One that had a message of its own goes last, since its end is a message too.
             let (key, episode) = shapes.min_by_key(|(_, episode)| {
                 (episode.is_routed && episode.folded_into.is_none(), episode.weight(), &episode.id)
@@ -138,7 +138,7 @@ impl SlowShapes {
         };
         let Some((loser, earlier_ms)) = self.challengers.challenge(key, operation.duration_ms, lightest)
         else {
-            return self.episode(location, Subject::Rest);
+            return self.episode(location, EpisodeSubject::Rest);
         };
         if let Some(Episode { id, location, .. }) = self.episodes.remove(&loser) {
             let lines =
@@ -155,7 +155,7 @@ impl SlowShapes {
         episode
     }
 
-    fn episode(&mut self, location: &Location, subject: Subject) -> &mut Episode {
+    fn episode(&mut self, location: &Location, subject: EpisodeSubject) -> &mut Episode {
         let key = (location.server.clone(), subject);
         let relapses = |key: &EpisodeKey| self.ended.get(key).map_or(0, |(_, relapses)| *relapses);
         self.episodes.entry(key).or_insert_with_key(|key| Episode::new(location, key.1, relapses(key)))
@@ -166,7 +166,7 @@ impl SlowShapes {
         states: &mut AlertStates,
         rules: &Rules,
         snapshots: &[Snapshot],
-        insight: &dyn Insight,
+        diagnoser: &dyn Diagnoser,
         now: Millis,
     ) {
         let names = snapshots.iter().map(|snapshot| &snapshot.state.name);
@@ -179,11 +179,11 @@ impl SlowShapes {
             &mut self.digests,
             states,
             rules,
-            insight,
+            diagnoser,
             now,
         ));
         newly_routed.sort_unstable();
-        self.describe(states, rules, insight, &newly_routed, now);
+        self.describe(states, rules, diagnoser, &newly_routed, now);
         self.digests.retain(|server, digest| {
             let id = Some(digest::id(server));
             let members =
@@ -210,7 +210,7 @@ impl SlowShapes {
             if states.open(&episode.id).is_none() {
                 return false;
             }
-            if matches!(key.1, Subject::Shape(id) if rules.slow.ignore.contains(&ShapeId(id))) {
+            if matches!(key.1, EpisodeSubject::Shape(id) if rules.slow.ignore.contains(&ShapeId(id))) {
                 states.resolve(
                     &episode.id,
                     Some(&episode.location.title),
@@ -248,7 +248,7 @@ impl SlowShapes {
         &mut self,
         states: &mut AlertStates,
         rules: &Rules,
-        insight: &dyn Insight,
+        diagnoser: &dyn Diagnoser,
         newly_routed: &[String],
         now: Millis,
     ) {
@@ -256,7 +256,8 @@ impl SlowShapes {
         let mut waiting = Vec::new();
         for episode in self.episodes.values_mut() {
             // Its words may be old: it waits for its turn, or has had no operation since a restart.
-            if episode.advised.iter().any(|namespace| insight.is_gone(&episode.location.server, namespace)) {
+            if episode.advised.iter().any(|namespace| diagnoser.is_gone(&episode.location.server, namespace))
+            {
                 states.retract_fix(&episode.id);
                 (episode.advised, episode.transient.has_grown) = (Vec::new(), true);
             }
@@ -286,9 +287,9 @@ impl SlowShapes {
                 break;
             }
             let diagnosis =
-                (has_turn || episode.folded_into.is_none()).then(|| diagnosis(episode, insight)).flatten();
+                (has_turn || episode.folded_into.is_none()).then(|| diagnosis(episode, diagnoser)).flatten();
             // After a restart there is nothing to add to the stored words until its next operation.
-            if matches!(episode.subject, Subject::Shape(_)) && episode.transient.stats.is_none() {
+            if matches!(episode.subject, EpisodeSubject::Shape(_)) && episode.transient.stats.is_none() {
                 states.refold(&episode.id, episode.folded_into.clone());
                 continue;
             }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::diagnoser::{Diagnoser, diagnosis};
 use super::digest::{self, Digest};
 use super::episode::{Episode, EpisodeKey};
-use super::insight::{Insight, diagnosis};
 use crate::analysis::alert::rules::{Rule, Rules};
 use crate::analysis::alert::states::AlertStates;
 use crate::model::Millis;
@@ -44,7 +44,7 @@ pub(super) fn route(
     digests: &mut BTreeMap<ServerName, Digest>,
     states: &AlertStates,
     rules: &Rules,
-    insight: &dyn Insight,
+    diagnoser: &dyn Diagnoser,
     now: Millis,
 ) -> Vec<String> {
     let mut due: BTreeMap<ServerName, Vec<&mut Episode>> = BTreeMap::new();
@@ -63,12 +63,12 @@ pub(super) fn route(
                 let has_waited = episode.transient.held_since.is_some();
                 let held_ms = now - *episode.transient.held_since.get_or_insert(now);
                 let stats = episode.transient.stats.as_ref().filter(|_| held_ms < METADATA_WAIT_MS);
-                if stats.is_some_and(|stats| insight.awaits_listing(&server, stats)) {
+                if stats.is_some_and(|stats| diagnoser.awaits_metadata(&server, stats)) {
                     return false;
                 }
                 has_waited
                     || !(episode.echo_of().is_some()
-                        || diagnosis(episode, insight).is_some_and(lacks_indexes))
+                        || diagnosis(episode, diagnoser).is_some_and(lacks_indexes))
             });
         }
         let is_shape = |episode: &Episode| episode.subject.rule() == Rule::SlowQuery;

@@ -1,6 +1,6 @@
 //! What the alerts on slow operations say.
 
-use super::episode::{Episode, Subject, Wait};
+use super::episode::{Episode, EpisodeSubject, Wait};
 use crate::analysis::alert::finding::{Finding, account};
 use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
@@ -30,7 +30,7 @@ pub(super) fn finding(episode: &Episode, diagnosis: Option<&ShapeSummary>) -> Fi
     let victims = list(&episode.victims);
     let warn = |headline: &str| Finding::new(Severity::Warning, headline);
     match (episode.subject, &episode.transient.stats, diagnosis) {
-        (Subject::Shape(id), Some(stats), _) => {
+        (EpisodeSubject::Shape(id), Some(stats), _) => {
             let finding = match diagnosis {
                 Some(diagnosis) => diagnosed(stats, diagnosis, totals),
                 None => warn(&format!("slow {victims}")).line(who(stats)).line(totals).chart(&LATENCIES),
@@ -38,7 +38,7 @@ pub(super) fn finding(episode: &Episode, diagnosis: Option<&ShapeSummary>) -> Fi
             let namespace = Some(stats.shape.namespace.clone());
             Finding { shape_id: Some(ShapeId(id).to_string()), namespace, ..finding }
         }
-        (Subject::Wait(wait), ..) => {
+        (EpisodeSubject::Wait(wait), ..) => {
             let (what, next) = match wait {
                 Wait::Lock => ("for locks", "Look at what was running then, for what held the lock."),
                 Wait::Ticket => ("for tickets", "Look at what was running then, for what held the tickets."),
@@ -104,7 +104,7 @@ fn diagnosed(stats: &ShapeStats, diagnosis: &ShapeSummary, totals: String) -> Fi
     Finding::new(Severity::Warning, headline)
         .line(sentences(&[Some(who(stats)), Some(findings.explanation.clone()), growth, plan]))
         .line(sentences(&[Some(totals), indexes]))
-        .lines(findings.instead.clone())
+        .lines(findings.remedy.clone())
         .lines(findings.fixed_by.as_ref().map(|fix| fix.summary.clone()))
         .fix((!advice.is_empty()).then(|| diagnosis.commands()))
         .chart(match scans {
@@ -121,9 +121,9 @@ pub(super) fn fixed(diagnosis: &ShapeSummary, fix: &Fix) -> Account {
 
 pub(super) fn quiet(episode: &Episode, quiet_ms: Millis) -> Account {
     let what = match episode.subject {
-        Subject::Shape(_) => format!("no slow {}", list(&episode.victims)),
-        Subject::Wait(_) => "no operation has been slow from waiting".to_owned(),
-        Subject::Rest => "no slow operation of further shapes".to_owned(),
+        EpisodeSubject::Shape(_) => format!("no slow {}", list(&episode.victims)),
+        EpisodeSubject::Wait(_) => "no operation has been slow from waiting".to_owned(),
+        EpisodeSubject::Rest => "no slow operation of further shapes".to_owned(),
     };
     let before =
         format!("Before: {}", totals(episode.count, episode.total_ms, episode.max_ms).replace(" so far", ""));

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::replication::{Inside, Member, MemberSettings, PRIMARY, ReplicaSet, SECONDARY};
+use crate::model::replication::{Member, MemberSettings, OwnStatus, PRIMARY, ReplicaSet, SECONDARY};
 
 const DOWN: i64 = 8;
 
@@ -32,8 +32,12 @@ fn arrange(world: &mut World, term: i64, members: &[(i64, f64)]) {
         let snapshot = &mut world.snapshots[own];
         *snapshot = healthy(&name(own));
         snapshot.state.set = Some("rs1".into());
-        snapshot.replication =
-            Some(ReplicaSet { set: "rs1".into(), term: Some(term), members, inside: Inside::default() });
+        snapshot.replication = Some(ReplicaSet {
+            set: "rs1".into(),
+            term: Some(term),
+            members,
+            own_status: OwnStatus::default(),
+        });
     }
 }
 
@@ -88,8 +92,8 @@ fn lag_spares_a_delayed_member_and_does_not_end_when_the_laggard_dies() {
 fn a_stall_needs_a_commit_point_that_stands_still_and_covers_the_lag() {
     let mut world = calm_set();
     let positions = |world: &mut World, committed, applied| {
-        let inside = &mut world.snapshots[0].replication.as_mut().unwrap().inside;
-        (inside.committed, inside.applied) = (Some((committed, 1)), Some((applied, 1)));
+        let own_status = &mut world.snapshots[0].replication.as_mut().unwrap().own_status;
+        (own_status.committed, own_status.applied) = (Some((committed, 1)), Some((applied, 1)));
     };
     for second in 0..100 {
         positions(&mut world, second, second + 20);

@@ -6,13 +6,13 @@ use super::*;
 use crate::analysis::diagnose::Knowledge;
 use crate::model::evidence::Measure;
 use crate::model::index::Index;
-use crate::model::query::{Clause, Path, Query, Test};
+use crate::model::query::{Clause, ParsedQuery, Path, Test};
 use crate::model::shape::Tier;
 
 /// An operation whose line gives no cause.
 fn stray(collection: &str, millis: u64) -> SlowOperation {
     let filter = vec![Clause::Field(Path { name: "sku".into(), masked: false }, vec![Test::Equals])];
-    let query = Query { filter: Some(filter), ..Query::default() };
+    let query = ParsedQuery { filter: Some(filter), ..ParsedQuery::default() };
     let shape = crate::analysis::shape::build(
         &format!("shop.{collection}"),
         "find",
@@ -202,20 +202,20 @@ fn a_routers_line_is_part_of_the_shards_alert_while_that_lasts() {
 
 #[test]
 fn the_rest_of_a_batch_and_maintenance_are_no_messages_of_their_own() {
-    let named = |operation: &str, query: Query, like: SlowOperation| {
+    let named = |operation: &str, query: ParsedQuery, like: SlowOperation| {
         let shape =
             crate::analysis::shape::build("shop.products", operation, query, Tier::Server, false, false);
         SlowOperation { shape: Arc::new(shape), ..like }
     };
     let mut world = World::new();
     for operation in ["createIndexes", "fsync", "replSetReconfig"] {
-        assert_eq!(world.repeat(&named(operation, Query::default(), stray("", 9000)), 6, 1), NOTHING);
+        assert_eq!(world.repeat(&named(operation, ParsedQuery::default(), stray("", 9000)), 6, 1), NOTHING);
     }
     let statement = named("update", scan("", 0).shape.query.clone(), scan("", 90));
     assert_eq!(world.repeat(&statement, 1, 2), ["WARNING slow_query"]);
-    assert_eq!(world.repeat(&named("update", Query::default(), stray("", 900)), 6, 2), NOTHING);
+    assert_eq!(world.repeat(&named("update", ParsedQuery::default(), stray("", 900)), 6, 2), NOTHING);
     assert_eq!(
-        world.repeat(&named("delete", Query::default(), stray("", 900)), 1, 2),
+        world.repeat(&named("delete", ParsedQuery::default(), stray("", 900)), 1, 2),
         ["WARNING slow_query"]
     );
 }
@@ -259,13 +259,13 @@ impl Knowledge for Listed {
     }
 }
 
-impl Insight for Listed {
+impl Diagnoser for Listed {
     fn diagnose(&self, _: &str, stats: &ShapeStats) -> Option<ShapeSummary> {
         Some(crate::analysis::shape::summary(stats, self))
     }
 
-    fn awaits_listing(&self, _: &str, stats: &ShapeStats) -> bool {
-        crate::analysis::diagnose::diagnose(stats, self).awaits_listing
+    fn awaits_metadata(&self, _: &str, stats: &ShapeStats) -> bool {
+        crate::analysis::diagnose::diagnose(stats, self).awaits_metadata
     }
 }
 

@@ -112,7 +112,7 @@ proptest! {
         let ranked = rank(&shapes);
         for (shape, advice) in shapes.iter().flat_map(|shape| shape.advice.iter().map(move |advice| (shape, advice))) {
             let row = ranked.iter().find(|row| row.shapes.iter().any(|served| served.id == shape.id)).unwrap();
-            prop_assert!(serves(&row.advice.key, &advice.need), "{:?} for {}", row.advice.key, shape.shape);
+            prop_assert!(serves(&row.advice.key, &advice.requirements), "{:?} for {}", row.advice.key, shape.shape);
         }
         let each: u64 = shapes.iter().flat_map(|shape| &shape.advice).map(|advice| advice.saves_ms).sum();
         prop_assert_eq!(ranked.iter().map(|row| row.advice.saves_ms).sum::<u64>(), each);

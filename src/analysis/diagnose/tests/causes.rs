@@ -13,7 +13,7 @@ fn verdicts(log: &str) -> Vec<(Cause, bool)> {
         assert_eq!(shape.cause, cause_of(operation));
         assert_eq!(json!(shape.cause), Cause::VARIANTS[shape.cause as usize].name());
         assert!(
-            shape.cause == Unknown || !shape.advice.is_empty() || shape.findings.instead.is_some(),
+            shape.cause == Unknown || !shape.advice.is_empty() || shape.findings.remedy.is_some(),
             "{shape:#?}"
         );
         (shape.cause, !shape.advice.is_empty())

@@ -54,7 +54,7 @@ fn a_partial_index_is_to_blame_only_for_what_became_slow_after_it() {
         rawdoc! { "key": { "a": 1 }, "name": "a_1", "unique": true, "partialFilterExpression": { "n": 5 } };
     let mut known = lost(spec);
     let shape = judged(&known, &[json!({ "a": 1 })]).remove(0);
-    assert!(shape.advice.is_empty() && shape.findings.instead.unwrap().contains("your own definition"));
+    assert!(shape.advice.is_empty() && shape.findings.remedy.unwrap().contains("your own definition"));
     known.0.seen = i64::MAX;
     let advice = judged(&known, &[json!({ "a": 1 })]).remove(0).advice.remove(0);
     assert_eq!(advice.options.keys().collect::<Vec<_>>(), ["name"], "its name stays free");

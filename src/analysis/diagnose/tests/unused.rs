@@ -28,8 +28,8 @@ fn review(indexes: &[Index], log: &str) -> Vec<UnusedIndex> {
 /// Each with its first sentence.
 fn listed(indexes: &[Index]) -> Vec<String> {
     let told =
-        |spare: UnusedIndex| format!("{}: {}.", spare.name, spare.explanation.split(". ").next().unwrap());
-    review(indexes, "").into_iter().filter(|spare| !spare.hidden).map(told).collect()
+        |index: UnusedIndex| format!("{}: {}.", index.name, index.explanation.split(". ").next().unwrap());
+    review(indexes, "").into_iter().filter(|index| !index.hidden).map(told).collect()
 }
 
 /// Whether the first index is offered for hiding, for dropping and for unhiding.

@@ -5,7 +5,7 @@ use crate::analysis::running::Correlator;
 use crate::model::Millis;
 use crate::model::evidence::Measure;
 use crate::model::operation::SlowOperation;
-use crate::model::query::Query;
+use crate::model::query::ParsedQuery;
 use crate::model::shape::Tier;
 
 fn observe(correlator: &mut Correlator, time: Millis, entries: Vec<Document>) {
@@ -23,8 +23,14 @@ fn after_a_wait() -> Correlator {
 
 /// The line of an update command on connection 1, with no filter.
 fn command_line(time: Millis, duration_ms: u64) -> SlowOperation {
-    let shape =
-        crate::analysis::shape::build("shop.orders", "update", Query::default(), Tier::Server, false, false);
+    let shape = crate::analysis::shape::build(
+        "shop.orders",
+        "update",
+        ParsedQuery::default(),
+        Tier::Server,
+        false,
+        false,
+    );
     let mut line =
         SlowOperation { connection: Some(1), ..SlowOperation::new(time, duration_ms, shape.into()) };
     line.evidence.set(Measure::ReplyBytes, 60);

@@ -4,8 +4,8 @@
 
 use super::fields::*;
 use super::types::Family;
-use super::types::Kind::{self, Counter, Gauge};
 use super::types::Members::{self, Keys, Named, One};
+use super::types::MetricKind::{self, Counter, Gauge};
 
 const OPERATIONS: &[&str] = &["command", "delete", "getmore", "insert", "query", "update"];
 const ASSERTS: &[&str] = &["msg", "regular", "rollovers", "tripwire", "user", "warning"];
@@ -33,11 +33,11 @@ macro_rules! latencies {
     };
 }
 
-const fn topology(name: &'static str, kind: Kind, members: Members, help: &'static str) -> Family {
+const fn topology(name: &'static str, kind: MetricKind, members: Members, help: &'static str) -> Family {
     Family { name, kind, topology_labels: true, members, help }
 }
 
-const fn plain(name: &'static str, kind: Kind, members: Members, help: &'static str) -> Family {
+const fn plain(name: &'static str, kind: MetricKind, members: Members, help: &'static str) -> Family {
     Family { name, kind, topology_labels: false, members, help }
 }
 

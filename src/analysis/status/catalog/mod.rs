@@ -10,4 +10,4 @@ mod types;
 
 pub use families::FAMILIES;
 pub use series::{SERIES, series_index};
-pub use types::{Family, Field, Formula, Kind, Members, Series, Unit};
+pub use types::{Family, Field, Formula, Members, MetricKind, Series, Unit};

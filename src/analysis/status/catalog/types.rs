@@ -48,7 +48,7 @@ pub struct Series {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum MetricKind {
     Counter,
     Gauge,
 }
@@ -66,7 +66,7 @@ pub enum Members {
 #[derive(Debug)]
 pub struct Family {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: MetricKind,
     /// Whether it carries `cl_id`, `cl_role`, `rs_nm` and `rs_state`, which existing dashboards expect on some names only.
     pub topology_labels: bool,
     pub members: Members,

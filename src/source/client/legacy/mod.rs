@@ -14,7 +14,7 @@ use super::target::{Access, Address};
 use super::{Error, Find};
 use crate::model::APP_NAME;
 
-enum Line {
+enum ChannelSocket {
     Closed,
     /// The probe's connection with its answer, not yet logged in.
     Probed(Socket, RawDocumentBuf),
@@ -24,7 +24,7 @@ enum Line {
 pub(super) struct Legacy {
     address: Address,
     access: Access,
-    lines: [Mutex<Line>; 3],
+    lines: [Mutex<ChannelSocket>; 3],
 }
 
 impl Legacy {
@@ -32,7 +32,8 @@ impl Legacy {
         Self {
             address,
             access,
-            lines: [Line::Probed(probe, hello), Line::Closed, Line::Closed].map(Mutex::new),
+            lines: [ChannelSocket::Probed(probe, hello), ChannelSocket::Closed, ChannelSocket::Closed]
+                .map(Mutex::new),
         }
     }
 
@@ -72,20 +73,20 @@ impl Legacy {
         call: impl AsyncFnOnce(&mut Socket) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut line = self.lines[channel as usize].lock().await;
-        let mut socket = match std::mem::replace(&mut *line, Line::Closed) {
-            Line::Ready(socket) => socket,
+        let mut socket = match std::mem::replace(&mut *line, ChannelSocket::Closed) {
+            ChannelSocket::Ready(socket) => socket,
             unready => within(CONNECT_TIMEOUT, self.log_in(unready)).await?,
         };
         let result = call(&mut socket).await;
         if !matches!(result, Err(Error::Network(_))) {
-            *line = Line::Ready(socket);
+            *line = ChannelSocket::Ready(socket);
         }
         result
     }
 
-    async fn log_in(&self, line: Line) -> Result<Socket, Error> {
+    async fn log_in(&self, line: ChannelSocket) -> Result<Socket, Error> {
         let (mut socket, hello) = match line {
-            Line::Probed(socket, hello) => (socket, hello),
+            ChannelSocket::Probed(socket, hello) => (socket, hello),
             _ => Socket::open(&self.address, &self.access).await?,
         };
         if let Some(credential) = &self.access.credential {

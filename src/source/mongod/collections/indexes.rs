@@ -1,4 +1,4 @@
-//! Asks which indexes a collection has: on the walk, and at once where a slow shape may lack one.
+//! Asks which indexes a collection has: in each pass, and at once where a slow shape may lack one.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::source::mongod::pace::{Budget, Pace};
 use crate::source::mongod::session::Session;
 use crate::system::clock::moment;
 
-/// One collection is looked at in each round.
+/// One collection is refreshed in each round.
 const ROUND: Duration = Duration::from_millis(100);
 /// A slow answer earns a pause of this many times its length, up to the longest.
 const PAUSE_FACTOR: u32 = 10;
@@ -47,13 +47,13 @@ pub(super) async fn follow_advice(session: &Session<'_>) {
             }
             continue;
         };
-        pace.note(session, look(session, &namespace).await);
+        pace.note(session, refresh(session, &namespace).await);
         pace.wait((started.elapsed() * PAUSE_FACTOR).clamp(ROUND, LONGEST_PAUSE)).await;
     }
 }
 
 /// Sends on a collection's indexes, and gives them.
-pub(super) async fn look(session: &Session<'_>, namespace: &str) -> Result<Vec<Index>, Error> {
+pub(super) async fn refresh(session: &Session<'_>, namespace: &str) -> Result<Vec<Index>, Error> {
     let (database, name) = namespace.split_once('.').unwrap_or_default();
     let asked = session.reporter.clock();
     let outcome = match read(session, database, name).await {

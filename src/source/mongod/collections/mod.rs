@@ -1,4 +1,4 @@
-//! Measures databases and collections in the slow channel, on a budget.
+//! Measures databases and collections on the blocking channel, on a budget.
 
 mod busiest;
 mod indexes;

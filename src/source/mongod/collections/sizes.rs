@@ -1,10 +1,10 @@
-//! Walks the databases and the collections, measuring each.
+//! Measures the databases and the collections, one pass after another.
 
 use std::time::Duration;
 
 use bson::rawdoc;
 
-use super::indexes::look;
+use super::indexes::refresh;
 use super::schedule::Schedule;
 use super::storage_stats::{GONE_OR_VIEW, storage_stats};
 use crate::analysis::status::sizes::{collection_stats, database_stats};
@@ -17,7 +17,7 @@ use crate::source::mongod::pace::{Budget, Pace};
 use crate::source::mongod::session::Session;
 use crate::system::clock::{monotonic, now};
 
-/// The pause between two walks, however quick they are.
+/// The pause between two passes, however quick they are.
 const REST: Duration = Duration::from_secs(60);
 /// Past this, a server's further collections are not measured.
 const MAX_COLLECTIONS: usize = 100_000;
@@ -25,41 +25,41 @@ const MAX_COLLECTIONS: usize = 100_000;
 pub(super) async fn measure_databases(session: &Session<'_>) {
     let (mut pace, mut budget) = (Pace::new(Feature::DatabaseSizes), Budget::new());
     loop {
-        let outcome = walk_databases(session, &mut budget).await;
+        let outcome = pass_over_databases(session, &mut budget).await;
         pace.note(session, outcome);
         pace.wait_for_poll(session, REST).await;
     }
 }
 
-async fn walk_databases(session: &Session<'_>, budget: &mut Budget) -> Result<(), Error> {
+async fn pass_over_databases(session: &Session<'_>, budget: &mut Budget) -> Result<(), Error> {
     let names = budget.spend(session.database_names()).await?;
     session.reporter.send_catalog(CatalogChange::Databases(names.clone()));
-    let mut walk = Walk::default();
+    let mut pass = Pass::default();
     for name in names {
-        if let Some(reply) = walk.note(budget.spend(session.slow(&name, rawdoc! { "dbStats": 1 })).await) {
+        if let Some(reply) = pass.note(budget.spend(session.slow(&name, rawdoc! { "dbStats": 1 })).await) {
             session.reporter.send_catalog(CatalogChange::Database(database_stats(name, &reply, now())));
         }
     }
-    walk.outcome()
+    pass.outcome()
 }
 
 pub(super) async fn measure_collections(session: &Session<'_>) {
     let (mut pace, mut index_use) = (Pace::new(Feature::CollectionSizes), Pace::new(Feature::IndexUse));
     let (mut budget, mut schedule) = (Budget::new(), Schedule::default());
     loop {
-        let outcome = walk_collections(session, &mut budget, &mut schedule, &mut index_use).await;
+        let outcome = pass_over_collections(session, &mut budget, &mut schedule, &mut index_use).await;
         pace.note(session, outcome);
         pace.wait_for_poll(session, REST).await;
     }
 }
 
-async fn walk_collections(
+async fn pass_over_collections(
     session: &Session<'_>,
     budget: &mut Budget,
     schedule: &mut Schedule,
     index_use: &mut Pace,
 ) -> Result<(), Error> {
-    let mut walk = Walk::default();
+    let mut pass = Pass::default();
     let (mut namespaces, mut unlisted_databases, asked) = (Vec::new(), Vec::new(), session.reporter.clock());
     for database in budget.spend(session.database_names()).await? {
         if is_servers_own(&database) {
@@ -84,12 +84,13 @@ async fn walk_collections(
     queue.truncate(MAX_COLLECTIONS);
     for namespace in queue {
         let (database, name) = namespace.split_once('.').unwrap_or_default();
-        let Some(stats) = walk.note(budget.spend(storage_stats(session, database, name)).await) else {
+        let Some(stats) = pass.note(budget.spend(storage_stats(session, database, name)).await) else {
             continue;
         };
         let mut uses = Vec::new();
         if index_use.is_due() {
-            uses = index_use.note(session, budget.spend(look(session, &namespace)).await).unwrap_or_default();
+            uses =
+                index_use.note(session, budget.spend(refresh(session, &namespace)).await).unwrap_or_default();
         }
         schedule.note_measured(namespace.clone(), monotonic());
         session.reporter.send_catalog(CatalogChange::Collection(collection_stats(
@@ -99,7 +100,7 @@ async fn walk_collections(
             now(),
         )));
     }
-    walk.outcome()
+    pass.outcome()
 }
 
 async fn list_collections(session: &Session<'_>, database: &str) -> Result<Vec<String>, Error> {
@@ -124,14 +125,14 @@ async fn list_collections(session: &Session<'_>, database: &str) -> Result<Vec<S
     Ok(stored.filter_map(|entry| entry.text("name")).map(str::to_owned).collect())
 }
 
-/// One name that fails does not stop a walk. The feature is off only if every name failed.
+/// One name that fails does not stop a pass. The feature is off only if every name failed.
 #[derive(Default)]
-struct Walk {
+struct Pass {
     any_worked: bool,
     failure: Option<Error>,
 }
 
-impl Walk {
+impl Pass {
     fn note<T>(&mut self, outcome: Result<T, Error>) -> Option<T> {
         self.any_worked |= outcome.is_ok();
         let about_the_name = |error: &Error| error.code().is_some_and(|code| GONE_OR_VIEW.contains(&code));

@@ -18,7 +18,7 @@ const BYTES_COMPARED: usize = 200;
 /// From the file's end. The short search nearly always does, and the allocator would keep the long one's memory.
 const BYTES_SEARCHED: [u64; 2] = [32 << 10, 4 << 20];
 
-pub(super) enum Found {
+pub(super) enum LogLocation {
     Own(PathBuf),
     /// It may be the server's own, and someone may yet let us read it.
     Forbidden(PathBuf),
@@ -26,7 +26,11 @@ pub(super) enum Found {
 
 /// The path is the server's word only, and may mean another file here: a container or a tunnel also looks local.
 /// So it is trusted only if the file holds the newest lines of the server's getLog.
-pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain: bool) -> Option<Found> {
+pub(super) async fn own_file(
+    session: &Session<'_>,
+    ring: &RawDocument,
+    explain: bool,
+) -> Option<LogLocation> {
     let options = session.fast(rawdoc! { "getCmdLineOpts": 1 }).await.ok()?;
     let named = Path::new(options.text("parsed/systemLog/path").or_else(|| options.text("parsed/logpath"))?);
     let working_folder = session
@@ -41,7 +45,7 @@ pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain:
     let (path, outcome) =
         tokio::task::spawn_blocking(move || (path.clone(), holds(&path, &newest))).await.ok()?;
     let reason = match &outcome {
-        Ok(true) => return Some(Found::Own(path)),
+        Ok(true) => return Some(LogLocation::Own(path)),
         Ok(false) => "its lines are not this server's".to_owned(),
         Err(error) => error.to_string(),
     };
@@ -51,7 +55,7 @@ pub(super) async fn own_file(session: &Session<'_>, ring: &RawDocument, explain:
     }
     outcome
         .is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-        .then_some(Found::Forbidden(path))
+        .then_some(LogLocation::Forbidden(path))
 }
 
 fn holds(path: &Path, lines: &[String]) -> io::Result<bool> {

@@ -25,7 +25,7 @@ use crate::source::log::feed::LogFeed;
 use crate::source::log::file::FollowedFile;
 use crate::source::log::pipe::{Attachment, is_pipe};
 use crate::source::reporter::Reporter;
-use locate::Found;
+use locate::LogLocation;
 use ring::{Ring, RingCursor};
 
 /// Each getLog returns the whole ring, so without a sign of a slow operation it is fetched only this often.
@@ -38,13 +38,13 @@ const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(2), Duration::from
 /// Outlives connections, so that no line is read twice after a reconnect.
 pub(super) struct LogWatch {
     reporter: Arc<Reporter>,
-    reading: Reading,
+    reading: LogReading,
     had_file: bool,
     /// By the server's clock: since when a file has delivered nothing, until getLog has taken over from it.
     blind_since: Option<Millis>,
 }
 
-enum Reading {
+enum LogReading {
     Undecided,
     /// `--log-file`, which is read whether or not the server answers.
     Given(Option<FollowedFile>),
@@ -58,9 +58,9 @@ enum Reading {
 impl LogWatch {
     pub fn new(job: &Job, reporter: &Arc<Reporter>) -> Self {
         let reading = match job.log_file.as_deref() {
-            Some(path) if is_pipe(path) => Reading::Pipe { _attachment: job.pipes.attach(path, reporter) },
-            Some(path) => Reading::Given(FollowedFile::start(path, reporter)),
-            None => Reading::Undecided,
+            Some(path) if is_pipe(path) => LogReading::Pipe { _attachment: job.pipes.attach(path, reporter) },
+            Some(path) => LogReading::Given(FollowedFile::start(path, reporter)),
+            None => LogReading::Undecided,
         };
         Self { reporter: reporter.clone(), reading, had_file: false, blind_since: None }
     }
@@ -68,17 +68,17 @@ impl LogWatch {
     /// `same_run` is false if the server has restarted since the last connection.
     pub async fn run(&mut self, session: &Session<'_>, same_run: bool) {
         match &self.reading {
-            Reading::Given(Some(file)) => loop {
+            LogReading::Given(Some(file)) => loop {
                 stale_file::noticed(session, file).await;
                 file.mark_stale();
             },
-            Reading::Given(None) | Reading::Pipe { .. } => return,
+            LogReading::Given(None) | LogReading::Pipe { .. } => return,
             _ => {}
         }
-        if !(same_run && matches!(self.reading, Reading::OwnFile(..))) {
+        if !(same_run && matches!(self.reading, LogReading::OwnFile(..))) {
             self.read_ring(session, same_run).await;
         }
-        while let Reading::OwnFile(path, Some(file)) = &self.reading {
+        while let LogReading::OwnFile(path, Some(file)) = &self.reading {
             let reason = tokio::select! {
                 () = stale_file::noticed(session, file) => "its lines do not arrive in",
                 () = stale_file::unreadable(session, file) => "leafwatch cannot read",
@@ -87,7 +87,7 @@ impl LogWatch {
             let message = format!("{}: using getLog, since {reason} {}", server.name, path.display());
             tracing::warn!("{}", printable(&message));
             self.blind_since = Some(server.clock() - file.activity().grew.elapsed().as_millis() as Millis);
-            self.reading = Reading::Undecided;
+            self.reading = LogReading::Undecided;
             self.read_ring(session, true).await;
         }
     }
@@ -100,7 +100,7 @@ impl LogWatch {
         let mut last_fetch = Instant::now();
         loop {
             let Some(reply) = pace.note(session, session.fast(rawdoc! { "getLog": "global" }).await) else {
-                if pace.is_refused() && !matches!(self.reading, Reading::OwnFile(..)) {
+                if pace.is_refused() && !matches!(self.reading, LogReading::OwnFile(..)) {
                     session.reporter.set_log_source(LogSource::None);
                 }
                 pace.wait(Duration::ZERO).await;
@@ -108,17 +108,17 @@ impl LogWatch {
             };
             if look_at.is_some_and(|time| time <= Instant::now()) {
                 let found = match self.blind_since {
-                    // The ring first fills in what a deserted file lacks.
+                    // The ring first fills in what a stale file lacks.
                     Some(_) => None,
                     None => locate::own_file(session, &reply, look_again == LOOK_AGAIN.0).await,
                 };
                 let forbidden = match &found {
-                    Some(Found::Forbidden(path)) => Some(path.display().to_string()),
+                    Some(LogLocation::Forbidden(path)) => Some(path.display().to_string()),
                     _ => None,
                 };
                 look_at = (self.had_file || forbidden.is_some()).then(|| Instant::now() + look_again);
                 session.reporter.send_state(StateChange::ForbiddenLog(forbidden));
-                if let Some(Found::Own(path)) = found {
+                if let Some(LogLocation::Own(path)) = found {
                     return self.follow(&path);
                 }
                 look_again = LOOK_AGAIN.1.min(look_again * 2);
@@ -134,10 +134,10 @@ impl LogWatch {
 
     fn follow(&mut self, path: &Path) {
         self.had_file = true;
-        if !matches!(&self.reading, Reading::OwnFile(followed, _) if followed == path) {
+        if !matches!(&self.reading, LogReading::OwnFile(followed, _) if followed == path) {
             // The reader before it must stop before its position is taken.
-            self.reading = Reading::Undecided;
-            self.reading = Reading::OwnFile(path.to_owned(), FollowedFile::start(path, &self.reporter));
+            self.reading = LogReading::Undecided;
+            self.reading = LogReading::OwnFile(path.to_owned(), FollowedFile::start(path, &self.reporter));
         }
     }
 
@@ -145,8 +145,8 @@ impl LogWatch {
     fn take_ring(&mut self, reply: &RawDocument, mut same_run: bool) -> f64 {
         let (server, mut resumed) = (&self.reporter, false);
         let started = server.description().started;
-        if !matches!(self.reading, Reading::GetLog(..)) {
-            self.reading = Reading::Undecided;
+        if !matches!(self.reading, LogReading::GetLog(..)) {
+            self.reading = LogReading::Undecided;
             let mut cursor = RingCursor::default();
             if let LogCursor::Ring(mark) = server.log_position().place {
                 same_run = mark
@@ -155,12 +155,12 @@ impl LogWatch {
                     .is_some_and(|(then, now)| then.abs_diff(now) <= START_WOBBLE_MS);
                 (cursor, resumed) = (RingCursor::at(mark), true);
             }
-            self.reading = Reading::GetLog(cursor, Box::new(LogFeed::new(server.clone())));
+            self.reading = LogReading::GetLog(cursor, Box::new(LogFeed::new(server.clone())));
         }
-        let Reading::GetLog(cursor, feed) = &mut self.reading else { return 0.0 };
+        let LogReading::GetLog(cursor, feed) = &mut self.reading else { return 0.0 };
         server.set_log_source(LogSource::GetLog);
         let ring = Ring::read(reply);
-        let news = cursor.advance(&ring, same_run);
+        let new_lines = cursor.advance(&ring, same_run);
         if let Some(since) = self.blind_since.take() {
             let settings = slowlog::Settings { now: server.clock(), ..Default::default() };
             let oldest = ring.lines_from(0).find_map(|line| slowlog::line_time(line.as_bytes(), &settings));
@@ -168,10 +168,15 @@ impl LogWatch {
                 feed.note_gap();
             }
         }
-        let replayed: Option<Vec<_>> = resumed.then(|| ring.lines_from(0).take(news.first).collect());
-        let entries: Vec<_> = ring.lines_from(news.first).collect();
-        feed.take_entries(replayed.as_deref(), &entries, news.missed, LogCursor::Ring(cursor.mark(started)));
+        let replayed: Option<Vec<_>> = resumed.then(|| ring.lines_from(0).take(new_lines.first).collect());
+        let entries: Vec<_> = ring.lines_from(new_lines.first).collect();
+        feed.take_entries(
+            replayed.as_deref(),
+            &entries,
+            new_lines.missed,
+            LogCursor::Ring(cursor.mark(started)),
+        );
         feed.caught_up();
-        (ring.len() - news.first) as f64 / ring.len().max(1) as f64
+        (ring.len() - new_lines.first) as f64 / ring.len().max(1) as f64
     }
 }

@@ -40,7 +40,7 @@ impl<'a> Ring<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct News {
+pub(super) struct NewLines {
     /// The position of the first new line.
     pub first: usize,
     pub missed: u64,
@@ -62,25 +62,25 @@ impl RingCursor {
         RingMark { total: self.total, seen: self.seen.clone(), started }
     }
 
-    pub fn advance(&mut self, ring: &Ring<'_>, same_run: bool) -> News {
+    pub fn advance(&mut self, ring: &Ring<'_>, same_run: bool) -> NewLines {
         let hashes: Vec<u64> =
             ring.hashes_from(ring.total.map_or(0, |_| ring.len().saturating_sub(1))).collect();
-        let news = match ring.total {
-            _ if self.seen.is_empty() => News { first: 0, missed: 0 },
+        let new_lines = match ring.total {
+            _ if self.seen.is_empty() => NewLines { first: 0, missed: 0 },
             Some(total) => self.by_counter(ring, total, same_run),
             None => {
                 let longest = self.seen.len().min(hashes.len());
                 let overlap = (1..=longest).rev().find(|length| self.seen.ends_with(&hashes[..*length]));
                 // Without a counter a gap has no known size, and counts as one line.
-                News { first: overlap.unwrap_or(0), missed: (overlap.is_none() && same_run).into() }
+                NewLines { first: overlap.unwrap_or(0), missed: (overlap.is_none() && same_run).into() }
             }
         };
         (self.total, self.seen) = (ring.total, hashes);
-        news
+        new_lines
     }
 
     /// A restarted server can have a higher count too, so the last line seen must be where the count puts it.
-    fn by_counter(&self, ring: &Ring<'_>, total: u64, same_run: bool) -> News {
+    fn by_counter(&self, ring: &Ring<'_>, total: u64, same_run: bool) -> NewLines {
         let held = ring.len() as u64;
         let added = self.total.map(|before| u64::from((total as u32).wrapping_sub(before as u32)));
         match added {
@@ -88,12 +88,12 @@ impl RingCursor {
                 if added < held
                     && ring.hashes_from((held - added - 1) as usize).next() == self.seen.last().copied() =>
             {
-                News { first: (held - added) as usize, missed: 0 }
+                NewLines { first: (held - added) as usize, missed: 0 }
             }
             Some(added) if same_run && added <= i32::MAX as u64 => {
-                News { first: held.saturating_sub(added) as usize, missed: added.saturating_sub(held) }
+                NewLines { first: held.saturating_sub(added) as usize, missed: added.saturating_sub(held) }
             }
-            _ => News { first: 0, missed: total.saturating_sub(held) },
+            _ => NewLines { first: 0, missed: total.saturating_sub(held) },
         }
     }
 }
@@ -137,11 +137,11 @@ mod tests {
                 written.extend(new.clone());
                 let reply = reply(&written, counted);
                 let ring = Ring::read(&reply);
-                let news = cursor.advance(&ring, !restarted);
+                let new_lines = cursor.advance(&ring, !restarted);
                 let lost = new.len().saturating_sub(CAPACITY);
-                prop_assert_eq!(ring.lines_from(news.first).collect::<Vec<_>>(), &new[lost..]);
+                prop_assert_eq!(ring.lines_from(new_lines.first).collect::<Vec<_>>(), &new[lost..]);
                 let expected = if counted { lost } else { usize::from(new.len() >= CAPACITY && !restarted) };
-                prop_assert_eq!(news.missed, expected as u64);
+                prop_assert_eq!(new_lines.missed, expected as u64);
             }
         }
     }

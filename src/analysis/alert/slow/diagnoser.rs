@@ -4,12 +4,12 @@ use super::episode::Episode;
 use crate::model::stats::ShapeStats;
 use crate::model::summary::ShapeSummary;
 
-pub trait Insight {
+pub trait Diagnoser {
     /// With the server's indexes and rates.
     fn diagnose(&self, server: &str, stats: &ShapeStats) -> Option<ShapeSummary>;
 
     /// Whether the indexes that bear on it were last listed before its operations.
-    fn awaits_listing(&self, server: &str, stats: &ShapeStats) -> bool;
+    fn awaits_metadata(&self, server: &str, stats: &ShapeStats) -> bool;
 
     /// Whether the server is known to have no such collection.
     fn is_gone(&self, _server: &str, _namespace: &str) -> bool {
@@ -17,6 +17,6 @@ pub trait Insight {
     }
 }
 
-pub(super) fn diagnosis(episode: &Episode, insight: &dyn Insight) -> Option<ShapeSummary> {
-    insight.diagnose(&episode.location.server, episode.transient.stats.as_ref()?)
+pub(super) fn diagnosis(episode: &Episode, diagnoser: &dyn Diagnoser) -> Option<ShapeSummary> {
+    diagnoser.diagnose(&episode.location.server, episode.transient.stats.as_ref()?)
 }

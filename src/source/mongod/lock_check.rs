@@ -11,7 +11,7 @@ use crate::model::server::Role;
 use crate::source::client::wire_version::{V3_0, V3_2, V4_0, V4_2, V5_0};
 use crate::source::client::{Channel, Connection, Error};
 
-/// A lock can be taken between the look and the command. From 4.0 a time limit ends the wait for it.
+/// A lock can be taken between the check and the command. From 4.0 a time limit ends the wait for it.
 const PROFILE_MAX_TIME_MS: i32 = 200;
 
 /// Fails with [`Error::Deferred`], and sends nothing, where others might have to queue behind the command.
