@@ -9,6 +9,8 @@ mod metrics;
 mod operations;
 mod servers;
 mod subscription;
+#[cfg(test)]
+mod tests;
 mod unused_indexes;
 
 pub use context::{Error, Query};

@@ -7,3 +7,4 @@ mod log;
 mod pressure;
 mod reload;
 mod server;
+mod sources;

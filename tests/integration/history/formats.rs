@@ -6,6 +6,7 @@ use bson::rawdoc;
 use leafwatch::store::{Connection, FILE_NAME, FORMAT};
 use serde_json::{Map, json};
 
+use super::open::{contents, open};
 use super::*;
 
 fn fixture(format: u32, ending: &str) -> PathBuf {
@@ -37,9 +38,20 @@ async fn every_format_opens_with_all_that_it_held() {
             .and_then(|()| std::fs::write(site.data().join(FILE_NAME), store))
             .unwrap();
         let config = site.folder.path().join("leafwatch.toml");
-        let kinds =
-            ["seconds", "minutes", "quarter_hours", "operations", "shapes", "running_operations", "events"];
+        let kinds = [
+            "seconds",
+            "minutes",
+            "quarter_hours",
+            "operations",
+            "shapes",
+            "running_operations",
+            "events",
+            "metadata",
+        ];
         std::fs::write(&config, kinds.map(|kind| format!("retention.{kind} = \"100y\"\n")).concat()).unwrap();
+        let untouched = contents(&site.data());
+        let opened = open(&site.data()).await;
+        assert!(contents(&site.data()) == untouched);
         let monitor = Leafwatch::run(site.command().arg("--config").arg(config), Some(&site.data())).await;
         saved(&monitor).await;
 
@@ -47,9 +59,14 @@ async fn every_format_opens_with_all_that_it_held() {
             serde_json::from_slice(&std::fs::read(fixture(format, "json")).unwrap()).unwrap();
         assert!(!answers.is_empty());
         for (path, expected) in answers {
-            let answer = monitor.api(&path).await;
-            assert!(says(&answer, &expected), "format {format}, {path}: {answer}\nwas: {expected}");
+            for answer in [monitor.api(&path).await, opened.api(&path).await] {
+                assert!(says(&answer, &expected), "format {format}, {path}: {answer}\nwas: {expected}");
+            }
         }
+        let last_seen = json!([{ "version": "8.0.23", "role": "standalone" }]);
+        assert!(says(&opened.api("servers").await, &last_seen), "format {format}");
+        let known = monitor.api("history").await;
+        assert!(items(&known["servers"]).iter().any(|server| says(server, &last_seen[0])), "format {format}");
         assert_eq!(monitor.api("history").await["state"], "saving");
     }
 }
@@ -84,11 +101,21 @@ async fn write_fixture() {
 
         let to = now();
         let series = "series?names=memory_resident_bytes,commands_per_second,lock_percent";
-        let mut paths = vec![format!("current-operations?at={}", running[0]["time"])];
+        monitor.api_until("collections", |all| all[0]["databases"][0].is_object()).await;
+        saved(&monitor).await;
+        let mut paths =
+            vec![format!("current-operations?at={}", running[0]["time"]), format!("servers?at={to}")];
         if run == 1 {
             paths.extend(
-                [series, &format!("{series}&points=2"), "slow-operations?", "shapes?", "events?"]
-                    .map(str::to_owned),
+                [
+                    series,
+                    &format!("{series}&points=2"),
+                    "slow-operations?",
+                    "shapes?",
+                    "events?",
+                    &format!("collections?at={}", now()),
+                ]
+                .map(str::to_owned),
             );
         }
         for path in paths.iter().map(|path| format!("{path}&server={name}&from=0&to={to}")) {

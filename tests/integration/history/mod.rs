@@ -3,8 +3,10 @@
 mod clocks;
 mod faults;
 mod formats;
+mod open;
 mod resuming;
 mod stalls;
+mod topology;
 mod views;
 
 use std::path::{Path, PathBuf};
