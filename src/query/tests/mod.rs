@@ -140,7 +140,7 @@ impl World {
     /// A find on `shop.orders` by `sku` that reads the whole collection.
     fn scan(&self, name: &str) {
         let filter = vec![Clause::Field(Path { name: "sku".into(), masked: false }, vec![Test::Equals])];
-        let query = crate::model::query::Query { filter: Some(filter), ..Default::default() };
+        let query = crate::model::query::ParsedQuery { filter: Some(filter), ..Default::default() };
         let shape = crate::analysis::shape::build("shop.orders", "find", query, Tier::Server, false, false);
         let (plan, docs_examined, returned) = (Some("COLLSCAN".into()), Some(150_000), Some(1));
         let scan =
