@@ -70,28 +70,26 @@ impl<'a> Json<'a> {
 
     /// The next key of the object, still escaped, or `None` once it is closed.
     pub fn key(&mut self) -> Option<&'a [u8]> {
-        loop {
-            match self.rest {
-                [b',', b'"', after @ ..] | [b'"', after @ ..] => {
-                    self.rest = after;
-                    let key = self.rest_of_string();
-                    if self.eat(b':') {
-                        return Some(key);
-                    }
-                }
-                [b'}', after @ ..] => {
-                    self.rest = after;
-                    return None;
-                }
-                [b',' | ..=b' ', after @ ..] => {
-                    self.rest = after;
-                    continue;
-                }
-                _ => {}
-            }
-            self.fail();
-            return None;
+        let mut rest = self.rest;
+        while let [b',' | ..=b' ', after @ ..] = rest {
+            rest = after;
         }
+        match rest {
+            [b'"', after @ ..] => {
+                self.rest = after;
+                let key = self.rest_of_string();
+                if self.eat(b':') {
+                    return Some(key);
+                }
+            }
+            [b'}', after @ ..] => {
+                self.rest = after;
+                return None;
+            }
+            _ => {}
+        }
+        self.fail();
+        None
     }
 
     /// Whether the array has another item. If not, it is closed.
@@ -127,10 +125,16 @@ impl<'a> Json<'a> {
     /// A number's whole part, or a boolean as 0 or 1. Any other value is passed over.
     pub fn unsigned(&mut self) -> Option<u64> {
         match self.peek() {
-            b'0'..=b'9' => {
-                let (number, fraction) = leading_number(self.scalar());
-                number.filter(|_| fraction.iter().all(|byte| *byte <= b'9'))
-            }
+            b'0'..=b'9' => match leading_number(self.rest) {
+                (number, after @ [b',' | b'}', ..]) => {
+                    self.rest = after;
+                    number
+                }
+                (number, _) => {
+                    let has_no_exponent = self.scalar().iter().all(|byte| *byte <= b'9');
+                    number.filter(|_| has_no_exponent)
+                }
+            },
             b't' | b'f' => Some(u64::from(self.scalar() == b"true")),
             b'{' => self.find(&[b"$numberLong"], Self::string).and_then(|digits| leading_number(digits).0),
             _ => {
@@ -142,7 +146,9 @@ impl<'a> Json<'a> {
 
     /// A value that is no string, object or array.
     pub fn scalar(&mut self) -> &'a [u8] {
-        match self.rest.split_at(until(self.rest, *b",}] {")) {
+        let length =
+            self.rest.iter().take_while(|byte| !matches!(byte, b',' | b'}' | b']' | b' ' | b'{')).count();
+        match self.rest.split_at(length) {
             (scalar @ [_, ..], after @ [_, ..]) => {
                 self.rest = after;
                 scalar
@@ -175,17 +181,25 @@ impl<'a> Json<'a> {
     }
 
     fn rest_of_string(&mut self) -> &'a [u8] {
-        let (text, mut at) = (self.rest, 0);
-        while let Some(unread) = text.get(at..) {
-            at += until(unread, *b"\"\\");
-            if let (content, [b'"', after @ ..]) = text.split_at(at) {
-                self.rest = after;
-                return content;
-            }
-            // A backslash, and the byte that it escapes.
-            at += 2;
+        let (content, after) = match self.rest.split_at(until(self.rest, *b"\"\\")) {
+            (content, [b'"', after @ ..]) => (content, after),
+            _ => split_escaped(self.rest).unwrap_or_else(|| (self.fail(), &[])),
+        };
+        self.rest = after;
+        content
+    }
+}
+
+/// The content of a string that has escapes, and what follows it.
+#[cold]
+fn split_escaped(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut at = 0;
+    loop {
+        at += until(text.get(at..)?, *b"\"\\");
+        if *text.get(at)? == b'"' {
+            return Some((&text[..at], &text[at + 1..]));
         }
-        self.fail()
+        at += 2;
     }
 }
 

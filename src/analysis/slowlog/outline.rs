@@ -255,7 +255,8 @@ impl Outliner {
             }
             item(self, json);
             let (last, new) = self.bytes[previous..].split_at(start - previous);
-            if collapse && last == new {
+            // Most items are two bytes, for which `==` would call `memcmp`.
+            if collapse && last.iter().eq(new) {
                 self.bytes.truncate(start);
             } else {
                 previous = start;

@@ -10,13 +10,14 @@ fn matches<const N: usize>(chunk: [u8; 16], set: [u8; N]) -> u32 {
 
 /// Where the first byte that is one of `set` is, or the length if there is none.
 pub fn until<const N: usize>(bytes: &[u8], set: [u8; N]) -> usize {
-    let (chunks, tail) = bytes.as_chunks();
-    for (index, chunk) in chunks.iter().enumerate() {
+    let mut at = 0;
+    while let Some(chunk) = bytes[at..].first_chunk() {
         if let found @ 1.. = matches(*chunk, set) {
-            return 16 * index + found.trailing_zeros() as usize;
+            return at + found.trailing_zeros() as usize;
         }
+        at += 16;
     }
-    16 * chunks.len() + tail.iter().take_while(|byte| !set.contains(byte)).count()
+    at + bytes[at..].iter().take_while(|byte| !set.contains(byte)).count()
 }
 
 /// How many bytes it takes to close the one bracket that is open. Brackets in JSON strings do not count.
