@@ -10,7 +10,7 @@ use super::frame_budget::FrameBudget;
 use super::index_refresh::IndexRefresh;
 use crate::analysis::coverage::CoverageTracker;
 use crate::analysis::running::Correlator;
-use crate::analysis::shape::Folder;
+use crate::analysis::shape::PathFolder;
 use crate::model::Millis;
 use crate::model::alert::Alert;
 use crate::model::record::ServerRecord;
@@ -36,7 +36,7 @@ pub(super) struct Stream {
     /// Taken before the server's status, where both are.
     pub tracking: Mutex<Tracking>,
     pub correlator: Mutex<Correlator>,
-    pub folder: Mutex<Folder>,
+    pub folder: Mutex<PathFolder>,
     pub index_refresh: Mutex<IndexRefresh>,
     /// Signalled by a new slow shape whose collection's indexes should be read.
     pub indexes_wanted: Notify,

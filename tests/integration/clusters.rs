@@ -140,6 +140,21 @@ async fn one_router_leads_to_the_whole_cluster_and_tiers_are_never_added() {
     let shapes =
         monitor.api_until("shapes?cluster=cfg", |shapes| tiers(shapes) == ["router 1", "server 1"]).await;
 
+    // The scatter draws the query once, and its count leaves the router's line out.
+    let find_id = |tier: &str| {
+        let find = on(&shapes, "shop.orders", "find").into_iter().find(|shape| shape["tier"] == tier);
+        find.unwrap()["id"].clone()
+    };
+    let scatter = monitor.api("scatter?cluster=cfg").await;
+    let dots = items(&scatter["dots"]);
+    assert!(dots.iter().all(|dot| dot["server"] != names[2]), "{scatter:#}");
+    assert_eq!(dots.iter().filter(|dot| dot["shape_id"] == find_id("server")).count(), 1);
+    assert_eq!(scatter["operations"], dots.iter().filter_map(|dot| dot["count"].as_u64()).sum::<u64>());
+    assert!(scatter["router_operations"].as_u64() >= Some(1), "{scatter:#}");
+    let routed = monitor.api(&format!("scatter?server={}", names[2])).await;
+    assert!(items(&routed["dots"]).iter().any(|dot| dot["shape_id"] == find_id("router")), "{routed:#}");
+    assert!(routed["operations"].as_u64() >= Some(1) && routed["router_operations"].is_null(), "{routed:#}");
+
     let path = format!("/scrape?target={}", names[2]);
     let has_all = |scrape: &Scrape| {
         ["db_indexes_total", "sharding_shards_total"]
@@ -161,12 +176,7 @@ async fn one_router_leads_to_the_whole_cluster_and_tiers_are_never_added() {
         let path = format!("current-operations?server={name}");
         let found = finds(&monitor.api_until(&path, |answer| finds(answer) != json!([])).await);
         let [find] = items(&found) else { panic!("{found:#}") };
-        let logged = on(&shapes, "shop.orders", "find").into_iter().find(|shape| shape["tier"] == tier);
-        assert_eq!(
-            (&find["shape_id"], &find["application"]),
-            (&logged.unwrap()["id"], &json!("shop")),
-            "{tier}"
-        );
+        assert_eq!((&find["shape_id"], &find["application"]), (&find_id(tier), &json!("shop")), "{tier}");
         assert!(find["kill_command"].is_string() && !find.to_string().contains("CANARY"), "{find:#}");
     };
     tokio::select! {

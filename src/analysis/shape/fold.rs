@@ -85,18 +85,18 @@ impl Parent {
 
 /// What has been seen of each nested field's children. It knows names only by their hashes.
 #[derive(Clone, Debug)]
-pub struct Folder {
+pub struct PathFolder {
     /// Weighed by their number of children.
     parents: Heaviest<u64, Parent>,
 }
 
-impl Default for Folder {
+impl Default for PathFolder {
     fn default() -> Self {
         Self { parents: Heaviest::new(MAX_PARENTS) }
     }
 }
 
-impl Folder {
+impl PathFolder {
     /// Learns from all of these operations, and then folds them.
     pub fn fold_operations<'a>(&mut self, operations: impl IntoIterator<Item = &'a mut SlowOperation>) {
         let (mut nested, mut shapes, mut positions) = (Vec::new(), Vec::new(), HashMap::default());

@@ -20,7 +20,7 @@ mod tests;
 
 pub use build::build;
 pub use command::{Described, LineContext, LineRole, describe};
-pub use fold::Folder;
+pub use fold::PathFolder;
 pub use heaviest::{Challengers, Heaviest};
 pub use index_name::{mask_index_field, mask_index_name};
 pub use outline::Outline;

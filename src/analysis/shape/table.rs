@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use foldhash::HashMap;
 
 use super::build::build;
-use super::fold::{Folder, SlowTotals};
+use super::fold::{PathFolder, SlowTotals};
 use super::heaviest::Heaviest;
 use crate::analysis::diagnose::{Diagnosis, Knowledge, LoggedBuilds, diagnose};
 use crate::model::operation::SlowOperation;
@@ -50,7 +50,7 @@ pub struct ShapeTable {
     /// One for each tier that overflowed, since tiers are never added together.
     others: Vec<ShapeStats>,
     /// With how much of each row it has learnt.
-    folder: Option<(Folder, HashMap<ShapeId, SlowTotals>)>,
+    folder: Option<(PathFolder, HashMap<ShapeId, SlowTotals>)>,
 }
 
 impl Default for ShapeTable {
@@ -64,7 +64,7 @@ impl ShapeTable {
         Self { rows: Heaviest::new(max_shapes), others: Vec::new(), folder: None }
     }
 
-    /// For operations that have not been through a [`Folder`]. It folds rows, as late as it can, so the
+    /// For operations that have not been through a [`PathFolder`]. It folds rows, as late as it can, so the
     /// first children of a parent are judged as the last are.
     pub fn folding(self) -> Self {
         Self { folder: Some(Default::default()), ..self }

@@ -114,7 +114,7 @@ fn a_live_stream_folds_once_the_parent_is_known_and_so_does_a_wildcard_plan() {
     let late = std::iter::repeat_n(find("followers.count", 50), 12);
     let mut operations = scans((0..2000).map(|number| find(&child(number), 50)).chain(late));
     operations[500].plan = Some(format!("IXSCAN {{ $_path: 1, {}: 1 }}", child(500)).into());
-    let mut folder = Folder::default();
+    let mut folder = PathFolder::default();
     operations.chunks_mut(1).for_each(|batch| folder.fold_operations(batch));
     let count = |text| operations.iter().filter(|operation| operation.shape.text == text).count();
     assert_eq!((count("{ followers.?: ? }"), count("{ followers.count: ? }")), (1801 + 9, 3));

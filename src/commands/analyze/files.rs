@@ -10,7 +10,7 @@ use super::progress::Progress;
 use crate::analysis::slowlog::{Counter, Settings};
 use crate::model::text::printable;
 use crate::output::report::Analysis;
-use crate::source::log::{Split, decode, read_log};
+use crate::source::log::{Parallelism, decode, read_log};
 
 const STANDARD_INPUT: &str = "-";
 
@@ -32,7 +32,8 @@ pub fn read_files(
         let entries_before = analysis.entries;
         let cannot_read = || format!("cannot read {name}");
         let reader = open(path).and_then(|file| decode(progress.watch(file))).with_context(cannot_read)?;
-        let outcome = read_log(reader, settings, Split::default(), &mut counter, |event| analysis.add(event));
+        let outcome =
+            read_log(reader, settings, Parallelism::default(), &mut counter, |event| analysis.add(event));
         analysis.lines += outcome.lines;
         let is_log = analysis.entries > entries_before;
         analysis.warnings.extend(match outcome.error {

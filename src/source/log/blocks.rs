@@ -24,12 +24,12 @@ const CACHE_BYTES: usize = 4 * 1024 * 1024;
 
 /// How the work is shared out. It never changes the result.
 #[derive(Clone, Copy, Debug)]
-pub struct Split {
+pub struct Parallelism {
     pub threads: usize,
     pub block_bytes: usize,
 }
 
-impl Default for Split {
+impl Default for Parallelism {
     fn default() -> Self {
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         // A block of this size is still in the core's cache when it is decoded.
@@ -37,7 +37,7 @@ impl Default for Split {
     }
 }
 
-pub struct Outcome {
+pub struct ReadOutcome {
     pub lines: u64,
     /// What stopped the reading early. Everything before it has been emitted.
     pub error: Option<io::Error>,
@@ -47,14 +47,14 @@ pub struct Outcome {
 pub fn read_log(
     reader: impl Read + Send,
     settings: &Settings,
-    split: Split,
+    parallelism: Parallelism,
     counter: &mut Counter,
     emit: impl FnMut(&LogEvent),
-) -> Outcome {
+) -> ReadOutcome {
     counter.start_file();
     let input = Mutex::new(Input {
         reader,
-        block_bytes: split.block_bytes,
+        block_bytes: parallelism.block_bytes,
         tail: Vec::new(),
         next: 0,
         has_ended: false,
@@ -73,7 +73,7 @@ pub fn read_log(
         sequencer.add(first, &mut worker.decoder);
     }
     // A small log ends with its first block, and starts no thread.
-    let threads = if input.lock().has_ended { 0 } else { split.threads - 1 };
+    let threads = if input.lock().has_ended { 0 } else { parallelism.threads - 1 };
     let lines = thread::scope(|scope| {
         let (sender, decoded) = mpsc::channel();
         for _ in 0..threads {
@@ -83,7 +83,7 @@ pub fn read_log(
         drop(sender);
         sequencer.run(worker, &input, decoded)
     });
-    Outcome { lines, error: input.into_inner().error }
+    ReadOutcome { lines, error: input.into_inner().error }
 }
 
 struct LogBlock {

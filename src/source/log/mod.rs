@@ -7,5 +7,5 @@ pub(super) mod file;
 pub mod follow;
 pub(super) mod pipe;
 
-pub use blocks::{Outcome, Split, read_log};
+pub use blocks::{Parallelism, ReadOutcome, read_log};
 pub use decode::decode;

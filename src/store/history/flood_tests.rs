@@ -60,7 +60,8 @@ fn check_flood(history: &History, start: Millis, count: u64) {
         let heaviest = table.named().max_by_key(|row| row.total_ms).unwrap();
         assert_eq!((&*heaviest.shape.namespace, heaviest.count), ("shop.orders", 20));
     }
-    assert_eq!(history.scatter(&Selection::default(), 10).unwrap().operations, count + 20);
+    let scatter = history.scatter(&Selection::default(), 10).unwrap();
+    assert_eq!((scatter.operations, scatter.router_operations), (count / 10 * 9 + 20, Some(count / 10)));
 }
 
 fn file_bytes(folder: &Path) -> u64 {

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use leafwatch::analysis::slowlog::{Counter, LogEvent, LogReader, Settings};
-use leafwatch::source::log::{Split, decode, read_log};
+use leafwatch::source::log::{Parallelism, decode, read_log};
 
 use super::*;
 
@@ -18,9 +18,10 @@ pub fn assert_split_is_harmless(log: &[u8], block_sizes: &[usize]) -> Vec<LogEve
     reader.finish(&mut |event| expected.push(event));
     for &block_bytes in block_sizes {
         let mut events = Vec::new();
-        let split = Split { threads: 4, block_bytes };
-        let outcome =
-            read_log(log, &settings, split, &mut Counter::new(&settings), |event| events.push(event.clone()));
+        let parallelism = Parallelism { threads: 4, block_bytes };
+        let outcome = read_log(log, &settings, parallelism, &mut Counter::new(&settings), |event| {
+            events.push(event.clone())
+        });
         assert!(events == expected, "blocks of {block_bytes} bytes");
         assert_eq!(outcome.lines as usize, log.split_inclusive(|byte| *byte == b'\n').count());
     }

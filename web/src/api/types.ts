@@ -112,7 +112,7 @@ headline: string,
  */
 explanation: Array<string>,
 /**
- * Null where the cause is not on this server, or is not in sight.
+ * Null where the cause is not on this server, or is not in the sample.
  */
 root: BlockageRoot | null,
 /**
@@ -288,7 +288,11 @@ after: Period | null,
  */
 rate: RateChange | null, };
 
-export type Frame = { "type": "snapshot", time: number, version: string, threshold_ms: number, interval_ms: number, series: Array<Series>, servers: Array<ServerView>,
+export type Frame = { "type": "snapshot", time: number,
+/**
+ * Null for a live monitor. Otherwise `time` is its end, and no frame follows.
+ */
+recording: Recording | null, version: string, threshold_ms: number, interval_ms: number, series: Array<Series>, servers: Array<ServerView>,
 /**
  * Newest first.
  */
@@ -308,16 +312,20 @@ export type GrowingReads = { from: number, to: number, };
  */
 export type Growth = { since: number, documents: number, data_bytes: number, };
 
-export type Health = "connecting" | "up" | "locked" | "denied" | "down" | "unreachable";
+export type Health = "connecting" | "up" | "locked" | "denied" | "down" | "unreachable" | "not_watched";
 
 /**
  * A server as it was last seen.
  */
-export type HistoryServer = { name: string, version: string | null, role: Role | null, set: string | null, cluster: string | null, };
+export type HistoryServer = { name: string, watched: boolean, version: string | null, role: Role | null, set: string | null, cluster: string | null, deployment: string | null, };
 
-export type HistoryState = "saving" | "low_space" | "at_cap" | "disk_full" | "damaged" | "failing" | "stalled";
+export type HistoryState = "saving" | "low_space" | "at_cap" | "disk_full" | "damaged" | "failing" | "stalled" | "read_only";
 
-export type HistoryStatus = { state: HistoryState,
+export type HistoryStatus = {
+/**
+ * Every server that is watched or has a past.
+ */
+servers: Array<HistoryServer>, state: HistoryState,
 /**
  * Unless it is saving: what is wrong and what to do, in words.
  */
@@ -329,11 +337,7 @@ saved: number | null, bytes: number | null, max_bytes: number, disk_free_bytes: 
 /**
  * Given up since the start, because they could not be saved in time.
  */
-dropped_samples: number, dropped_operations: number, retention_ms: Record<string, number>,
-/**
- * Every server that is watched or has a past.
- */
-servers: Array<HistoryServer>, };
+dropped_samples: number, dropped_operations: number, retention_ms: Record<string, number>, };
 
 /**
  * An index that exists on one server.
@@ -448,7 +452,7 @@ export type PlanChange = { from: string, to: string, at: number,
 alternates: boolean, };
 
 /**
- * Why something does not work, and the command that mends it, if one does.
+ * Why something does not work, and the command that fixes it, if one does.
  */
 export type Problem = { reason: string, fix: string | null, };
 
@@ -481,6 +485,11 @@ export type RateChange = {
  * Such as `updates_per_second`.
  */
 series: string, before: number, after: number, };
+
+/**
+ * The period of a store that is read with no server running.
+ */
+export type Recording = { from: number, to: number, };
 
 /**
  * A command that ends only what is known to be in the way. leafwatch never runs it.
@@ -519,7 +528,7 @@ operation: string | null, shape: string | null,
  */
 shape_id: string | null, internal: boolean, application: string | null, client: string | null, plan: string | null,
 /**
- * At least this long. Null at the first sight of one that the server gives no time for.
+ * At least this long. Null in the first sample of one that the server gives no time for.
  */
 running_ms: number | null,
 /**
@@ -545,9 +554,13 @@ kill_command: string | null, };
 
 export type Scatter = {
 /**
- * How many operations the dots stand for.
+ * How many operations the dots stand for: the server tier's, unless only routers have any.
  */
 operations: number,
+/**
+ * The routers' operations, where `operations` and `dots` leave them out. Otherwise null.
+ */
+router_operations: number | null,
 /**
  * Oldest first.
  */
@@ -607,7 +620,11 @@ set: string | null,
 /**
  * The sharded cluster, named after its config servers' set.
  */
-cluster: string | null, cluster_role: ClusterRole | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
+cluster: string | null, cluster_role: ClusterRole | null,
+/**
+ * The same for all servers of one replica set or sharded cluster, and different for two of the same name.
+ */
+deployment: string | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
 
 /**
  * A server with its newest sample, as the API and the snapshot frame give it.
@@ -636,7 +653,11 @@ set: string | null,
 /**
  * The sharded cluster, named after its config servers' set.
  */
-cluster: string | null, cluster_role: ClusterRole | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
+cluster: string | null, cluster_role: ClusterRole | null,
+/**
+ * The same for all servers of one replica set or sharded cluster, and different for two of the same name.
+ */
+deployment: string | null, slowms: number | null, slow_log: Coverage, features_off: Array<FeatureOff>, };
 
 export type Severity = "warning" | "critical";
 
@@ -757,6 +778,37 @@ dropped: number, last_sent: number | null,
 error: string | null, next_attempt: number | null, };
 
 /**
+ * Applications' active operations, listed or not.
+ */
+export type StateCounts = { running: number, lock: number,
+/**
+ * Null from 3.0 to 4.0, where a wait for a ticket looks like running.
+ */
+ticket: number | null, write_concern: number, flow_control: number, };
+
+/**
+ * Who logged an operation. A router and a shard each log the same query, so tiers are never added.
+ */
+export type Tier = "server" | "router";
+
+export type TimeSpent = "working" | "waiting";
+
+/**
+ * A message that a sink refused, or that was dropped from its queue.
+ */
+export type Undelivered = { sink: string,
+/**
+ * What the message says of the alert.
+ */
+state: AlertState, reason: string, time: number,
+/**
+ * It will never arrive. Otherwise it is kept, and tried again.
+ */
+dropped: boolean, };
+
+export type Unit = "count" | "bytes" | "per_second" | "bytes_per_second" | "percent" | "milliseconds" | "seconds";
+
+/**
  * An index that every write pays for, and that is hidden or that the queries seem able to do without.
  */
 export type UnusedIndex = { namespace: string, name: string, key: Array<[string, number]>,
@@ -788,37 +840,6 @@ hide_command: string | null,
  * Null, like `hide_command`, for an index that a query may be naming in a hint.
  */
 drop_command: string | null, unhide_command: string | null, };
-
-/**
- * Applications' active operations, listed or not.
- */
-export type StateCounts = { running: number, lock: number,
-/**
- * Null from 3.0 to 4.0, where a wait for a ticket looks like running.
- */
-ticket: number | null, write_concern: number, flow_control: number, };
-
-/**
- * Who logged an operation. A router and a shard each log the same query, so tiers are never added.
- */
-export type Tier = "server" | "router";
-
-export type TimeSpent = "working" | "waiting";
-
-/**
- * A message that a sink refused, or that was dropped from its queue.
- */
-export type Undelivered = { sink: string,
-/**
- * What the message says of the alert.
- */
-state: AlertState, reason: string, time: number,
-/**
- * It will never arrive. Otherwise it is kept, and tried again.
- */
-dropped: boolean, };
-
-export type Unit = "count" | "bytes" | "per_second" | "bytes_per_second" | "percent" | "milliseconds" | "seconds";
 
 /**
  * Operations of one shape and application that wait for the same thing.
