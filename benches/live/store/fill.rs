@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leafwatch::analysis::slowlog::{LogEvent, LogReader, Settings};
+use leafwatch::analysis::slowlog::{LogEvent, LogReader, LogSettings};
 use leafwatch::analysis::status::catalog::SERIES;
 use leafwatch::model::Millis;
 use leafwatch::model::operation::SlowOperation;
@@ -84,7 +84,7 @@ impl Filler {
     /// Spread evenly over the last 29 days.
     pub async fn operations(&self, count: i64) {
         let (recorder, mut random, end) = (self.history.recorder(&self.server), fastrand::Rng::new(), now());
-        let (mut reader, mut models) = (LogReader::new(Settings::default()), Vec::new());
+        let (mut reader, mut models) = (LogReader::new(LogSettings::default()), Vec::new());
         for _ in 0..50_000 {
             let shape = any_shape(&mut random);
             reader.push_bytes(line(&mut random, shape, jiff::Timestamp::now()).as_bytes(), &mut |event| {

@@ -1,7 +1,7 @@
 //! Floods of one-off shapes, in a table and in a live stream.
 
 use super::*;
-use crate::analysis::slowlog::{LogEvent, LogReader, Settings};
+use crate::analysis::slowlog::{LogEvent, LogReader, LogSettings};
 use crate::model::operation::SlowOperation;
 use crate::model::summary::ShapeSummary;
 
@@ -12,7 +12,7 @@ fn name(number: usize) -> String {
 
 /// Reads a scan for each of these arguments of a command on `shop.users`.
 fn scans(arguments: impl IntoIterator<Item = (String, u64)>) -> Vec<SlowOperation> {
-    let (mut reader, mut operations) = (LogReader::new(Settings::default()), Vec::new());
+    let (mut reader, mut operations) = (LogReader::new(LogSettings::default()), Vec::new());
     for (arguments, millis) in arguments {
         let command = if arguments.starts_with(r#""pipeline"#) { "aggregate" } else { "find" };
         let line = format!(

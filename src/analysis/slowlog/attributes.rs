@@ -11,7 +11,7 @@ use super::event::Note;
 use super::json::{Json, leading_number, to_text};
 use super::outline::{self, CommandDetails, Outliner};
 use super::record::{Correlation, Record};
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::stamp::Stamp;
 use crate::analysis::shape::{Described, LineContext, describe, mask_plan};
 use crate::model::APP_NAME;
@@ -76,7 +76,7 @@ pub struct SlowLineReader {
 }
 
 impl SlowLineReader {
-    pub fn new(settings: &Settings, cache_bytes: usize) -> Self {
+    pub fn new(settings: &LogSettings, cache_bytes: usize) -> Self {
         Self {
             threshold_ms: settings.threshold_ms,
             keep_literals: settings.keep_literals,

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::event::{LogEvent, Note};
 use super::record::{Correlation, Link, Record, StartupStep};
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::stamp::{Calendar, Stamp};
 use crate::analysis::shape::{self, LineRole};
 use crate::model::Millis;
@@ -45,7 +45,7 @@ struct Statement {
 }
 
 impl Counter {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &LogSettings) -> Self {
         Self {
             threshold_ms: settings.threshold_ms,
             calendar: Calendar::new(settings),

@@ -6,7 +6,7 @@ use super::event::{LogEvent, Note};
 use super::json::unescape;
 use super::lines::{Lines, append};
 use super::record::{Emit, Record};
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::stamp::Stamp;
 use super::text::{self, TextEntry};
 use super::wrapper::{LineKind, classify, indent};
@@ -19,7 +19,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Decoder {
     lines: Lines,
-    entries: Entries,
+    entries: EntryAssembler,
     line_count: u64,
 }
 
@@ -58,7 +58,7 @@ struct OpenText {
     false_ends: usize,
 }
 
-struct Entries {
+struct EntryAssembler {
     held: OpenEntries,
     slow: SlowLineReader,
     scratch: Vec<u8>,
@@ -66,8 +66,8 @@ struct Entries {
 
 impl Decoder {
     /// `cache_bytes` bounds how much it remembers of the commands that it has seen.
-    pub fn new(settings: &Settings, cache_bytes: usize) -> Self {
-        let entries = Entries {
+    pub fn new(settings: &LogSettings, cache_bytes: usize) -> Self {
+        let entries = EntryAssembler {
             held: OpenEntries::default(),
             slow: SlowLineReader::new(settings, cache_bytes),
             scratch: Vec::new(),
@@ -110,7 +110,7 @@ impl Decoder {
     }
 }
 
-impl Entries {
+impl EntryAssembler {
     fn line(&mut self, line: &[u8], depth: usize, emit: Emit<'_>) {
         let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);

@@ -31,5 +31,5 @@ pub use lines::MAX_LINE_BYTES;
 pub use reader::{LogReader, has_zone, line_time};
 pub use record::Record;
 pub use running::RunningReader;
-pub use settings::Settings;
+pub use settings::LogSettings;
 pub use wrapper::last_entry_start;

@@ -5,7 +5,7 @@ use super::counter::Counter;
 use super::decoder::Decoder;
 use super::entry;
 use super::event::LogEvent;
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::stamp::{Calendar, Stamp};
 use crate::model::Millis;
 
@@ -16,7 +16,7 @@ pub struct LogReader {
 }
 
 impl LogReader {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: LogSettings) -> Self {
         Self { decoder: Decoder::new(&settings, LIVE_CACHE_BYTES), counter: Counter::new(&settings) }
     }
 
@@ -45,7 +45,7 @@ impl LogReader {
 }
 
 /// The time of a bare log line of any format.
-pub fn line_time(line: &[u8], settings: &Settings) -> Option<Millis> {
+pub fn line_time(line: &[u8], settings: &LogSettings) -> Option<Millis> {
     line_stamp(line).map(|stamp| Calendar::new(settings).resolve(stamp))
 }
 

@@ -10,7 +10,7 @@ use super::cache::LIVE_CACHE_BYTES;
 use super::event::LogEvent;
 use super::json::Json;
 use super::record::{Link, Record};
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::stamp::Stamp;
 use super::text::{rewrite, write_string};
 use crate::analysis::shape::LineRole;
@@ -34,7 +34,7 @@ pub struct RunningReader {
 impl RunningReader {
     pub fn new(tier: Tier, finds_are_commands: bool) -> Self {
         let lines =
-            SlowLineReader::new(&Settings { threshold_ms: 0, ..Settings::default() }, LIVE_CACHE_BYTES);
+            SlowLineReader::new(&LogSettings { threshold_ms: 0, ..LogSettings::default() }, LIVE_CACHE_BYTES);
         Self { lines, line: Vec::new(), tier, finds_are_commands }
     }
 

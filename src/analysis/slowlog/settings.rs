@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use crate::model::Millis;
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct LogSettings {
     pub threshold_ms: u64,
     /// The zone of stamps that name none.
     pub zone: TimeZone,
@@ -15,7 +15,7 @@ pub struct Settings {
     pub keep_literals: bool,
 }
 
-impl Default for Settings {
+impl Default for LogSettings {
     fn default() -> Self {
         Self { threshold_ms: 30, zone: TimeZone::UTC, now: 0, keep_literals: false }
     }

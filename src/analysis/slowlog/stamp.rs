@@ -4,7 +4,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::settings::Settings;
+use super::settings::LogSettings;
 use crate::model::Millis;
 
 const WEEKDAYS: [&[u8]; 7] = [b"Sun ", b"Mon ", b"Tue ", b"Wed ", b"Thu ", b"Fri ", b"Sat "];
@@ -107,7 +107,7 @@ pub struct Calendar {
 }
 
 impl Calendar {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &LogSettings) -> Self {
         Self { zone: settings.zone.clone(), now: settings.now, previous: None }
     }
 

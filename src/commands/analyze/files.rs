@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::progress::Progress;
-use crate::analysis::slowlog::{Counter, Settings};
+use crate::analysis::slowlog::{Counter, LogSettings};
 use crate::model::text::printable;
 use crate::output::report::Analysis;
 use crate::source::log::{Parallelism, decode, read_log};
@@ -17,7 +17,7 @@ const STANDARD_INPUT: &str = "-";
 /// Fails unless at least one of the files is a MongoDB log.
 pub fn read_files(
     paths: &[PathBuf],
-    settings: &Settings,
+    settings: &LogSettings,
     progress: &Progress,
     analysis: &mut Analysis,
 ) -> Result<()> {

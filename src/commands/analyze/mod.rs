@@ -16,7 +16,7 @@ use jiff::{Timestamp, civil};
 pub use args::Args;
 
 use super::console;
-use crate::analysis::slowlog::Settings;
+use crate::analysis::slowlog::LogSettings;
 use crate::config::Invalid;
 use crate::output::report::{self, Analysis, DisplayOptions, Filters, LogReport};
 use args::{Time, in_zone};
@@ -89,7 +89,7 @@ fn build_report(args: &Args, filters: Filters, zone: TimeZone) -> Result<LogRepo
         None => Timestamp::now().as_millisecond(),
     };
     let threshold_ms = args.threshold;
-    let settings = Settings { threshold_ms, zone: zone.clone(), now, keep_literals: args.show_literals };
+    let settings = LogSettings { threshold_ms, zone: zone.clone(), now, keep_literals: args.show_literals };
     let progress = Progress::new(total_size(args.files.iter().chain(&args.baseline))?)?;
 
     let mut analysis = Analysis::new(threshold_ms, filters.clone(), args.max_shapes);

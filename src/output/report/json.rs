@@ -14,7 +14,7 @@ use crate::model::shape::Tier;
 use crate::model::summary::ShapeSummary;
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct JsonReport<'a> {
     threshold_ms: u64,
     lines: u64,
     unreadable_lines: u64,
@@ -37,7 +37,7 @@ struct Document<'a> {
 
 pub fn write(report: &LogReport, out: &mut impl Write) -> io::Result<()> {
     let analysis = &report.analysis;
-    let document = Document {
+    let document = JsonReport {
         threshold_ms: analysis.threshold_ms,
         lines: analysis.lines,
         unreadable_lines: analysis.unreadable_lines,

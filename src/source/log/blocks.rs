@@ -13,7 +13,9 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use crate::analysis::slowlog::{Counter, Decoder, LogEvent, Record, Settings, Unfinished, last_entry_start};
+use crate::analysis::slowlog::{
+    Counter, Decoder, LogEvent, LogSettings, Record, Unfinished, last_entry_start,
+};
 
 /// How many blocks each thread may have under way, which bounds the memory.
 const BLOCKS_PER_THREAD: usize = 8;
@@ -46,7 +48,7 @@ pub struct ReadOutcome {
 /// Emits every event of a log, in order.
 pub fn read_log(
     reader: impl Read + Send,
-    settings: &Settings,
+    settings: &LogSettings,
     parallelism: Parallelism,
     counter: &mut Counter,
     emit: impl FnMut(&LogEvent),
@@ -115,7 +117,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn new(settings: &Settings) -> Self {
+    fn new(settings: &LogSettings) -> Self {
         let (owner, returned) = mpsc::channel();
         let empty = |owner| LogBlock {
             number: 0,
@@ -148,7 +150,7 @@ impl Worker {
 struct DecoderThread(Sender<Option<LogBlock>>);
 
 impl DecoderThread {
-    fn run(self, settings: &Settings, input: &Mutex<Input<impl Read>>) {
+    fn run(self, settings: &LogSettings, input: &Mutex<Input<impl Read>>) {
         let mut worker = Worker::new(settings);
         while let Some(block) = worker.free_block().or_else(|| worker.returned.recv().ok())
             && let Some(block) = worker.read(block, input)

@@ -150,8 +150,10 @@ impl LogFeed {
             return None;
         }
         let server_now = self.reporter.clock();
-        let as_utc =
-            slowlog::Settings { now: server_now + MAX_OFFSET_MS, ..settings(&self.reporter, TimeZone::UTC) };
+        let as_utc = slowlog::LogSettings {
+            now: server_now + MAX_OFFSET_MS,
+            ..settings(&self.reporter, TimeZone::UTC)
+        };
         let ahead = slowlog::line_time(newest.as_bytes(), &as_utc)? - server_now;
         let offset = (ahead + QUARTER_HOUR_MS / 2).div_euclid(QUARTER_HOUR_MS) * QUARTER_HOUR_MS;
         let plausible = (ahead - offset).abs() <= FRESH_MS && offset.abs() <= MAX_OFFSET_MS;
@@ -165,8 +167,8 @@ fn delivered(server: &Reporter) -> Option<(Millis, u64)> {
     server.log_position().newest.map(|newest| newest.min(latest))
 }
 
-fn settings(reporter: &Reporter, zone: TimeZone) -> slowlog::Settings {
-    slowlog::Settings {
+fn settings(reporter: &Reporter, zone: TimeZone) -> slowlog::LogSettings {
+    slowlog::LogSettings {
         threshold_ms: reporter.settings.threshold_ms(),
         zone,
         now: now(),

@@ -4,14 +4,14 @@ use std::io::Read;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use leafwatch::analysis::slowlog::{Counter, LogEvent, LogReader, Settings};
+use leafwatch::analysis::slowlog::{Counter, LogEvent, LogReader, LogSettings};
 use leafwatch::source::log::{Parallelism, decode, read_log};
 
 use super::*;
 
 /// Reads a log in blocks of several sizes, each time with the result that a live reader gets.
 pub fn assert_split_is_harmless(log: &[u8], block_sizes: &[usize]) -> Vec<LogEvent> {
-    let settings = Settings { threshold_ms: 0, now: 1_798_900_000_000, ..Settings::default() };
+    let settings = LogSettings { threshold_ms: 0, now: 1_798_900_000_000, ..LogSettings::default() };
     let mut expected = Vec::new();
     let mut reader = LogReader::new(settings.clone());
     reader.push_bytes(log, &mut |event| expected.push(event));

@@ -9,12 +9,12 @@ mod unused;
 use serde_json::{Value, json};
 
 use crate::analysis::shape::ShapeTable;
-use crate::analysis::slowlog::{LogEvent, LogReader, Settings};
+use crate::analysis::slowlog::{LogEvent, LogReader, LogSettings};
 use crate::model::operation::SlowOperation;
 use crate::model::summary::ShapeSummary;
 
 fn operations(log: &str) -> Vec<SlowOperation> {
-    let (mut reader, mut found) = (LogReader::new(Settings::default()), Vec::new());
+    let (mut reader, mut found) = (LogReader::new(LogSettings::default()), Vec::new());
     let mut keep = |event| {
         if let LogEvent::Operation(operation) = event {
             found.push(operation);

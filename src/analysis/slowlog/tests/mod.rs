@@ -6,15 +6,15 @@ mod shapes;
 mod text;
 mod wrappers;
 
-use super::{LogEvent, LogReader, Settings};
+use super::{LogEvent, LogReader, LogSettings};
 use crate::model::operation::SlowOperation;
 
 /// 2027-01-02.
 const NOW: i64 = 1_798_900_000_000;
 const TEXT_HEADER: &str = "2026-03-04T10:00:00.000+0000 I  COMMAND  [conn7]";
 
-fn settings() -> Settings {
-    Settings { now: NOW, ..Settings::default() }
+fn settings() -> LogSettings {
+    LogSettings { now: NOW, ..LogSettings::default() }
 }
 
 /// The events that a log gives before it is known to have ended, and those that its end adds.

@@ -109,7 +109,7 @@ fn no_literal_survives() {
 #[test]
 fn literals_are_kept_when_asked_for() {
     let mut examples = Vec::new();
-    let mut reader = LogReader::new(Settings { keep_literals: true, ..settings() });
+    let mut reader = LogReader::new(LogSettings { keep_literals: true, ..settings() });
     reader.push_entry(json_find(r#"{"a":"x"}"#).as_bytes(), &mut |event| {
         examples.extend(if let LogEvent::Operation(operation) = event { operation.example } else { None });
     });

@@ -30,7 +30,7 @@ fn the_weekday_finds_the_year_and_it_runs_on_over_new_year() {
 
 #[test]
 fn only_a_stamp_without_a_zone_takes_the_given_one() {
-    let settings = Settings { zone: TimeZone::fixed(offset(2)), ..settings() };
+    let settings = LogSettings { zone: TimeZone::fixed(offset(2)), ..settings() };
     for (line, time, zoned) in [
         ("Sat Jan  2 07:00:00 [conn1] x", "2027-01-02T05:00:00Z", false),
         ("2026-03-04T10:00:00.000+0530 I NETWORK [conn1] x", "2026-03-04T04:30:00Z", true),

@@ -64,7 +64,10 @@ fn holds(path: &Path, lines: &[String]) -> io::Result<bool> {
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if lines.iter().any(|line| slowlog::line_time(line.as_bytes(), &slowlog::Settings::default()).is_none()) {
+    if lines
+        .iter()
+        .any(|line| slowlog::line_time(line.as_bytes(), &slowlog::LogSettings::default()).is_none())
+    {
         return Ok(false);
     }
     let mut file = File::open(path)?;

@@ -162,7 +162,7 @@ impl LogWatch {
         let ring = Ring::read(reply);
         let new_lines = cursor.advance(&ring, same_run);
         if let Some(since) = self.blind_since.take() {
-            let settings = slowlog::Settings { now: server.clock(), ..Default::default() };
+            let settings = slowlog::LogSettings { now: server.clock(), ..Default::default() };
             let oldest = ring.lines_from(0).find_map(|line| slowlog::line_time(line.as_bytes(), &settings));
             if oldest.is_none_or(|oldest| oldest > since) {
                 feed.note_gap();
