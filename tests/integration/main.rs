@@ -9,6 +9,7 @@ mod docs;
 mod faults;
 mod history;
 mod http;
+mod layers;
 mod leaks;
 mod live;
 mod locks;
