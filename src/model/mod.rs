@@ -8,6 +8,7 @@ mod durations;
 pub mod event;
 pub mod evidence;
 pub mod index;
+pub mod load;
 pub mod operation;
 pub mod position;
 pub mod problem;

@@ -24,6 +24,6 @@ pub use fold::PathFolder;
 pub use heaviest::{Challengers, Heaviest};
 pub use index_name::{mask_index_field, mask_index_name};
 pub use outline::Outline;
-pub use path::{mask, mask_plan};
+pub use path::{mask, mask_plan, user_name};
 pub use scatter::{GridDot, ScatterGrid};
 pub use table::{DEFAULT_MAX_SHAPES, ShapeTable, is_other, other_shape, other_shapes, summary};

@@ -41,6 +41,11 @@ pub fn mask(path: &str) -> Path {
     Path { name: segments.join("."), masked }
 }
 
+/// A database user's name, masked as a field's is. A certificate's subject or an LDAP name becomes `?` whole.
+pub fn user_name(user: &str) -> String {
+    mask(user).name
+}
+
 /// The segments that e-mail addresses and URLs take up, since these have dots of their own.
 fn dotted_data(segments: &[&str]) -> Option<std::ops::Range<usize>> {
     let is_either = |segment: &&str| is_address(segment) || is_url(segment);

@@ -100,3 +100,13 @@ fn tidies_plans() {
         r#"IXSCAN { by.?: 1, at: "2d" }, COLLSCAN"#
     );
 }
+
+#[test]
+fn a_user_name_that_is_a_persons_address_or_an_id_is_hidden() {
+    for name in ["app", "reporting_ro", "svc-checkout"] {
+        assert_eq!(user_name(name), name);
+    }
+    for name in ["ann.lee@example.com", "ANN@EXAMPLE.COM", "CN=Ann Lee,OU=dev,O=Example", "tenant_84213377"] {
+        assert_eq!(user_name(name), "?", "{name}");
+    }
+}

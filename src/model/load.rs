@@ -1,0 +1,190 @@
+//! Load: the time that applications' operations were active, and whose it was. Divided by the time watched, it is
+//! the mean number of active operations. Every figure can be added up, so windows of time merge.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::Millis;
+use super::running::OperationState;
+use super::shape::ShapeId;
+
+/// What load can be sliced by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum LoadDimension {
+    #[default]
+    Shape,
+    Application,
+    Namespace,
+    State,
+    User,
+    Client,
+}
+
+/// What an operation was doing when it was sampled.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Work {
+    pub shape: ShapeId,
+    pub plan: Option<Arc<str>>,
+    pub application: Option<Arc<str>>,
+    pub state: OperationState,
+}
+
+/// How much of one kind of work there was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkTotals {
+    pub micros: u64,
+    /// How often it was seen, and how long it had run by then, added up.
+    pub samples: u64,
+    pub age_micros: u64,
+    /// When it was first and last seen, in Unix seconds by the server's clock. None if it was not seen in this window.
+    pub seen: Option<(i64, i64)>,
+}
+
+pub type ByName = BTreeMap<Arc<str>, u64>;
+
+/// One stretch of time. In each table, what is unknown or too light to keep is what its rows leave of `micros`.
+///
+/// The history stores these fields, and those of their types, by position: a new one goes last, with a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub from: Millis,
+    pub to: Millis,
+    /// The part of that time in which the server was watched.
+    pub covered_ms: u64,
+    pub micros: u64,
+    pub works: BTreeMap<Work, WorkTotals>,
+    pub applications: ByName,
+    pub namespaces: ByName,
+    pub states: ByName,
+    pub users: ByName,
+    /// Addresses, without their ports.
+    pub clients: ByName,
+    /// Operations on each of the busiest collections, counted exactly by `top`. Empty where there is no `top`.
+    pub calls: ByName,
+    /// The documents or index keys that the whole server read, and those that it returned or wrote.
+    pub scanned: u64,
+    pub useful: u64,
+}
+
+impl WorkTotals {
+    pub fn merge(&mut self, other: &Self) {
+        self.micros = self.micros.saturating_add(other.micros);
+        self.samples = self.samples.saturating_add(other.samples);
+        self.age_micros = self.age_micros.saturating_add(other.age_micros);
+        let both = self.seen.into_iter().chain(other.seen);
+        self.seen = both.reduce(|own, other| (own.0.min(other.0), own.1.max(other.1)));
+    }
+
+    /// How long a run takes. A sample finds one half done, on average.
+    pub fn duration_ms(&self) -> Option<f64> {
+        (self.samples > 0).then(|| 2.0 * self.age_micros as f64 / self.samples as f64 / 1000.0)
+    }
+}
+
+impl Load {
+    /// The mean number of active operations that so much time is. None if nothing was watched.
+    pub fn mean(&self, micros: u64) -> Option<f64> {
+        (self.covered_ms > 0).then(|| micros as f64 / 1000.0 / self.covered_ms as f64)
+    }
+
+    /// The time of each name. A shape's name is its id.
+    pub fn sliced(&self, by: LoadDimension) -> ByName {
+        match by {
+            LoadDimension::Shape => {
+                self.shapes().into_iter().map(|(id, sum)| (id.to_string().into(), sum.micros)).collect()
+            }
+            LoadDimension::Application => self.applications.clone(),
+            LoadDimension::Namespace => self.namespaces.clone(),
+            LoadDimension::State => self.states.clone(),
+            LoadDimension::User => self.users.clone(),
+            LoadDimension::Client => self.clients.clone(),
+        }
+    }
+
+    pub fn shapes(&self) -> BTreeMap<ShapeId, WorkTotals> {
+        let mut shapes = BTreeMap::<_, WorkTotals>::new();
+        self.works.iter().for_each(|(work, totals)| shapes.entry(work.shape).or_default().merge(totals));
+        shapes
+    }
+
+    /// Adds another stretch of the same server.
+    pub fn merge(&mut self, mut other: Self) {
+        if self.covered_ms == 0 {
+            return *self = other;
+        }
+        (self.from, self.to) = (self.from.min(other.from), self.to.max(other.to));
+        for (own, more) in self.sums().into_iter().zip(other.sums()) {
+            *own = own.saturating_add(*more);
+        }
+        for (own, more) in self.tables().into_iter().zip(other.tables()) {
+            std::mem::take(more).into_iter().for_each(|(name, amount)| add(own, name, amount));
+        }
+        other.works.into_iter().for_each(|(work, totals)| self.works.entry(work).or_default().merge(&totals));
+    }
+
+    /// The part that lies between two times, as if it were spread evenly. None if that is no time at all.
+    pub fn within(mut self, from: Millis, to: Millis) -> Option<Self> {
+        let (from, to) = (from.max(self.from), to.min(self.to));
+        if (from, to) != (self.from, self.to) {
+            let share =
+                to.saturating_sub(from).max(0) as f64 / self.to.saturating_sub(self.from).max(1) as f64;
+            let scale = |amount: &mut u64| *amount = (*amount as f64 * share).round() as u64;
+            self.sums().into_iter().for_each(scale);
+            self.tables().into_iter().flat_map(|table| table.values_mut()).for_each(scale);
+            for totals in self.works.values_mut() {
+                // Samples are rounded, and the mean age must stay as it is.
+                let samples = (totals.samples as f64 * share).round() as u64;
+                totals.age_micros = totals.age_micros / totals.samples.max(1) * samples;
+                totals.samples = samples;
+                scale(&mut totals.micros);
+            }
+        }
+        (self.covered_ms > 0).then_some(Self { from, to, ..self })
+    }
+
+    /// Keeps the heaviest kinds of work, and the heaviest names of each other table.
+    pub fn trim(&mut self, works: usize, names: usize) {
+        keep_heaviest(&mut self.works, works, |totals| totals.micros);
+        self.tables().into_iter().for_each(|table| keep_heaviest(table, names, |amount| *amount));
+    }
+
+    fn sums(&mut self) -> [&mut u64; 4] {
+        [&mut self.covered_ms, &mut self.micros, &mut self.scanned, &mut self.useful]
+    }
+
+    fn tables(&mut self) -> [&mut ByName; 6] {
+        let Self { applications, namespaces, states, users, clients, calls, .. } = self;
+        [applications, namespaces, states, users, clients, calls]
+    }
+}
+
+pub fn add(table: &mut ByName, name: Arc<str>, amount: u64) {
+    let sum = table.entry(name).or_default();
+    *sum = sum.saturating_add(amount);
+}
+
+fn keep_heaviest<K: Ord, V>(table: &mut BTreeMap<K, V>, kept: usize, weight: impl Fn(&V) -> u64) {
+    if table.len() > kept {
+        let mut rows = Vec::from_iter(std::mem::take(table));
+        rows.sort_by_key(|(_, value)| Reverse(weight(value)));
+        *table = rows.into_iter().take(kept).collect();
+    }
+}
+
+/// What samples of running operations say of a shape. Every figure is an estimate.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct ShapeEstimate {
+    /// The mean number of its operations that were active.
+    pub load: f64,
+    /// Its time, in quick runs and slow ones alike.
+    pub total_ms: u64,
+    /// Of one run.
+    pub duration_ms: Option<f64>,
+    /// How often it was seen.
+    pub samples: u64,
+}
