@@ -43,7 +43,7 @@ pub(super) fn between(
     let mut events = Vec::new();
     let mut add = |theirs: Option<Millis>, kind, text: String| {
         let time = theirs.map_or(now, |time| time.saturating_sub(run.skew).min(now));
-        events.push(Event { time, server: server.clone(), kind, text });
+        events.push(Event { time, server: Some(server.clone()), kind, text });
     };
     let starts = before.started.zip(run.started);
     let restarted = !in_touch && starts.is_some_and(|(old, new)| new.abs_diff(old) > START_WOBBLE_MS);
@@ -74,7 +74,7 @@ pub(super) fn of_operation(server: &ServerName, operation: &SlowOperation) -> Op
     let shape = &operation.shape;
     (shape.operation == "createIndexes" && operation.error.is_none() && !shape.internal).then(|| Event {
         time: operation.time,
-        server: server.clone(),
+        server: Some(server.clone()),
         kind: EventKind::IndexBuilt,
         text: shortened(
             format!("Index built on {} {}", shape.namespace, shape.text).trim_end(),

@@ -167,6 +167,15 @@ impl Query {
         Ok(self.history.events(selection, limit)?)
     }
 
+    /// Returns once it is stored.
+    pub async fn add_note(&self, note: Event) -> Result<(), Error> {
+        Ok(self.history.add_note(note).await?)
+    }
+
+    pub fn events_kept_ms(&self) -> Millis {
+        self.history.events_kept_ms()
+    }
+
     /// For each server, its newest sample of running operations, or the stored one nearest to a time.
     pub fn current_operations(
         &self,

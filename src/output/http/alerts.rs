@@ -21,7 +21,7 @@ use crate::model::Millis;
 use crate::model::alert::{Alert, Silence, SilenceRequest};
 use crate::model::shape::ShapeId;
 use crate::output::chart::Format;
-use crate::output::deliver::{self, Dispatcher};
+use crate::output::deliver;
 use crate::query::WINDOW_MS;
 
 const DEFAULT_PAST: usize = 200;
@@ -52,11 +52,6 @@ struct Range {
 #[derive(Deserialize)]
 struct AtParameter {
     at: Option<Millis>,
-}
-
-fn dispatcher(app: &App) -> Result<&Dispatcher, ApiError> {
-    let read_only = || ApiError(StatusCode::FORBIDDEN, "this store is open for reading only".to_owned());
-    app.dispatcher.as_deref().ok_or_else(read_only)
 }
 
 /// The open alerts, then those that resolved in the range.
@@ -90,9 +85,8 @@ async fn silence(
     app: State,
     request: Result<Json<SilenceRequest>, JsonRejection>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let dispatcher = dispatcher(&app)?;
-    let Json(SilenceRequest { alert_id, shape_id, server, duration, comment }) =
-        request.map_err(|rejection| ApiError(rejection.status(), rejection.body_text()))?;
+    let dispatcher = app.dispatcher()?;
+    let Json(SilenceRequest { alert_id, shape_id, server, duration, comment }) = request?;
     let duration = humantime::parse_duration(&duration).ok();
     let duration = duration
         .filter(|duration| (Duration::from_secs(1)..=LONGEST_SILENCE).contains(duration))
@@ -124,6 +118,6 @@ async fn silence(
 }
 
 async fn end_silence(app: State, Id(id): Id) -> Result<StatusCode, ApiError> {
-    let is_ended = dispatcher(&app)?.end_silence(&id).await;
+    let is_ended = app.dispatcher()?.end_silence(&id).await;
     is_ended.then_some(StatusCode::NO_CONTENT).ok_or_else(|| ApiError::not_found("there is no such silence"))
 }

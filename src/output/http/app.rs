@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::http::StatusCode;
 use parking_lot::RwLock;
 use tokio::sync::{Semaphore, watch};
 
@@ -52,6 +53,12 @@ impl App {
         *self.gate.write() = Arc::new(gate);
         self.ended.send_modify(|_| {});
         *self.export.write() = export;
+    }
+
+    /// Every change asks for it first, and is refused where nothing can be changed.
+    pub(super) fn dispatcher(&self) -> Result<&Dispatcher, ApiError> {
+        let read_only = || ApiError(StatusCode::FORBIDDEN, "this store is open for reading only".to_owned());
+        self.dispatcher.as_deref().ok_or_else(read_only)
     }
 
     pub(super) fn gate(&self) -> Arc<Gate> {

@@ -1,6 +1,7 @@
 //! A refusal, as `{"error": "..."}` with a status.
 
 use axum::Json;
+use axum::extract::rejection::JsonRejection;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
@@ -40,6 +41,12 @@ impl From<Error> for ApiError {
                 Self(StatusCode::INTERNAL_SERVER_ERROR, format!("the history cannot be read: {error}"))
             }
         }
+    }
+}
+
+impl From<JsonRejection> for ApiError {
+    fn from(rejection: JsonRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
     }
 }
 

@@ -13,6 +13,7 @@ mod listener;
 mod login;
 mod login_form;
 mod metrics;
+mod notes;
 mod page;
 mod pass;
 mod public_url;
@@ -59,7 +60,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/shapes", get(api::shapes))
         .route("/api/v1/shapes/{id}", get(api::shape))
         .route("/api/v1/scatter", get(api::scatter))
-        .route("/api/v1/events", get(api::events))
+        .route("/api/v1/events", get(api::events).post(notes::add))
         .route("/api/v1/history", get(api::history))
         .route("/chart.png", get(chart::png))
         .route("/chart.svg", get(chart::svg))

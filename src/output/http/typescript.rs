@@ -17,6 +17,7 @@ fn visit_answers(types: &mut Declarations) {
     types.visit::<crate::query::HistoryView>();
     types.visit::<crate::query::Scatter>();
     types.visit::<crate::model::event::Event>();
+    types.visit::<crate::model::event::NoteRequest>();
     types.visit::<crate::model::alert::SilenceRequest>();
     types.visit::<crate::model::collections::CollectionsView>();
     types.visit::<crate::model::diagnosis::RankedAdvice>();

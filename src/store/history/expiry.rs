@@ -9,6 +9,7 @@ use rusqlite::{Connection, Result};
 use tokio::time::{Instant, sleep};
 
 use super::chunk::EXACT;
+use super::notes::NO_SERVER;
 use super::retention::HistoryKind;
 use super::space::{ROW_BYTES, Space};
 use super::sums::WIDTHS;
@@ -202,8 +203,9 @@ async fn delete(store: &Store, kind: HistoryKind, before: Millis) -> std::result
     let step = move |db: &Connection| {
         let mut deleted = 0;
         for Rows { table, only, indexed, end, .. } in kind.rows() {
-            let old =
-                format!("server IN (SELECT id FROM servers) AND {only} AND {indexed} < ?1 AND {end} <= ?1");
+            let old = format!(
+                "server IN (SELECT id FROM servers UNION SELECT {NO_SERVER}) AND {only} AND {indexed} < ?1 AND {end} <= ?1"
+            );
             let sql = format!(
                 "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE {old} LIMIT {ROWS_AT_ONCE})"
             );

@@ -17,6 +17,7 @@ mod expiry;
 mod handle;
 mod journal;
 mod metadata;
+mod notes;
 mod one_offs;
 mod operations;
 mod packed_running;

@@ -24,7 +24,7 @@ pub(super) struct View<'a> {
     pub selection: &'a Selection,
     pub range: Range<Millis>,
     pub sources: Vec<ServerHistory<'a>>,
-    db: Option<&'a Connection>,
+    pub db: Option<&'a Connection>,
     horizons: HashMap<String, Millis>,
     unsettled_shapes: std::cell::OnceCell<Shapes>,
     stored_shapes: RefCell<HashMap<ShapeId, Option<Arc<Shape>>>>,

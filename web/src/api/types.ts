@@ -251,7 +251,7 @@ store_error: string | null, };
  */
 export type Dot = { time: number, duration_ms: number, shape_id: ShapeId, server: string, count: number, };
 
-export type EventKind = "restart" | "upgrade" | "election" | "step_down" | "index_built";
+export type EventKind = "restart" | "upgrade" | "election" | "step_down" | "index_built" | "note";
 
 /**
  * A figure for one operation, on average. Waits overlap, so they must not be added.
@@ -418,6 +418,8 @@ lag_seconds: number | null, last_applied: number | null, sync_source: string | n
  * When a primary was elected.
  */
 elected: number | null, last_heartbeat: number | null, ping_ms: number | null, config_version: number | null, };
+
+export type NoteRequest = { text: string, server?: string, time?: number, };
 
 export type OpenTransaction = { open_ms: number,
 /**
@@ -591,7 +593,11 @@ export type ServedShape = { id: ShapeId, operation: string, shape: string, saves
  */
 tentative: boolean, };
 
-export type ServerEvent = { time: number, server: string, kind: EventKind,
+export type ServerEvent = { time: number,
+/**
+ * Null for a note about every server.
+ */
+server: string | null, kind: EventKind,
 /**
  * Such as `Upgraded from 7.0.34 to 8.0.23`.
  */
