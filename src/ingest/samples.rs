@@ -70,6 +70,8 @@ fn take_poll(status: &mut Status, poll: Poll, time: Moment, interval_ms: Millis)
         Formula::ReplicationLag => replication.as_ref()?.own_member()?.lag_seconds,
         Formula::OplogWindow => Some(status.oplog?.window_seconds()),
         Formula::Active(state) => running?.counts?.get(state).map(|count| count as f64),
+        Formula::Cores => status.limits.cores,
+        Formula::MemoryLimit => status.limits.memory_bytes,
         _ => None,
     });
     (status.sampled, status.latest, status.samples_taken) =

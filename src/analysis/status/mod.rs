@@ -3,6 +3,7 @@
 pub mod catalog;
 mod discount;
 mod extract;
+pub mod host;
 pub mod indexes;
 pub mod latency;
 mod locks;

@@ -49,9 +49,14 @@ impl Sample {
                 let under = span?.growth(slots[1]).filter(|count| *count > 0.0)?;
                 Some(span?.growth(slots[0])? / under * factor)
             }
+            Formula::TimeShare(_) => Some(span?.growth(slots[0])? / span?.elapsed_ms / 10.0),
             Formula::LockHeld => now.locks.held_percent(&span?.earlier.locks, span?.elapsed_ms),
             Formula::LockWait => now.locks.wait_percent(&span?.earlier.locks, span?.elapsed_ms),
-            Formula::ReplicationLag | Formula::OplogWindow | Formula::Active(_) => None,
+            Formula::Cores
+            | Formula::MemoryLimit
+            | Formula::ReplicationLag
+            | Formula::OplogWindow
+            | Formula::Active(_) => None,
         };
         let values = SERIES.iter().zip(series_slots()).map(|(series, slots)| value(series.formula, slots));
         Self(values.map(|value| value.map_or(f32::NAN, |value| value as f32)).collect())

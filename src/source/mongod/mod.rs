@@ -3,6 +3,7 @@
 mod collections;
 mod fleet;
 mod health;
+mod host;
 mod job;
 mod lock_check;
 mod log;

@@ -2,7 +2,8 @@
 
 use super::fields::*;
 use super::types::Formula::{
-    self, Active, Gauge, LockHeld, LockWait, OplogWindow, Rate, Ratio, ReplicationLag,
+    self, Active, Cores, Gauge, LockHeld, LockWait, MemoryLimit, OplogWindow, Rate, Ratio, ReplicationLag,
+    TimeShare,
 };
 use super::types::Series;
 use super::types::Unit::{self, Bytes, BytesPerSecond, Count, Milliseconds, PerSecond, Percent, Seconds};
@@ -95,6 +96,10 @@ pub static SERIES: &[Series] = &[
     row("operations_waiting_for_ticket", "Ticket", Count, Active(OperationState::Ticket), "Operations that wait to be admitted to the storage engine. Unknown from 3.0 to 4.0."),
     row("operations_waiting_for_write_concern", "Write concern", Count, Active(OperationState::WriteConcern), "Writes that wait for other members to confirm them."),
     row("operations_waiting_for_flow_control", "Flow control", Count, Active(OperationState::FlowControl), "Writes that the primary holds back because the majority lags."),
+
+    row("cpu_percent", "Server", Percent, TimeShare("extra_info/user_time_us+extra_info/system_time_us"), "CPU that the server's process used. 100 is one core."),
+    row("host_cores", "Cores", Count, Cores, "Cores that the server may use: the host's, or its container's limit where the server knows it."),
+    row("host_memory_limit_bytes", "Limit", Bytes, MemoryLimit, "Memory that the server may use: the host's, or its container's limit where the server knows it."),
 ];
 
 /// A series' position in [`SERIES`], and so in every sample.

@@ -28,6 +28,10 @@ pub enum Formula {
     Rate(&'static [Field]),
     /// The growth of one counter over the growth of another, times a factor.
     Ratio(Field, Field, f64),
+    /// The growth of a count of microseconds, as a percentage of the time that passed.
+    TimeShare(Field),
+    Cores,
+    MemoryLimit,
     LockHeld,
     LockWait,
     ReplicationLag,
@@ -98,10 +102,12 @@ impl Family {
 impl Series {
     pub fn fields(&self) -> Vec<Field> {
         match self.formula {
-            Formula::Gauge(field, _) => vec![field],
+            Formula::Gauge(field, _) | Formula::TimeShare(field) => vec![field],
             Formula::Rate(fields) => fields.to_vec(),
             Formula::Ratio(over, under, _) => vec![over, under],
-            Formula::LockHeld
+            Formula::Cores
+            | Formula::MemoryLimit
+            | Formula::LockHeld
             | Formula::LockWait
             | Formula::ReplicationLag
             | Formula::OplogWindow
