@@ -1,6 +1,7 @@
 //! The plain types that every other module shares.
 
 pub mod alert;
+pub mod change;
 pub mod collections;
 pub mod coverage;
 pub mod diagnosis;

@@ -4,6 +4,7 @@
 
 mod alerts;
 mod catalog;
+mod changes;
 mod context;
 mod metrics;
 mod operations;

@@ -2,7 +2,6 @@
 
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::api::Answer;
@@ -10,7 +9,7 @@ use super::app::State;
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::Parameters;
-use super::request::Request;
+use super::request::{Request, zone};
 use crate::analysis::status::catalog::SERIES;
 use crate::output::chart::{Chart, Format, Line, MAX_LINES, Mark};
 use crate::query::{Query, Selection};
@@ -66,10 +65,7 @@ fn chart(query: &Query, request: &Request, style: Style) -> Result<Chart, ApiErr
         return Err(ApiError::bad_request("`width` must be from 320 to 2000, and `height` from 200 to 1200"));
     }
     chart.dark = style.theme == Some(Theme::Dark);
-    if let Some(name) = style.tz {
-        chart.zone = TimeZone::get(&name)
-            .map_err(|_| ApiError::bad_request("`tz` must be a zone such as Europe/Paris"))?;
-    }
+    chart.zone = zone(style.tz.as_deref())?;
 
     let mut columns = query.series(&server, &series, (from, to), chart.width as usize)?;
     for id in series.iter().map(|index| SERIES[*index].id) {

@@ -4,6 +4,7 @@ mod alerts;
 mod api;
 mod app;
 mod blocking_pool;
+mod changes;
 mod chart;
 mod error;
 mod extract;
@@ -60,6 +61,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/shapes", get(api::shapes))
         .route("/api/v1/shapes/{id}", get(api::shape))
         .route("/api/v1/scatter", get(api::scatter))
+        .route("/api/v1/changes", get(changes::list))
         .route("/api/v1/events", get(api::events).post(notes::add))
         .route("/api/v1/history", get(api::history))
         .route("/chart.png", get(chart::png))

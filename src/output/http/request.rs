@@ -1,5 +1,6 @@
 //! The parameters that the API's answers share: which servers, which times, and how much.
 
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::error::ApiError;
@@ -93,6 +94,11 @@ pub(super) fn time_range(
 
 pub(super) fn limit_within(limit: usize, most: usize) -> Result<usize, ApiError> {
     if limit > most { Err(ApiError::bad_request(format!("`limit` is {most} at most"))) } else { Ok(limit) }
+}
+
+pub(super) fn zone(name: Option<&str>) -> Result<TimeZone, ApiError> {
+    name.map_or(Ok(TimeZone::UTC), TimeZone::get)
+        .map_err(|_| ApiError::bad_request("`tz` must be a zone such as Europe/Paris"))
 }
 
 /// A duration such as `6h`, or the name of one such as `week`.

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod catalog;
+mod changes;
 mod servers;
 
 use std::collections::BTreeMap;
