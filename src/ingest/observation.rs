@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::analysis::running::RunningSample;
-use crate::analysis::status::host::Limits;
+use crate::analysis::status::host::HostChange;
 use crate::analysis::status::latency::SlowCount;
 use crate::analysis::status::usage::Top;
 use crate::analysis::status::{FieldValues, Sample};
@@ -38,7 +38,7 @@ pub enum StateChange {
     /// Turns a feature off with a reason, or on again.
     Feature(Feature, Option<Problem>),
     Build(Build),
-    Limits(Limits),
+    Host(HostChange),
     Oplog(Option<Oplog>),
     MemberSettings(Vec<MemberSettings>),
     Sharding(Sharding),

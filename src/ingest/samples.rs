@@ -19,6 +19,7 @@ impl Stream {
         let mut status = self.server.status.write();
         let (before, slow) = (status.state.clone(), poll.as_ref().and_then(|poll| poll.slow));
         let was_in_touch = std::mem::replace(&mut tracking.is_in_touch, poll.is_some());
+        status.host.drop_stale(time.monotonic, settings.interval_ms());
         match poll {
             Some(poll) => {
                 let elapsed_ms =
@@ -70,10 +71,9 @@ fn take_poll(status: &mut Status, poll: Poll, time: Moment, interval_ms: Millis)
         Formula::ReplicationLag => replication.as_ref()?.own_member()?.lag_seconds,
         Formula::OplogWindow => Some(status.oplog?.window_seconds()),
         Formula::Active(state) => running?.counts?.get(state).map(|count| count as f64),
-        Formula::Cores => status.limits.cores,
-        Formula::MemoryLimit => status.limits.memory_bytes,
         _ => None,
     });
+    status.host.complete(&mut sample);
     (status.sampled, status.latest, status.samples_taken) =
         (Some(time.wall), sample, status.samples_taken + 1);
     (status.fields, status.all_fields) = (fields, all_fields);

@@ -25,7 +25,7 @@ impl Stream {
                 build.cluster_id = build.cluster_id.or(before.build.cluster_id.clone());
                 status.state.build = build;
             }
-            StateChange::Limits(limits) => status.limits = limits,
+            StateChange::Host(change) => status.host.apply(change, time.monotonic),
             StateChange::Oplog(oplog) => status.oplog = oplog,
             StateChange::MemberSettings(settings) => status.member_settings = settings.into(),
             StateChange::Sharding(sharding) => status.sharding = Some(sharding),

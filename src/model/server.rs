@@ -81,6 +81,9 @@ pub enum Feature {
     DatabaseSizes,
     CollectionSizes,
     IndexUse,
+    HostLimits,
+    HostUsage,
+    DiskSpace,
 }
 
 impl Feature {
@@ -98,6 +101,9 @@ impl Feature {
             Self::DatabaseSizes => "database sizes",
             Self::CollectionSizes => "collection sizes",
             Self::IndexUse => "index use",
+            Self::HostLimits => "the count of cores",
+            Self::HostUsage => "host monitoring",
+            Self::DiskSpace => "free disk space",
         }
     }
 }

@@ -12,6 +12,8 @@ pub struct Traffic {
     pub documents: f64,
     /// Those that list running operations.
     pub current_ops: f64,
+    /// Those that it counts as `failed` in `metrics.commands`. These alone are counted on their reply.
+    pub failures: f64,
     pub bytes_sent: f64,
     pub bytes_received: f64,
 }

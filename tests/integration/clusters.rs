@@ -51,7 +51,7 @@ async fn one_uri_follows_a_secured_set_through_lag_failover_and_a_change_of_memb
         member(&primary, &names[0])["elected"].is_number()
             && member(&primary, &names[2])["lag_seconds"].is_null()
     );
-    assert_eq!(primary["features_off"], json!([]));
+    assert!(has_all_features(&primary), "{primary}");
     monitor.server_until(&names[1], |state| member(state, &names[1])["sync_source"].is_string()).await;
     let direct = Leafwatch::start(&[&format!("{uri}&directConnection=true")]).await;
     direct.watching(&names[0]).await;
@@ -127,7 +127,8 @@ async fn one_router_leads_to_the_whole_cluster_and_tiers_are_never_added() {
     assert_eq!(column(&servers, &names, "cluster"), ["cfg"; 3]);
 
     for name in &names {
-        assert_eq!(monitor.watching(name).await["features_off"], json!([]), "{name}");
+        let state = monitor.watching(name).await;
+        assert!(has_all_features(&state), "{state}");
     }
     client.slow_find("orders", 110).await;
     let tiers = |shapes: &Value| {
@@ -251,6 +252,7 @@ async fn collections_are_measured_with_the_monitoring_role_alone() {
             .into_keys()
             .filter(|(name, _)| name == "mongodb_collstats_storageStats_count");
         assert_eq!(exported.count(), 1);
-        assert_eq!(monitor.watching(&server.name()).await["features_off"], json!([]));
+        let state = monitor.watching(&server.name()).await;
+        assert!(has_all_features(&state), "{state}");
     }
 }

@@ -17,9 +17,10 @@ fn metrics_page() -> String {
     for series in SERIES {
         writeln!(page, "| `{}` | {} |", series.id, series.help).unwrap();
     }
-    page += "\n## Prometheus names from serverStatus\n\n\
+    page += "\n## Prometheus names from serverStatus and the host\n\n\
              A star marks those that also carry `cl_id`, `cl_role`, `rs_nm` and `rs_state`. A router exports `mongodb_mongod_*` as\n\
-             `mongodb_mongos_*`. The other names are under [Prometheus](prometheus.md#names).\n\n| Name | Label | Meaning |\n|---|---|---|\n";
+             `mongodb_mongos_*`. `DISK` stands for the name of each disk, such as `sda`.\n\
+             The other names are under [Prometheus](prometheus.md#names).\n\n| Name | Label | Meaning |\n|---|---|---|\n";
     for family in FAMILIES {
         let values = family.fields().iter().map(|(value, _)| *value).collect::<Vec<_>>().join(", ");
         let label = family.label().map(|label| format!("`{label}`: {values}")).unwrap_or_default();

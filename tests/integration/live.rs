@@ -94,7 +94,8 @@ async fn watches(version: &str, with_auth: bool, source: &str) {
         monitor.process.stderr(),
     ];
     assert!(outputs.iter().all(|output| !output.contains("CANARY") && !output.contains("secret")));
-    assert_eq!(monitor.watching(&server.name()).await["features_off"], json!([]));
+    let state = monitor.watching(&server.name()).await;
+    assert!(has_all_features(&state), "{state}");
     assert_eq!(client.slowms().await, 30);
 }
 

@@ -8,6 +8,7 @@ mod diagnosis;
 mod docs;
 mod faults;
 mod history;
+mod host;
 mod http;
 mod layers;
 mod leaks;

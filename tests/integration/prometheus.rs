@@ -22,6 +22,8 @@ fn golden(kind: &str) -> BTreeSet<String> {
 /// Every `mongodb_*` family must be in the golden file. Ours come and go with what has happened, so those in it must be there.
 pub fn compare_with_golden(scrape: &Scrape, kind: &str) {
     let mut families = scrape.families();
+    // These depend on the machine's kernel and disks.
+    families.retain(|family| !family.starts_with("mongodb_sys_"));
     if std::env::var_os("LEAFWATCH_UPDATE").is_some() {
         let lines: String = families.iter().map(|family| format!("{family}\n")).collect();
         std::fs::write(format!("{ROOT}/tests/fixtures/metrics/{kind}.txt"), lines).unwrap();
@@ -104,7 +106,7 @@ async fn two_instances_split_a_set_and_prometheus_answers_every_dashboard_query(
         "8.0",
         "rs1",
         &[rawdoc! {}, rawdoc! { "priority": 0 }, rawdoc! { "priority": 0 }],
-        &[],
+        &["--setParameter", WITH_DIAGNOSTIC_DATA],
     )
     .await;
     let (primary, client) = (set.members[0].name(), set.members[0].client().await);

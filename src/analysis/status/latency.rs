@@ -6,7 +6,7 @@ use bson::RawDocument;
 
 use crate::model::reply::Reply;
 
-/// Reads, writes and commands together: counts by each bucket's lower bound in microseconds.
+/// Counts by each bucket's lower bound in microseconds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Histogram(BTreeMap<u64, f64>);
 
@@ -21,13 +21,20 @@ pub struct SlowCount {
     pub borderline_above: f64,
 }
 
+/// Bounds are in microseconds. The last bucket's upper one is `u64::MAX`.
+pub(super) struct Bucket {
+    pub lower: u64,
+    pub upper: u64,
+    pub count: f64,
+}
+
 impl Histogram {
-    pub(super) fn read(status: &RawDocument) -> Option<Self> {
+    /// Some sections of `opLatencies`, added up.
+    pub(super) fn read(status: &RawDocument, kinds: &[&str]) -> Option<Self> {
         let latencies = status.section("opLatencies").filter(|all| all.at("reads/histogram").is_some())?;
         let mut counts = BTreeMap::new();
-        // `transactions` times whole transactions, which are not operations.
-        for kind in ["reads/histogram", "writes/histogram", "commands/histogram"] {
-            for bucket in latencies.documents(kind) {
+        for kind in kinds.iter().filter_map(|kind| latencies.section(kind)) {
+            for bucket in kind.documents("histogram") {
                 if let (Some(bound), Some(count)) = (bucket.number("micros"), bucket.number("count")) {
                     *counts.entry(bound as u64).or_default() += count;
                 }
@@ -36,12 +43,19 @@ impl Histogram {
         Some(Self(counts))
     }
 
+    /// From the quickest to the slowest.
+    pub(super) fn added_since(&self, earlier: &Self) -> impl Iterator<Item = Bucket> {
+        self.0.iter().map(|(&lower, count)| Bucket {
+            lower,
+            upper: self.upper_bound(lower),
+            count: (count - earlier.0.get(&lower).unwrap_or(&0.0)).max(0.0),
+        })
+    }
+
     pub fn slow_since(&self, earlier: &Self, threshold_ms: u64) -> SlowCount {
         let threshold = threshold_ms.saturating_mul(1000);
         let mut slow = SlowCount::default();
-        for (&lower, count) in &self.0 {
-            let added = (count - earlier.0.get(&lower).unwrap_or(&0.0)).max(0.0);
-            let upper = self.upper_bound(lower);
+        for Bucket { lower, upper, count: added } in self.added_since(earlier) {
             if lower >= threshold {
                 slow.certain += added;
             } else if upper > threshold {

@@ -9,6 +9,8 @@ pub mod latency;
 mod locks;
 pub mod membership;
 pub mod native;
+mod own_count;
+mod percentiles;
 mod reading;
 mod sample;
 pub mod sizes;
@@ -16,5 +18,6 @@ pub mod usage;
 
 pub use discount::Discount;
 pub use extract::{FieldValues, family_slots};
+pub use percentiles::Percentiles;
 pub use reading::{Process, Reading, status_command};
 pub use sample::{Sample, rounded};

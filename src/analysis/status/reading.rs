@@ -96,7 +96,8 @@ impl Reading {
             storage_engine: status.text("storageEngine/name").map(str::to_owned),
             local_time,
             fields: FieldValues::read(status),
-            latencies: Histogram::read(status),
+            // `transactions` times whole transactions, which are not operations.
+            latencies: Histogram::read(status, &["reads", "writes", "commands"]),
             clients_at_work: clients_at_work(status),
             server_locks: ["R", "W"].map(|mode| global_locks?.number(mode)),
             uptime_ms,

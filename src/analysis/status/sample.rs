@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use serde::ser::{Serialize, Serializer};
 
-use super::catalog::{Formula, SERIES, series_index};
-use super::extract::{Slot, section_slots, series_slots};
+use super::catalog::{Formula, SERIES, Unit, series_index};
+use super::extract::{FieldValues, Slot, section_slots, series_slots};
 use super::reading::Reading;
 
 /// One value for each of [`SERIES`]. Single precision halves the memory of a fleet's recent past,
@@ -35,31 +35,64 @@ impl Sample {
 
     /// The series that serverStatus gives. `our_elapsed_ms` is the time between the two by a clock that cannot jump.
     pub fn derive(now: &Reading, earlier: Option<&Reading>, our_elapsed_ms: Option<f64>) -> Self {
-        let span = earlier.and_then(|earlier| Some(Span::new(now, earlier, now.elapsed_ms(earlier)?)));
-        let span = span
-            .as_ref()
-            .filter(|span| our_elapsed_ms.is_none_or(|ours| (span.elapsed_ms - ours).abs() < CLOCK_JUMP_MS));
-        let value = |formula: Formula, slots: &[Slot]| match formula {
-            Formula::Gauge(_, factor) => Some(now.fields.get(slots[0])? * factor),
-            Formula::Rate(_) => {
-                let growth: Option<f64> = slots.iter().map(|slot| span?.growth(*slot)).sum();
-                Some(growth? * 1000.0 / span?.elapsed_ms)
+        let is_plausible =
+            |elapsed: &f64| our_elapsed_ms.is_none_or(|ours| (elapsed - ours).abs() < CLOCK_JUMP_MS);
+        let earlier =
+            earlier.and_then(|earlier| Some((earlier, now.elapsed_ms(earlier).filter(is_plausible)?)));
+        let mut sample =
+            Self::of_fields(&now.fields, earlier.map(|(earlier, elapsed)| (&earlier.fields, elapsed)));
+        if let Some((earlier, elapsed_ms)) = earlier {
+            sample.complete(|formula| match formula {
+                Formula::LockHeld => now.locks.held_percent(&earlier.locks, elapsed_ms),
+                Formula::LockWait => now.locks.wait_percent(&earlier.locks, elapsed_ms),
+                _ => None,
+            });
+        }
+        sample
+    }
+
+    /// The series that a host's or a disk's counters give. The kernel's are not read at one instant, so a share
+    /// can come out a little over the whole.
+    pub(super) fn of_host(now: &FieldValues, earlier: Option<(&FieldValues, f64)>) -> Self {
+        let mut sample = Self::of_fields(now, earlier);
+        for (value, series) in sample.0.iter_mut().zip(SERIES) {
+            if *value < 0.0 {
+                *value = f32::NAN;
+            } else if series.unit == Unit::Percent && *value > 100.0 {
+                *value = 100.0;
             }
+        }
+        sample
+    }
+
+    /// `earlier` comes with the milliseconds since.
+    fn of_fields(now: &FieldValues, earlier: Option<(&FieldValues, f64)>) -> Self {
+        let span = earlier.map(|(earlier, elapsed_ms)| Span::new(now, earlier, elapsed_ms));
+        let span = span.as_ref();
+        let rate = |slots: &[Slot]| {
+            let growth: Option<f64> = slots.iter().map(|slot| span?.growth(*slot)).sum();
+            Some(growth? * 1000.0 / span?.elapsed_ms)
+        };
+        let value = |formula: Formula, slots: &[Slot]| match formula {
+            Formula::Gauge(_, factor) => Some(now.get(slots[0])? * factor),
+            Formula::Difference(.., factor) => Some((now.get(slots[0])? - now.get(slots[1])?) * factor),
+            Formula::Rate(_) => rate(slots),
+            Formula::ScaledRate(_, factor) => Some(rate(slots)? * factor),
             Formula::Ratio(.., factor) => {
                 let under = span?.growth(slots[1]).filter(|count| *count > 0.0)?;
                 Some(span?.growth(slots[0])? / under * factor)
             }
-            Formula::TimeShare(_) => Some(span?.growth(slots[0])? / span?.elapsed_ms / 10.0),
-            Formula::LockHeld => now.locks.held_percent(&span?.earlier.locks, span?.elapsed_ms),
-            Formula::LockWait => now.locks.wait_percent(&span?.earlier.locks, span?.elapsed_ms),
-            Formula::Cores
-            | Formula::MemoryLimit
-            | Formula::ReplicationLag
-            | Formula::OplogWindow
-            | Formula::Active(_) => None,
+            _ => None,
         };
         let values = SERIES.iter().zip(series_slots()).map(|(series, slots)| value(series.formula, slots));
         Self(values.map(|value| value.map_or(f32::NAN, |value| value as f32)).collect())
+    }
+
+    /// Takes the values that only `other` knows.
+    pub(super) fn fill_from(&mut self, other: &Self) {
+        for (own, value) in self.0.iter_mut().zip(&other.0).filter(|(own, _)| own.is_nan()) {
+            *own = *value;
+        }
     }
 
     /// Fills in series that come from other commands.
@@ -110,24 +143,22 @@ impl Serialize for Sample {
 }
 
 struct Span<'a> {
-    now: &'a Reading,
-    earlier: &'a Reading,
+    now: &'a FieldValues,
+    earlier: &'a FieldValues,
     elapsed_ms: f64,
     reset: Vec<Slot>,
 }
 
 impl<'a> Span<'a> {
-    fn new(now: &'a Reading, earlier: &'a Reading, elapsed_ms: f64) -> Self {
-        let fell = |slot: &Slot| {
-            now.fields.get(*slot).zip(earlier.fields.get(*slot)).is_some_and(|(now, then)| now < then)
-        };
+    fn new(now: &'a FieldValues, earlier: &'a FieldValues, elapsed_ms: f64) -> Self {
+        let fell = |slot: &Slot| now.get(*slot).zip(earlier.get(*slot)).is_some_and(|(now, then)| now < then);
         let reset =
             RESET_TOGETHER.iter().filter(|section| section.iter().any(fell)).flatten().copied().collect();
         Self { now, earlier, elapsed_ms, reset }
     }
 
     fn growth(&self, slot: Slot) -> Option<f64> {
-        let growth = self.now.fields.get(slot)? - self.earlier.fields.get(slot)?;
+        let growth = self.now.get(slot)? - self.earlier.get(slot)?;
         (growth >= 0.0 && !self.reset.contains(&slot)).then_some(growth)
     }
 }

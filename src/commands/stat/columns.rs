@@ -25,7 +25,7 @@ enum Cell {
 
 use Cell::{Custom, Series, Share};
 
-const COLUMNS: [(&str, Cell); 23] = [
+const COLUMNS: [(&str, Cell); 24] = [
     ("set", Custom(|row| row.status.state.set.clone())),
     ("role", Custom(|row| row.status.state.role.map(|role| role.name().to_owned()))),
     ("insert", Custom(|row| own_or_replicated(row, "inserts_per_second"))),
@@ -34,6 +34,7 @@ const COLUMNS: [(&str, Cell); 23] = [
     ("delete", Custom(|row| own_or_replicated(row, "deletes_per_second"))),
     ("getmore", Series(&["getmores_per_second"])),
     ("command", Series(&["commands_per_second"])),
+    ("cpu", Custom(|row| Some(format!("{:.0}%", row.sample.get("cpu_percent")?)))),
     ("dirty", Share("cache_dirty_bytes", "cache_max_bytes")),
     ("used", Share("cache_used_bytes", "cache_max_bytes")),
     ("mapped", Series(&["memory_mapped_bytes"])),

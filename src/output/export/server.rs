@@ -1,10 +1,12 @@
-//! The `mongodb_*` series that come from serverStatus.
+//! The `mongodb_*` series that come from serverStatus, and the host's.
 
 use super::encoder::Encoder;
-use crate::analysis::status::catalog::FAMILIES;
+use crate::analysis::status::catalog::{DISK_IN_NAME, FAMILIES};
 use crate::analysis::status::{FieldValues, family_slots};
 use crate::model::server::{Role, ServerState};
 use crate::query::Status;
+
+const HOST_PREFIX: &str = "mongodb_sys_";
 
 pub(super) fn add(encoder: &mut Encoder, status: &Status) {
     let state = &status.state;
@@ -18,6 +20,10 @@ pub(super) fn add(encoder: &mut Encoder, status: &Status) {
     }
     if let Some(fields) = &status.fields {
         add_catalog(encoder, fields, is_router);
+    }
+    if let Some(usage) = status.host.usage().filter(|_| state.up) {
+        add_host(encoder, &usage.fields, "");
+        usage.disks.iter().for_each(|(disk, fields)| add_host(encoder, fields, disk));
     }
     for (name, value) in status.all_fields.iter().flat_map(|fields| fields.iter()) {
         if !FAMILIES.iter().any(|family| family.name == name) {
@@ -43,7 +49,9 @@ fn add_build(encoder: &mut Encoder, state: &ServerState) {
 }
 
 fn add_catalog(encoder: &mut Encoder, fields: &FieldValues, is_router: bool) {
-    for (family, slots) in FAMILIES.iter().zip(family_slots()) {
+    for (family, slots) in
+        FAMILIES.iter().zip(family_slots()).filter(|(family, _)| !family.name.starts_with(HOST_PREFIX))
+    {
         let own_name = Some(family.name).filter(|name| !is_router || !name.starts_with("mongodb_mongod_"));
         let router_name = Some(family.name).filter(|name| is_router && !name.starts_with("mongodb_ss_"));
         let router_name =
@@ -54,6 +62,17 @@ fn add_catalog(encoder: &mut Encoder, fields: &FieldValues, is_router: bool) {
             for (value, slot) in slots {
                 rows.add(family.label().map(|label| (label, *value)).as_slice(), fields.get(*slot));
             }
+        }
+    }
+}
+
+/// Dashboards expect a disk in the name, not in a label.
+fn add_host(encoder: &mut Encoder, fields: &FieldValues, disk: &str) {
+    let families = FAMILIES.iter().zip(family_slots());
+    for (family, slots) in families.filter(|(family, _)| family.name.starts_with(HOST_PREFIX)) {
+        if let Some(value) = fields.get(slots[0].1) {
+            let name = family.name.replace(DISK_IN_NAME, disk);
+            encoder.family(&name, family.kind, family.help).with_topology().add(&[], value);
         }
     }
 }

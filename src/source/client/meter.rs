@@ -3,7 +3,7 @@
 use bson::{RawDocument, RawDocumentBuf};
 use parking_lot::Mutex;
 
-use super::{first_batch, wire_version};
+use super::{Error, first_batch, wire_version};
 use crate::model::reply::Reply;
 use crate::model::traffic::Traffic;
 
@@ -40,6 +40,13 @@ impl Meter {
 
     pub fn reply(&self, reply: &RawDocument) {
         self.received(first_batch(reply).count(), reply.as_bytes().len());
+    }
+
+    /// A command that the server does not know has no counters there.
+    pub fn failure(&self, error: &Error) {
+        const COMMAND_NOT_FOUND: i64 = 59;
+        let is_answer = matches!(error, Error::Unauthorized | Error::Refused { .. });
+        self.traffic.lock().failures += f64::from(is_answer && error.code() != Some(COMMAND_NOT_FOUND));
     }
 
     pub fn found(&self, documents: &[RawDocumentBuf]) {

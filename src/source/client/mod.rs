@@ -86,7 +86,7 @@ impl Connection {
                 within(channel.timeout(), legacy.run(channel, database, &command)).await
             }
         };
-        reply.inspect(|reply| self.meter.reply(reply))
+        reply.inspect(|reply| self.meter.reply(reply)).inspect_err(|error| self.meter.failure(error))
     }
 
     pub fn traffic(&self) -> Traffic {

@@ -12,7 +12,7 @@ use super::pace::Pace;
 use super::roster::{Identity, TopologyReport};
 use super::session::Session;
 use crate::analysis::status::membership::{Membership, replica_set, split_hosts};
-use crate::analysis::status::{Discount, Reading, Sample, native, status_command};
+use crate::analysis::status::{Discount, Percentiles, Reading, Sample, native, status_command};
 use crate::ingest::{Description, Observation, Poll, StateChange};
 use crate::model::Moment;
 use crate::model::problem::Problem;
@@ -33,6 +33,7 @@ pub(super) struct Sampler<'a> {
     /// With when it came, by the monotonic clock.
     last: Option<(Reading, i64)>,
     discount: Discount,
+    percentiles: Percentiles,
     samples: Pace,
     replication: Pace,
     reported_set: Option<SetView>,
@@ -49,6 +50,7 @@ impl<'a> Sampler<'a> {
             health,
             last: None,
             discount: Discount::default(),
+            percentiles: Percentiles::default(),
             samples,
             replication,
             reported_set: None,
@@ -127,6 +129,7 @@ impl<'a> Sampler<'a> {
 
     async fn send(&mut self, reply: &RawDocument, reading: &Reading, time: Moment, was_late: bool) {
         let Self { session, .. } = *self;
+        let own_reads = session.connection.traffic().reads;
         let repl = reply.section("repl").filter(|_| !session.is_router());
         let membership = repl.map_or_else(|| session.membership.clone(), Membership::read);
         if session.process.set(reading.process.clone()).is_ok() {
@@ -149,7 +152,8 @@ impl<'a> Sampler<'a> {
         let histograms = reading.latencies.as_ref().zip(last.and_then(|last| last.latencies.as_ref()));
         let slow =
             histograms.map(|(now, before)| now.slow_since(before, session.reporter.settings.threshold_ms()));
-        let sample = Sample::derive(reading, last, elapsed_ms);
+        let mut sample = Sample::derive(reading, last, elapsed_ms);
+        self.percentiles.complete(&mut sample, reply, own_reads);
         if writes_scan(&sample) || slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
             session.log_due.notify_one();
         }

@@ -9,7 +9,7 @@ use super::collections::Collections;
 use super::counters::SlowCounters;
 use super::indexes::Indexes;
 use super::rates::RecentRates;
-use crate::analysis::status::host::Limits;
+use crate::analysis::status::host::Host;
 use crate::analysis::status::{FieldValues, Sample};
 use crate::model::Millis;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
@@ -48,7 +48,7 @@ pub struct Status {
     pub fields: Option<FieldValues>,
     /// Every numeric field under its native name, when that was asked for.
     pub all_fields: Option<Arc<BTreeMap<String, f64>>>,
-    pub limits: Limits,
+    pub host: Host,
     pub running: Option<Arc<CurrentOperations>>,
     pub replication: Option<ReplicaSet>,
     pub oplog: Option<Oplog>,

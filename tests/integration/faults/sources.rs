@@ -32,7 +32,7 @@ async fn a_slow_server_status_stops_nothing_else_and_blames_no_lock() {
     let slowed = now();
     monitor.server_until(&name, |state| state["sampled"].as_i64() > Some(slowed)).await;
     fail("off").await;
-    let state = monitor.server_until(&name, |state| items(&state["features_off"]).is_empty()).await;
+    let state = monitor.server_until(&name, has_all_features).await;
     assert_eq!(
         (&state["since"], &state["clock_skew_seconds"]),
         (&since, &0.into()),

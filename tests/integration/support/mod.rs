@@ -23,7 +23,7 @@ pub use ::leafwatch::system::clock::now;
 pub use cluster::ReplicaSet;
 pub use damage::damaged;
 pub use example::{example, figures};
-pub use mongod::{Client, Mongod, program};
+pub use mongod::{Client, Mongod, WITH_DIAGNOSTIC_DATA, program};
 pub use monitor::{Leafwatch, leafwatch};
 pub use process::{Process, free_port};
 pub use prometheus::{Prometheus, Scrape};
@@ -62,6 +62,13 @@ pub fn effort() -> u64 {
 /// The elements of a JSON array.
 pub fn items(value: &serde_json::Value) -> &[serde_json::Value] {
     value.as_array().unwrap_or_else(|| panic!("not an array: {value}"))
+}
+
+/// Whether all works that can on a server without diagnostic data.
+pub fn has_all_features(state: &serde_json::Value) -> bool {
+    let lacks_capture =
+        |off: &serde_json::Value| off["reason"].to_string().contains("diagnostic data capture");
+    items(&state["features_off"]).iter().all(lacks_capture)
 }
 
 /// The shapes or operations of a JSON array that are of one kind, on one namespace.

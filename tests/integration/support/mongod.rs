@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 use super::{Process, eventually, free_port};
 
+/// A `--setParameter` for a server that should report its host. The others save the CPU.
+pub const WITH_DIAGNOSTIC_DATA: &str = "diagnosticDataCollectionEnabled=true";
+
 /// `version` is like `8.0`.
 pub fn program(version: &str, name: &str) -> PathBuf {
     let home = || std::env::home_dir().unwrap().join(".cache/leafwatch/mongodb");
@@ -47,7 +50,10 @@ impl Mongod {
         let mut own = format!(
             "--port {port} --bind_ip 127.0.0.1 --nounixsocket --logpath {path}/mongod.log --logappend"
         );
-        own += " --setParameter enableTestCommands=1 --setParameter diagnosticDataCollectionEnabled=false";
+        own += " --setParameter enableTestCommands=1";
+        if !arguments.contains(&WITH_DIAGNOSTIC_DATA) {
+            own += " --setParameter diagnosticDataCollectionEnabled=false";
+        }
         if program_name == "mongod" {
             std::fs::create_dir(folder.path().join("data")).unwrap();
             own += &format!(" --dbpath {path}/data --wiredTigerCacheSizeGB 0.25");

@@ -7,6 +7,9 @@ use super::types::Family;
 use super::types::Members::{self, Keys, Named, One};
 use super::types::MetricKind::{self, Counter, Gauge};
 
+/// In a name, it stands for each of the host's disks.
+pub const DISK_IN_NAME: &str = "DISK";
+
 const OPERATIONS: &[&str] = &["command", "delete", "getmore", "insert", "query", "update"];
 const ASSERTS: &[&str] = &["msg", "regular", "rollovers", "tripwire", "user", "warning"];
 #[rustfmt::skip]
@@ -126,4 +129,43 @@ pub static FAMILIES: &[Family] = &[
     plain("mongodb_mongod_wiredtiger_transactions_total", Counter, Named("type", &[
         ("committed", "wiredTiger/transaction/transactions committed"), ("rolled_back", "wiredTiger/transaction/transactions rolled back"),
     ]), "Storage engine transactions."),
+
+    topology("mongodb_ss_extra_info_user_time_us", Counter, One("extra_info/user_time_us"), "Microseconds of CPU in the server's own code."),
+    topology("mongodb_ss_extra_info_system_time_us", Counter, One("extra_info/system_time_us"), "Microseconds of CPU in the kernel for the server."),
+    topology("mongodb_sys_cpu_user_ms", Counter, One("systemMetrics/cpu/user_ms"), "Milliseconds of the host's CPU in programs."),
+    topology("mongodb_sys_cpu_nice_ms", Counter, One("systemMetrics/cpu/nice_ms"), "Milliseconds of the host's CPU in programs of low priority."),
+    topology("mongodb_sys_cpu_system_ms", Counter, One("systemMetrics/cpu/system_ms"), "Milliseconds of the host's CPU in the kernel."),
+    topology("mongodb_sys_cpu_idle_ms", Counter, One("systemMetrics/cpu/idle_ms"), "Milliseconds of the host's CPU idle."),
+    topology("mongodb_sys_cpu_iowait_ms", Counter, One("systemMetrics/cpu/iowait_ms"), "Milliseconds of the host's CPU idle while a disk was waited for."),
+    topology("mongodb_sys_cpu_irq_ms", Counter, One("systemMetrics/cpu/irq_ms"), "Milliseconds of the host's CPU in interrupts."),
+    topology("mongodb_sys_cpu_softirq_ms", Counter, One("systemMetrics/cpu/softirq_ms"), "Milliseconds of the host's CPU in soft interrupts."),
+    topology("mongodb_sys_cpu_steal_ms", Counter, One("systemMetrics/cpu/steal_ms"), "Milliseconds of the host's CPU taken by the hypervisor."),
+    topology("mongodb_sys_cpu_num_cpus", Gauge, One("systemMetrics/cpu/num_cpus"), "Cores, on older servers."),
+    topology("mongodb_sys_cpu_num_logical_cores", Gauge, One("systemMetrics/cpu/num_logical_cores"), "The host's cores."),
+    topology("mongodb_sys_cpu_num_cores_available_to_process", Gauge, One("systemMetrics/cpu/num_cores_available_to_process"), "Cores that the server may run on."),
+    topology("mongodb_sys_cpu_ctxt", Counter, One("systemMetrics/cpu/ctxt"), "Context switches."),
+    topology("mongodb_sys_cpu_procs_running", Gauge, One("systemMetrics/cpu/procs_running"), "Threads that run or wait for a core."),
+    topology("mongodb_sys_cpu_procs_blocked", Gauge, One("systemMetrics/cpu/procs_blocked"), "Threads that wait for a disk."),
+    topology("mongodb_sys_memory_MemTotal_kb", Gauge, One("systemMetrics/memory/MemTotal_kb"), "KiB of memory."),
+    topology("mongodb_sys_memory_MemFree_kb", Gauge, One("systemMetrics/memory/MemFree_kb"), "KiB of memory that holds nothing."),
+    topology("mongodb_sys_memory_MemAvailable_kb", Gauge, One("systemMetrics/memory/MemAvailable_kb"), "KiB of memory that can be given out without swapping."),
+    topology("mongodb_sys_memory_Buffers_kb", Gauge, One("systemMetrics/memory/Buffers_kb"), "KiB of block device buffers."),
+    topology("mongodb_sys_memory_Cached_kb", Gauge, One("systemMetrics/memory/Cached_kb"), "KiB of cached files."),
+    topology("mongodb_sys_memory_Dirty_kb", Gauge, One("systemMetrics/memory/Dirty_kb"), "KiB of cached files that are not yet on disk."),
+    topology("mongodb_sys_memory_SwapTotal_kb", Gauge, One("systemMetrics/memory/SwapTotal_kb"), "KiB of swap space."),
+    topology("mongodb_sys_memory_SwapFree_kb", Gauge, One("systemMetrics/memory/SwapFree_kb"), "KiB of free swap space."),
+    topology("mongodb_sys_vmstat_pgmajfault", Counter, One("systemMetrics/vmstat/pgmajfault"), "Page faults that needed a disk."),
+    topology("mongodb_sys_vmstat_pswpin", Counter, One("systemMetrics/vmstat/pswpin"), "Pages read from swap."),
+    topology("mongodb_sys_vmstat_pswpout", Counter, One("systemMetrics/vmstat/pswpout"), "Pages written to swap."),
+    topology("mongodb_sys_pressure_cpu_some_totalMicros", Counter, One("systemMetrics/pressure/cpu/some/totalMicros"), "Microseconds that some task waited for a core."),
+    topology("mongodb_sys_pressure_memory_some_totalMicros", Counter, One("systemMetrics/pressure/memory/some/totalMicros"), "Microseconds that some task waited for memory."),
+    topology("mongodb_sys_pressure_io_some_totalMicros", Counter, One("systemMetrics/pressure/io/some/totalMicros"), "Microseconds that some task waited for a disk."),
+    topology("mongodb_sys_disks_DISK_reads", Counter, One("disk/reads"), "Reads that ended."),
+    topology("mongodb_sys_disks_DISK_writes", Counter, One("disk/writes"), "Writes that ended."),
+    topology("mongodb_sys_disks_DISK_read_sectors", Counter, One("disk/read_sectors"), "Sectors of 512 bytes read."),
+    topology("mongodb_sys_disks_DISK_write_sectors", Counter, One("disk/write_sectors"), "Sectors of 512 bytes written."),
+    topology("mongodb_sys_disks_DISK_read_time_ms", Counter, One("disk/read_time_ms"), "Milliseconds that reads took."),
+    topology("mongodb_sys_disks_DISK_write_time_ms", Counter, One("disk/write_time_ms"), "Milliseconds that writes took."),
+    topology("mongodb_sys_disks_DISK_io_time_ms", Counter, One("disk/io_time_ms"), "Milliseconds that the disk had a request."),
+    topology("mongodb_sys_disks_DISK_io_queued_ms", Counter, One("disk/io_queued_ms"), "Milliseconds that requests were queued or served, added up."),
 ];

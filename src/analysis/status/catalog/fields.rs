@@ -41,3 +41,22 @@ macro_rules! checkpoint {
 pub const CHECKPOINT_MIN: Field = checkpoint!("min time (msecs)");
 pub const CHECKPOINT_MAX: Field = checkpoint!("max time (msecs)");
 pub const CHECKPOINT_TOTAL: Field = checkpoint!("total time (msecs)");
+pub const CHECKPOINT_LAST: Field = checkpoint!("most recent time (msecs)");
+
+/// From 8.0 only attempts are counted.
+pub const APPLICATION_EVICTIONS: Field = "wiredTiger/cache/pages evicted by application threads|\
+                                          wiredTiger/cache/page evict attempts by application threads";
+pub const CACHE_WAIT: Field = "wiredTiger/thread-yield/application thread time waiting for cache (usecs)";
+
+// A guest's time is already in `user_ms` and `nice_ms`.
+macro_rules! host_cpu {
+    ($($more:literal)*) => {
+        concat!(
+            "systemMetrics/cpu/user_ms+systemMetrics/cpu/nice_ms+systemMetrics/cpu/system_ms+",
+            "systemMetrics/cpu/irq_ms+systemMetrics/cpu/softirq_ms+systemMetrics/cpu/steal_ms",
+            $("+systemMetrics/cpu/", $more,)*
+        )
+    };
+}
+pub const HOST_CPU_BUSY: Field = host_cpu!();
+pub const HOST_CPU_ALL: Field = host_cpu!("idle_ms" "iowait_ms");

@@ -2,15 +2,22 @@
 
 use super::fields::*;
 use super::types::Formula::{
-    self, Active, Cores, Gauge, LockHeld, LockWait, MemoryLimit, OplogWindow, Rate, Ratio, ReplicationLag,
-    TimeShare,
+    self, Active, Cores, Difference, DiskFree, DiskSize, FailedCommands, Gauge, LockHeld, LockWait,
+    MemoryLimit, OplogWindow, Percentile, Rate, Ratio, ReplicationLag, ScaledRate,
 };
 use super::types::Series;
+use super::types::Timed::{Reads, Writes};
 use super::types::Unit::{self, Bytes, BytesPerSecond, Count, Milliseconds, PerSecond, Percent, Seconds};
 use crate::model::running::OperationState;
 
+const KIB: f64 = 1024.0;
 const MIB: f64 = 1024.0 * 1024.0;
 const MICROS_TO_MS: f64 = 0.001;
+/// From time spent in each second to a percentage.
+const MICROS_TO_PERCENT: f64 = 0.0001;
+const MS_TO_PERCENT: f64 = 0.1;
+/// Linux counts in these, whatever the disk's own are.
+const SECTOR_BYTES: f64 = 512.0;
 
 const fn row(
     id: &'static str,
@@ -97,9 +104,44 @@ pub static SERIES: &[Series] = &[
     row("operations_waiting_for_write_concern", "Write concern", Count, Active(OperationState::WriteConcern), "Writes that wait for other members to confirm them."),
     row("operations_waiting_for_flow_control", "Flow control", Count, Active(OperationState::FlowControl), "Writes that the primary holds back because the majority lags."),
 
-    row("cpu_percent", "Server", Percent, TimeShare("extra_info/user_time_us+extra_info/system_time_us"), "CPU that the server's process used. 100 is one core."),
+    row("read_latency_p50_ms", "p50", Milliseconds, Percentile(Reads, 0.5), "The time within which half of the reads ended, estimated from the server's histogram."),
+    row("read_latency_p95_ms", "p95", Milliseconds, Percentile(Reads, 0.95), "The time within which 95% of the reads ended, estimated from the server's histogram."),
+    row("read_latency_p99_ms", "p99", Milliseconds, Percentile(Reads, 0.99), "The time within which 99% of the reads ended, estimated from the server's histogram."),
+    row("write_latency_p50_ms", "p50", Milliseconds, Percentile(Writes, 0.5), "The time within which half of the writes ended, estimated from the server's histogram."),
+    row("write_latency_p95_ms", "p95", Milliseconds, Percentile(Writes, 0.95), "The time within which 95% of the writes ended, estimated from the server's histogram."),
+    row("write_latency_p99_ms", "p99", Milliseconds, Percentile(Writes, 0.99), "The time within which 99% of the writes ended, estimated from the server's histogram."),
+
+    row("failed_commands_per_second", "Failed commands", PerSecond, FailedCommands, "Commands that failed as a whole. A write that reports a duplicate key has not."),
+    row("write_conflicts_per_second", "Write conflicts", PerSecond, Rate(&["metrics/operation/writeConflicts"]), "Writes that met another on the same document, and were retried or aborted."),
+    row("ttl_deletes_per_second", "Expired", PerSecond, Rate(&["metrics/ttl/deletedDocuments"]), "Documents deleted by TTL indexes."),
+    row("transactions_open", "Open", Count, Gauge("transactions/currentOpen", 1.0), "Open transactions."),
+    row("transactions_committed_per_second", "Committed", PerSecond, Rate(&["transactions/totalCommitted"]), "Transactions committed."),
+    row("transactions_aborted_per_second", "Aborted", PerSecond, Rate(&["transactions/totalAborted"]), "Transactions aborted."),
+    row("cache_application_evictions_per_second", "Pages", PerSecond, Rate(&[APPLICATION_EVICTIONS]), "Pages that operations had to evict from the cache themselves. From 8.0, their attempts."),
+    row("cache_wait_percent", "Waiting for cache", Percent, ScaledRate(CACHE_WAIT, MICROS_TO_PERCENT), "Time that operations spent making room in the cache, over elapsed time. It passes 100 when several do."),
+    row("checkpoint_duration_ms", "Last checkpoint", Milliseconds, Gauge(CHECKPOINT_LAST, 1.0), "How long the last WiredTiger checkpoint took."),
+
+    row("cpu_percent", "Server", Percent, ScaledRate("extra_info/user_time_us+extra_info/system_time_us", MICROS_TO_PERCENT), "CPU that the server's process used. 100 is one core."),
     row("host_cores", "Cores", Count, Cores, "Cores that the server may use: the host's, or its container's limit where the server knows it."),
-    row("host_memory_limit_bytes", "Limit", Bytes, MemoryLimit, "Memory that the server may use: the host's, or its container's limit where the server knows it."),
+    row("host_cpu_percent", "Busy", Percent, Ratio(HOST_CPU_BUSY, HOST_CPU_ALL, 100.0), "CPU of the whole host that was neither idle nor waiting for a disk. 100 is every core."),
+    row("host_iowait_percent", "I/O wait", Percent, Ratio("systemMetrics/cpu/iowait_ms", HOST_CPU_ALL, 100.0), "CPU of the host that was idle while a disk was waited for."),
+    row("host_steal_percent", "Steal", Percent, Ratio("systemMetrics/cpu/steal_ms", HOST_CPU_ALL, 100.0), "CPU that the hypervisor gave to other machines. It counts as busy too."),
+    row("host_memory_available_bytes", "Available", Bytes, Gauge("systemMetrics/memory/MemAvailable_kb", KIB), "Memory that the host can give out without swapping."),
+    row("host_memory_limit_bytes", "Server's limit", Bytes, MemoryLimit, "Memory that the server may use: the host's, or its container's limit where the server knows it."),
+    row("host_swap_used_bytes", "Swap used", Bytes, Difference("systemMetrics/memory/SwapTotal_kb", "systemMetrics/memory/SwapFree_kb", KIB), "Swap space in use on the host."),
+    row("host_swap_in_pages_per_second", "Pages in", PerSecond, Rate(&["systemMetrics/vmstat/pswpin"]), "Pages that the host read back from swap."),
+    row("host_swap_out_pages_per_second", "Pages out", PerSecond, Rate(&["systemMetrics/vmstat/pswpout"]), "Pages that the host wrote to swap."),
+    row("host_cpu_pressure_percent", "CPU", Percent, ScaledRate("systemMetrics/pressure/cpu/some/totalMicros", MICROS_TO_PERCENT), "The share of time that some task of the host waited for a core."),
+    row("host_memory_pressure_percent", "Memory", Percent, ScaledRate("systemMetrics/pressure/memory/some/totalMicros", MICROS_TO_PERCENT), "The share of time that some task of the host waited for memory."),
+    row("host_io_pressure_percent", "I/O", Percent, ScaledRate("systemMetrics/pressure/io/some/totalMicros", MICROS_TO_PERCENT), "The share of time that some task of the host waited for a disk."),
+
+    row("disk_busy_percent", "Busy", Percent, ScaledRate("disk/io_time_ms", MS_TO_PERCENT), "The share of time that the host's busiest disk had a request. An SSD may take more work at 100."),
+    row("disk_read_latency_ms", "Reads", Milliseconds, Ratio("disk/read_time_ms", "disk/reads", 1.0), "Mean time of a read on the busiest disk. Unknown when there was none."),
+    row("disk_write_latency_ms", "Writes", Milliseconds, Ratio("disk/write_time_ms", "disk/writes", 1.0), "Mean time of a write on the busiest disk. Unknown when there was none."),
+    row("disk_read_bytes_per_second", "Read", BytesPerSecond, ScaledRate("disk/read_sectors", SECTOR_BYTES), "Data read from the busiest disk."),
+    row("disk_written_bytes_per_second", "Written", BytesPerSecond, ScaledRate("disk/write_sectors", SECTOR_BYTES), "Data written to the busiest disk."),
+    row("disk_free_bytes", "Free", Bytes, DiskFree, "Space that the server can still use on the file system that holds its data."),
+    row("disk_size_bytes", "Size", Bytes, DiskSize, "The size of the file system that holds the data."),
 ];
 
 /// A series' position in [`SERIES`], and so in every sample.

@@ -6,6 +6,7 @@ use ts_rs::TS;
 use crate::model::running::OperationState;
 
 /// A path into serverStatus with `/` between keys. `|` separates the paths of different versions; `+` adds paths up.
+/// One that starts with `systemMetrics` is in getDiagnosticData, and one that starts with `disk` in each disk there.
 pub type Field = &'static str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
@@ -28,16 +29,29 @@ pub enum Formula {
     Rate(&'static [Field]),
     /// The growth of one counter over the growth of another, times a factor.
     Ratio(Field, Field, f64),
-    /// The growth of a count of microseconds, as a percentage of the time that passed.
-    TimeShare(Field),
+    /// The growth of a counter per second, times a factor.
+    ScaledRate(Field, f64),
+    /// One field's value less another's, times a factor.
+    Difference(Field, Field, f64),
+    /// The time within which this share of the operations ended.
+    Percentile(Timed, f64),
+    FailedCommands,
     Cores,
     MemoryLimit,
+    DiskFree,
+    DiskSize,
     LockHeld,
     LockWait,
     ReplicationLag,
     OplogWindow,
     /// Running operations in one state.
     Active(OperationState),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Timed {
+    Reads,
+    Writes,
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -102,10 +116,14 @@ impl Family {
 impl Series {
     pub fn fields(&self) -> Vec<Field> {
         match self.formula {
-            Formula::Gauge(field, _) | Formula::TimeShare(field) => vec![field],
+            Formula::Gauge(field, _) | Formula::ScaledRate(field, _) => vec![field],
             Formula::Rate(fields) => fields.to_vec(),
-            Formula::Ratio(over, under, _) => vec![over, under],
-            Formula::Cores
+            Formula::Ratio(first, second, _) | Formula::Difference(first, second, _) => vec![first, second],
+            Formula::Percentile(..)
+            | Formula::FailedCommands
+            | Formula::DiskFree
+            | Formula::DiskSize
+            | Formula::Cores
             | Formula::MemoryLimit
             | Formula::LockHeld
             | Formula::LockWait
