@@ -20,7 +20,7 @@ pub fn of_series(
 ) -> Vec<Finding> {
     let mut moved = Vec::new();
     for (series, track) in tracks {
-        let shift = comparison.shift(&track, sensitivity(series.unit));
+        let shift = comparison.shift(&readings(track, series.unit), sensitivity(series.unit));
         // It grows by itself until the oplog is full.
         let is_news = |shift: &Shift| !(matches!(series.formula, Formula::OplogWindow) && shift.is_rise());
         moved.extend(shift.filter(is_news).map(|shift| (series, shift)));
@@ -40,6 +40,22 @@ pub fn of_series(
         findings.push(Finding { change: describe(comparison, &lead, &group), weight: most.weight });
     }
     findings
+}
+
+/// The host's figures and the time of a checkpoint stand until they are next measured, which would look like no noise
+/// at all. So a fraction that repeats exactly is taken for one reading.
+fn readings(mut track: Vec<Point>, unit: Unit) -> Vec<Point> {
+    let longest = match unit {
+        Unit::Milliseconds => 60_000,
+        Unit::Percent | Unit::BytesPerSecond => 5500,
+        _ => return track,
+    };
+    track.dedup_by(|next, kept| {
+        let is_held = next.value == kept.value && next.value != 0.0 && next.to - kept.from <= longest;
+        kept.to = if is_held { next.to } else { kept.to };
+        is_held
+    });
+    track
 }
 
 /// By unit, so that a new series needs nothing here.

@@ -162,6 +162,19 @@ fn steady_workloads_are_not_reported_however_noisy() {
 }
 
 #[test]
+fn a_reading_that_stands_for_a_while_counts_once() {
+    let changes = |id, now, was, is| {
+        of_tracks(&last(900, now), [(id, track(0..now, |second| step(second, 60, was, is)))])
+    };
+    assert_eq!(changes("checkpoint_duration_ms", 120, 12.0, 90.0), []);
+    assert_eq!(changes("host_cpu_percent", 70, 12.0, 100.0), []);
+    assert_eq!(
+        texts(changes("host_cpu_percent", 80, 12.0, 100.0)),
+        ["Host CPU rose from 12% to 100% at 14:01:00 UTC."]
+    );
+}
+
+#[test]
 fn too_little_history_cannot_be_judged() {
     let can_judge = |seconds, comparison: Comparison| comparison.can_judge(&track(seconds, |_| 0.0));
     assert!(can_judge(0..16, last(900, 16)) && !can_judge(0..12, last(900, 12)));
