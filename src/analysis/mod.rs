@@ -2,6 +2,7 @@
 
 pub mod alert;
 pub mod changes;
+pub mod clients;
 pub mod coverage;
 pub mod diagnose;
 pub mod running;

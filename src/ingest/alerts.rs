@@ -121,6 +121,7 @@ fn snapshot(server: &Server, now: Moment, fresh_ms: Millis) -> Snapshot {
         sampled,
         latest,
         running,
+        clients,
         replication,
         member_settings,
         oplog,
@@ -146,6 +147,7 @@ fn snapshot(server: &Server, now: Moment, fresh_ms: Millis) -> Snapshot {
         member_settings,
         oplog,
         running,
+        clients,
         disk,
         most_locked_database,
     }

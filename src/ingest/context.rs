@@ -16,7 +16,7 @@ use crate::model::alert::Alert;
 use crate::model::record::ServerRecord;
 use crate::model::replication::ReplicaSet;
 use crate::model::settings::Settings;
-use crate::store::history::{History, Recorder, StoredSettings, Subject};
+use crate::store::history::{ClientsRecorder, History, Recorder, StoredSettings, Subject};
 use crate::store::live::{Live, Server, Status, stored_catalog};
 
 pub struct Ingest {
@@ -36,6 +36,7 @@ pub(super) struct Stream {
     /// Taken before the server's status, where both are.
     pub tracking: Mutex<Tracking>,
     pub correlator: Mutex<Correlator>,
+    pub clients_recorder: Mutex<ClientsRecorder>,
     pub folder: Mutex<PathFolder>,
     pub index_refresh: Mutex<IndexRefresh>,
     /// Signalled by a new slow shape whose collection's indexes should be read.

@@ -3,6 +3,7 @@
 
 mod alerts;
 mod catalog;
+mod clients;
 mod context;
 mod deployment;
 mod events;

@@ -9,6 +9,7 @@ use crate::analysis::status::latency::SlowCount;
 use crate::analysis::status::usage::Top;
 use crate::analysis::status::{FieldValues, Sample};
 use crate::model::Millis;
+use crate::model::clients::Client;
 use crate::model::collections::{Busiest, CollectionStats, DatabaseStats};
 use crate::model::coverage::{LogProgress, LogSettings, LogSource};
 use crate::model::index::{Index, Key};
@@ -26,6 +27,8 @@ pub enum Observation {
     Log(LogBatch),
     /// None while there is no sample to be had.
     Running(Option<RunningSample>),
+    /// None while they are unknown.
+    Clients(Option<Vec<Client>>),
     Catalog(CatalogChange),
 }
 

@@ -70,6 +70,7 @@ impl Senders {
             recorder,
             tracking: Mutex::new(tracking),
             correlator: Mutex::default(),
+            clients_recorder: Mutex::default(),
             folder: Mutex::default(),
             index_refresh: Mutex::default(),
             indexes_wanted: Notify::new(),
@@ -100,6 +101,7 @@ impl Sender {
             Observation::Sample(poll) => stream.apply_sample(poll, time),
             Observation::Log(batch) => stream.apply_log(batch, time),
             Observation::Running(sample) => stream.apply_running(sample.as_ref(), time),
+            Observation::Clients(rows) => stream.apply_clients(rows, time),
             Observation::Catalog(change) => stream.apply_catalog(change, time),
         }
     }

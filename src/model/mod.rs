@@ -2,6 +2,7 @@
 
 pub mod alert;
 pub mod change;
+pub mod clients;
 pub mod collections;
 pub mod coverage;
 pub mod diagnosis;

@@ -5,6 +5,7 @@
 mod alerts;
 mod catalog;
 mod changes;
+mod clients;
 mod context;
 mod metrics;
 mod operations;
@@ -14,6 +15,7 @@ mod subscription;
 mod tests;
 mod unused_indexes;
 
+pub use clients::{Arrival, ClientSeries, ClientView};
 pub use context::{Error, Query};
 pub use metrics::ServerMetrics;
 pub use operations::ShapeDetail;

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod analyze;
+mod clients;
 mod clusters;
 mod command_line;
 mod diagnosis;

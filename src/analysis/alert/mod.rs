@@ -2,6 +2,7 @@
 
 mod blocked;
 mod conditions;
+mod connections;
 mod finding;
 mod presence;
 mod pressure;

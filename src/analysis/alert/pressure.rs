@@ -1,5 +1,6 @@
 //! The rules that compare a figure of one server with a level.
 
+use super::connections;
 use super::finding::{Finding, Verdict};
 use super::rules::{Rule, RuleSettings, SeriesRule};
 use super::snapshot::Snapshot;
@@ -18,7 +19,7 @@ type Check = fn(&Snapshot, &RuleSettings) -> Option<Verdict>;
 pub(super) const RULES: [(Rule, Check, &[Rule]); 7] = [
     (Rule::LockPressure, locks, &[Rule::BlockedOperations]),
     (Rule::TicketQueue, tickets, &[Rule::BlockedOperations, Rule::LockPressure]),
-    (Rule::Connections, connections, &[]),
+    (Rule::Connections, connections::check, &[]),
     (Rule::CachePressure, cache, &[]),
     (Rule::DirtyCache, dirty_cache, &[Rule::CachePressure]),
     (Rule::DiskSpace, disk, &[]),
@@ -35,31 +36,6 @@ fn verdict(
 
 fn percent(part: f64, whole: f64) -> Option<f64> {
     (whole > 0.0).then(|| part / whole * 100.0)
-}
-
-fn connections(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {
-    let (open, left) =
-        (snapshot.sample.get("connections_current")?, snapshot.sample.get("connections_available")?);
-    let used = percent(open, open + left)?;
-    verdict(settings.at_or_above(used), "connections are clear of the limit", |severity| {
-        let active = snapshot.sample.get("connections_active");
-        let next = match active {
-            Some(active) if active * 2.0 > open => {
-                "Most are at work, so look for what makes operations slow."
-            }
-            _ => {
-                "Lower maxPoolSize in the applications, or raise net.maxIncomingConnections and the limit on open files."
-            }
-        };
-        Finding::new(severity, format!("{used:.0}% of the connection limit is in use"))
-            .line(format!(
-                "{} of {} are open. At the limit, new clients are refused.",
-                decimal(open),
-                decimal(open + left)
-            ))
-            .line(next)
-            .chart(&["connections_current", "connections_active"])
-    })
 }
 
 fn tickets(snapshot: &Snapshot, settings: &RuleSettings) -> Option<Verdict> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::analysis::status::Sample;
 use crate::model::Millis;
+use crate::model::clients::Clients;
 use crate::model::coverage::{LogProgress, LogSource};
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet};
 use crate::model::running::{BlockageKind, CurrentOperations};
@@ -19,6 +20,8 @@ pub struct Snapshot {
     pub member_settings: Arc<[MemberSettings]>,
     pub oplog: Option<Oplog>,
     pub running: Option<Arc<CurrentOperations>>,
+    /// The latest count, which can be behind the sample.
+    pub clients: Option<Arc<Clients>>,
     /// Used and total bytes of the fullest file system that holds a database.
     pub disk: Option<(f64, f64)>,
     pub most_locked_database: Option<String>,
@@ -34,6 +37,7 @@ impl Snapshot {
             member_settings: Arc::default(),
             oplog: None,
             running: None,
+            clients: None,
             disk: None,
             most_locked_database: None,
         }

@@ -1,6 +1,7 @@
 //! Prometheus's view. A scrape reads what was last sampled, and sends the servers nothing.
 
 mod alerts;
+mod clients;
 mod collections;
 mod encoder;
 mod history;
@@ -30,6 +31,7 @@ pub fn render(query: &Query, server: Option<&str>, options: Options) -> Result<S
         if status.state.up {
             replication::add(&mut encoder, &status);
             running::add(&mut encoder, &status.current_operations());
+            status.clients.iter().for_each(|counted| clients::add(&mut encoder, counted));
             collections::add(&mut encoder, &sizes, options.collections, now);
         }
     }

@@ -6,6 +6,7 @@ mod app;
 mod blocking_pool;
 mod changes;
 mod chart;
+mod clients;
 mod error;
 mod extract;
 mod gate;
@@ -71,6 +72,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/current-operations", get(api::current_operations))
         .route("/api/v1/collections", get(api::collections))
         .merge(alerts::routes())
+        .merge(clients::routes())
         .fallback(async || ApiError::not_found("there is nothing at this path"))
         .method_not_allowed_fallback(async || ApiError::wrong_method())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -14,6 +14,8 @@ fn visit_answers(types: &mut Declarations) {
     types.visit::<crate::query::Frame>();
     types.visit::<crate::query::SeriesColumns>();
     types.visit::<crate::query::ShapeDetail>();
+    types.visit::<crate::query::ClientSeries>();
+    types.visit::<crate::query::ClientView>();
     types.visit::<crate::query::HistoryView>();
     types.visit::<crate::query::Scatter>();
     types.visit::<crate::model::event::Event>();

@@ -3,6 +3,7 @@
 mod alerts;
 mod catalog;
 mod changes;
+mod clients;
 mod servers;
 
 use std::collections::BTreeMap;

@@ -1,11 +1,14 @@
 //! The `mongodb` crate, for servers from 4.4.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
 
 use bson::RawDocumentBuf;
 use mongodb::Client;
 use mongodb::error::ErrorKind;
+use mongodb::event::EventHandler;
+use mongodb::event::cmap::CmapEvent;
 use mongodb::options::{ClientOptions, ServerMonitoringMode, Tls};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -28,6 +31,9 @@ pub(super) struct Driver {
     shared: Mutex<()>,
     /// After a failed connection the driver waits for its monitor before it says anything, so we do not ask it.
     broken: AtomicBool,
+    /// When one new connection is refused the driver closes all the others, and a full server lets none back in.
+    pub is_nearly_full: AtomicBool,
+    pooled: Arc<AtomicI32>,
 }
 
 impl Driver {
@@ -47,12 +53,26 @@ impl Driver {
         options.server_selection_timeout = Some(CONNECT_TIMEOUT);
         options.retry_reads = Some(false);
         options.retry_writes = Some(false);
+        let pooled = Arc::new(AtomicI32::new(0));
+        let count = pooled.clone();
+        options.cmap_event_handler = Some(EventHandler::callback(move |event| match event {
+            CmapEvent::ConnectionCreated(_) => _ = count.fetch_add(1, Ordering::Relaxed),
+            CmapEvent::ConnectionClosed(_) => _ = count.fetch_sub(1, Ordering::Relaxed),
+            _ => {}
+        }));
         Ok(Self {
             client: Client::with_options(options)?,
             turns: Default::default(),
             shared: Mutex::default(),
             broken: AtomicBool::default(),
+            is_nearly_full: AtomicBool::default(),
+            pooled,
         })
+    }
+
+    /// Whether there are fewer connections than this, and no more are to be had.
+    fn must_make_do(&self, wanted: i32) -> bool {
+        self.is_nearly_full.load(Ordering::Relaxed) && self.pooled.load(Ordering::Relaxed) < wanted
     }
 
     pub(super) async fn run(
@@ -62,8 +82,14 @@ impl Driver {
         command: RawDocumentBuf,
     ) -> Result<RawDocumentBuf, Error> {
         let _turn = self.turns[channel as usize].lock().await;
-        let _shared =
+        let shared =
             timeout(SHARING_PATIENCE, self.shared.lock()).await.ok().filter(|_| channel != Channel::Blocking);
+        let _shared = match channel {
+            Channel::Blocking if self.must_make_do(2) => return Err(Error::Deferred),
+            Channel::Blocking => None,
+            _ if shared.is_none() && self.must_make_do(3) => Some(self.shared.lock().await),
+            _ => shared,
+        };
         if self.broken.load(Ordering::Relaxed) {
             return Err(Error::Network("the connection was lost".to_owned()));
         }

@@ -15,6 +15,8 @@ mod tls;
 mod transport;
 pub mod wire_version;
 
+use std::sync::atomic::Ordering;
+
 use bson::raw::cstr;
 use bson::{RawDocument, RawDocumentBuf, rawdoc};
 
@@ -89,14 +91,24 @@ impl Connection {
         reply.inspect(|reply| self.meter.reply(reply)).inspect_err(|error| self.meter.failure(error))
     }
 
+    /// While the server may refuse a new connection, commands make do with those that are open.
+    pub fn set_nearly_full(&self, is_nearly_full: bool) {
+        // A refusal costs the legacy client only that channel.
+        if let Client::Driver(driver) = &self.client {
+            driver.is_nearly_full.store(is_nearly_full, Ordering::Relaxed);
+        }
+    }
+
     pub fn traffic(&self) -> Traffic {
         self.meter.read()
     }
 
     /// The running operations of a server before 3.2, which has no command for them.
-    pub async fn in_progress(&self) -> Result<RawDocumentBuf, Error> {
+    pub async fn in_progress(&self, options: RawDocumentBuf) -> Result<RawDocumentBuf, Error> {
         match &self.client {
-            Client::Legacy(legacy) => within(Channel::NonBlocking.timeout(), legacy.in_progress()).await,
+            Client::Legacy(legacy) => {
+                within(Channel::NonBlocking.timeout(), legacy.in_progress(&options)).await
+            }
             Client::Driver(_) => self.run(Channel::NonBlocking, "admin", rawdoc! { "currentOp": 1 }).await,
         }
     }

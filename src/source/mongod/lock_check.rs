@@ -60,7 +60,7 @@ fn is_router(connection: &Connection) -> bool {
 /// A router's are those of its shards, where its commands run.
 async fn running_operations(connection: &Connection) -> Result<RawDocumentBuf, Error> {
     let outcome = match connection.wire_version {
-        ..V3_2 => connection.in_progress().await,
+        ..V3_2 => connection.in_progress(RawDocumentBuf::new()).await,
         V4_0.. if !is_router(connection) => {
             connection.run(Channel::NonBlocking, "admin", aggregate_command(true)).await
         }

@@ -1,5 +1,6 @@
 //! Finds the servers, polls them and reads their logs, and sends on what it learns.
 
+mod clients;
 mod collections;
 mod fleet;
 mod health;

@@ -79,7 +79,7 @@ async fn fetch(
     shorten_until: &mut Instant,
 ) -> Result<RawDocumentBuf, Error> {
     if !session.is_at_least(V3_2) {
-        return session.connection.in_progress().await;
+        return session.connection.in_progress(rawdoc! {}).await;
     }
     if !session.is_at_least(V4_0) {
         return session.fast(current_op_command()).await;

@@ -154,6 +154,7 @@ impl<'a> Sampler<'a> {
             histograms.map(|(now, before)| now.slow_since(before, session.reporter.settings.threshold_ms()));
         let mut sample = Sample::derive(reading, last, elapsed_ms);
         self.percentiles.complete(&mut sample, reply, own_reads);
+        session.note_connections(&sample);
         if writes_scan(&sample) || slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
             session.log_due.notify_one();
         }

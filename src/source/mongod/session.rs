@@ -9,9 +9,9 @@ use tokio::sync::{Notify, watch};
 use super::job::{Discovery, Job};
 use super::lock_check;
 use super::roster::TopologyReport;
-use crate::analysis::status::Process;
 use crate::analysis::status::membership::Membership;
 use crate::analysis::status::usage::{OwnCommands, Top};
+use crate::analysis::status::{Process, Sample};
 use crate::model::reply::Reply;
 use crate::model::server::Role;
 use crate::source::client::{Channel, Connection, Error};
@@ -37,6 +37,7 @@ pub(super) struct Session<'a> {
     /// Whether a serverStatus has come back, or been given up.
     pub has_polled: watch::Sender<bool>,
     polls: watch::Sender<ClientsAtWork>,
+    open_connections: Mutex<Option<u64>>,
 }
 
 impl<'a> Session<'a> {
@@ -52,6 +53,7 @@ impl<'a> Session<'a> {
             top: Mutex::default(),
             has_polled: watch::Sender::new(false),
             polls: watch::Sender::new(None),
+            open_connections: Mutex::default(),
         }
     }
 
@@ -64,6 +66,18 @@ impl<'a> Session<'a> {
     pub async fn next_poll(&self) -> ClientsAtWork {
         _ = self.polls.subscribe().changed().await;
         *self.polls.borrow()
+    }
+
+    pub fn note_connections(&self, sample: &Sample) {
+        let (open, left) = (sample.get("connections_current"), sample.get("connections_available"));
+        *self.open_connections.lock() = open.map(|open| open as u64);
+        self.connection
+            .set_nearly_full(open.zip(left).is_some_and(|(open, left)| left <= (open / 20.0).max(10.0)));
+    }
+
+    /// As of the last poll.
+    pub fn open_connections(&self) -> Option<u64> {
+        *self.open_connections.lock()
     }
 
     pub fn is_router(&self) -> bool {

@@ -15,7 +15,7 @@ use super::pace::Backoff;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::slowms::Slowms;
-use super::{collections, host, replication, running, sharding};
+use super::{clients, collections, host, replication, running, sharding};
 use crate::analysis::status::Process;
 use crate::ingest::Observation;
 use crate::model::problem::Problem;
@@ -110,6 +110,7 @@ impl Watcher<'_> {
                 when(holds_data, running::run(&session)),
                 when(watched, log.run(&session, same_run)),
                 when(holds_data, host::run(&session)),
+                when(holds_data, clients::run(&session)),
                 when(watched, slowms.run(&session)),
                 when(watched, replication::read_build(&session)),
                 when(holds_data, replication::read_oplog(&session)),

@@ -131,7 +131,7 @@ impl History {
     }
 
     /// The answer is empty with no store, or one in trouble: the status then shows why.
-    fn read_tables<T: Default>(
+    pub(super) fn read_tables<T: Default>(
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {

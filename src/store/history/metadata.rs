@@ -1,4 +1,4 @@
-//! What changes seldom, kept as versions: a server's state, its set, and its collections' indexes and sizes.
+//! What changes seldom, kept as versions: a server's state, its set, its clients, and its collections' indexes and sizes.
 //!
 //! It skips the journal. Each save writes the latest of what has changed straight to its table.
 
@@ -17,8 +17,8 @@ use crate::model::record::ServerRecord;
 use crate::model::server::ServerName;
 use crate::store::codec::{blob, pack_named, unpack};
 
-/// Older sizes are thinned to one a day.
-const HOURLY_SIZES_FOR: Millis = 7 * DAY;
+/// Older sizes are thinned to one a day, and older counts of clients to one an hour.
+const DETAIL_FOR: Millis = 7 * DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -31,6 +31,7 @@ pub enum Subject {
     Indexes,
     Database,
     Collection,
+    Clients,
 }
 
 /// How a value stands to the one before. The larger wins where several wait to be saved.
@@ -151,6 +152,24 @@ pub(super) fn read<T: DeserializeOwned>(
     rows.collect()
 }
 
+/// Of a subject that has no keys: the version in force at a time, and since when it was.
+pub(super) fn version_at<T: DeserializeOwned>(
+    db: &Connection,
+    server: &str,
+    subject: Subject,
+    at: Millis,
+) -> Result<Option<(Millis, T)>> {
+    let mut query = db.prepare_cached(
+        "SELECT * FROM (
+             SELECT since, data FROM metadata WHERE server = (SELECT id FROM servers WHERE name = ?) AND subject = ?
+                 AND key = '' AND since <= ? ORDER BY since DESC, rowid DESC LIMIT 1
+         ) WHERE data NOT NULL",
+    )?;
+    query
+        .query_row((server, <&str>::from(subject), at), |row| Ok((row.get(0)?, unpack(blob(row, 1)?)?)))
+        .optional()
+}
+
 /// Every state that any server had in a range, oldest first.
 pub(super) fn server_records(
     db: &Connection,
@@ -163,10 +182,12 @@ pub(super) fn server_records(
     query.query_map([range.start(), range.end()], |row| Ok((row.get(0)?, unpack(blob(row, 1)?)?)))?.collect()
 }
 
-/// Keeps the last size of each day. Only a week is gone through: an earlier run has done the rest.
+/// Keeps the last version of each day or hour. Only a week is gone through: an earlier run has done the rest.
 pub(super) fn thin_sizes(db: &Connection, now: Millis) -> Result<()> {
-    let thin =
-        "DELETE FROM metadata WHERE until BETWEEN ?1 - ?2 AND ?1 AND subject IN ('database', 'collection')
+    let thin = "DELETE FROM metadata WHERE until BETWEEN ?1 - ?2 AND ?1 AND subject = ?4
                 AND data NOT NULL AND since / ?3 = until / ?3";
-    db.execute(thin, [now - HOURLY_SIZES_FOR, HOURLY_SIZES_FOR, DAY]).map(drop)
+    let widths = [(Subject::Database, DAY), (Subject::Collection, DAY), (Subject::Clients, HOUR)];
+    widths.into_iter().try_for_each(|(subject, width)| {
+        db.execute(thin, (now - DETAIL_FOR, DETAIL_FOR, width, <&str>::from(subject))).map(drop)
+    })
 }

@@ -11,6 +11,7 @@
 
 mod block;
 mod chunk;
+mod clients;
 mod documents;
 mod events;
 mod expiry;
@@ -38,6 +39,7 @@ mod surplus;
 mod time;
 mod view;
 
+pub use clients::ClientsRecorder;
 pub use documents::StoredSettings;
 pub use handle::History;
 pub use metadata::{Revision, Subject};

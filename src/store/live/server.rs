@@ -12,6 +12,7 @@ use super::rates::RecentRates;
 use crate::analysis::status::host::Host;
 use crate::analysis::status::{FieldValues, Sample};
 use crate::model::Millis;
+use crate::model::clients::Clients;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
 use crate::model::running::CurrentOperations;
 use crate::model::server::{Health, ServerName, ServerState, ServerView};
@@ -50,6 +51,7 @@ pub struct Status {
     pub all_fields: Option<Arc<BTreeMap<String, f64>>>,
     pub host: Host,
     pub running: Option<Arc<CurrentOperations>>,
+    pub clients: Option<Arc<Clients>>,
     pub replication: Option<ReplicaSet>,
     pub oplog: Option<Oplog>,
     /// The last that were read.

@@ -55,7 +55,7 @@ async fn served(monitor: &Leafwatch, server: &str) -> Outputs {
     let mut paths: Vec<_> =
         ["/", "/app.js", "/app.css", "/icon.svg", "/licenses.txt", "/metrics"].map(String::from).into();
     let lists = "servers targets series slow-operations?limit=20000 shapes scatter events history advice indexes \
-                 current-operations collections alerts silences delivery";
+                 current-operations clients clients/series?by=user collections alerts silences delivery";
     paths.extend(lists.split(' ').map(|path| format!("/api/v1/{path}")));
     paths.push(format!("/scrape?target={server}"));
     paths.push(format!("/chart.svg?server={server}&names=queries_per_second&title=%3Cscript%3E%1B"));
@@ -125,6 +125,9 @@ async fn sweep(version: &str) {
 
     plant::names(&Client::connect(&server.uri_as("root:root@"), plant::HOSTILE).await).await;
     plant::literals(&root).await;
+    root.admin(rawdoc! { "createUser": "CANARY@example.com", "pwd": "pw", "roles": [] }).await;
+    let person = Client::connect(&server.uri_as("CANARY%40example.com:pw@"), "person").await;
+    person.admin(rawdoc! { "ping": 1 }).await;
     root.prepare("orders").await;
     std::fs::write(&old_log, plant::old_lines()).unwrap();
     let mut outputs = Outputs::new();
@@ -148,6 +151,8 @@ async fn sweep(version: &str) {
             ["old.last", "distinct", "FORGED"].iter().all(|word| shapes.to_string().contains(word))
         };
         monitor.api_until("shapes", has_all).await;
+        let has_user = |row: &Value| row["application"] == "person" && row["user"].is_string();
+        monitor.api_until("clients", |rows| items(rows).iter().any(has_user)).await;
         let failing = |delivery: &Value| {
             items(&delivery["sinks"]).iter().filter(|sink| sink["failures"] != 0).count() >= 4
         };

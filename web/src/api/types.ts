@@ -148,6 +148,54 @@ export type CappedLimits = { max_bytes: number | null, max_documents: number | n
 
 export type Cause = "collection_scan" | "poor_index" | "in_memory_sort" | "large_skip" | "large_result" | "lock_wait" | "ticket_wait" | "write_concern" | "write_conflict" | "flow_control" | "disk_read" | "planning" | "javascript" | "waiting" | "unknown";
 
+export type ClientGroup = {
+/**
+ * Null where it is unknown, and for the rest.
+ */
+key: string | null, other: boolean,
+/**
+ * Null where there is no count.
+ */
+connections: Array<number | null>, };
+
+export type ClientSeries = { server: string, by: ClientsBy,
+/**
+ * Null if each point is at one sample.
+ */
+step_ms: number | null, t: Array<number>,
+/**
+ * Highest peak first, and the rest last.
+ */
+groups: Array<ClientGroup>, };
+
+export type ClientView = { server: string,
+/**
+ * When it was counted.
+ */
+time: number,
+/**
+ * Those with the most connections, of `logins`.
+ */
+user: string | null, driver: string | null, application: string | null,
+/**
+ * Without the port.
+ */
+address: string | null, connections: number,
+/**
+ * It is leafwatch, or a server of the same cluster.
+ */
+internal: boolean,
+/**
+ * The sum of what is too small for a row: of this application or, with none named, of all that are left.
+ */
+other: boolean,
+/**
+ * Most first. They add up to `connections`.
+ */
+logins: Array<Login>, };
+
+export type ClientsBy = "application" | "address" | "user" | "driver";
+
 /**
  * A server's part in a sharded cluster.
  */
@@ -263,7 +311,7 @@ export type FactUnit = "count" | "milliseconds" | "bytes";
 /**
  * Something that leafwatch asks of a server, and can do without.
  */
-export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use" | "host_limits" | "host_usage" | "disk_space";
+export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "clients" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use" | "host_limits" | "host_usage" | "disk_space";
 
 export type FeatureOff = { feature: Feature, title: string, reason: string, fix: string | null, };
 
@@ -396,6 +444,15 @@ export type LockScope = "server" | "database" | "collection" | "document";
 export type LogProgress = "current" | "catching_up" | "waiting_for_store";
 
 export type LogSource = { "kind": "none" } | { "kind": "file", path: string, } | { "kind": "stdin" } | { "kind": "getlog" };
+
+/**
+ * Those of a client's connections that have one user and one driver. It is stored by position.
+ */
+export type Login = { user: string | null,
+/**
+ * Its name and version.
+ */
+driver: string | null, connections: number, };
 
 export type Member = {
 /**

@@ -58,9 +58,8 @@ impl Legacy {
         .await
     }
 
-    pub(super) async fn in_progress(&self) -> Result<RawDocumentBuf, Error> {
-        let query =
-            async |socket: &mut Socket| socket.query("admin.$cmd.sys.inprog", &rawdoc! {}, None, 1).await;
+    pub(super) async fn in_progress(&self, options: &RawDocument) -> Result<RawDocumentBuf, Error> {
+        let query = async |socket: &mut Socket| socket.query("admin.$cmd.sys.inprog", options, None, 1).await;
         // A refusal is `{}` on 2.0, and `{ err: "unauthorized" }` after it.
         let reply = self.with_socket(Channel::NonBlocking, query).await?.pop();
         reply.filter(|reply| reply.get_array("inprog").is_ok()).ok_or(Error::Unauthorized)
