@@ -130,10 +130,15 @@ impl Query {
         servers.iter().map(|server| server.status.read().clone().into_view()).collect()
     }
 
-    /// The servers that were watched at any time of a range, each as it was at the range's end.
-    pub fn servers_between(&self, from: Millis, to: Millis) -> Result<Vec<ServerView>, Error> {
+    /// The selected servers that were watched at any time of a range, each as it was at the range's end.
+    pub fn servers_between(
+        &self,
+        filter: &ServerFilter,
+        from: Millis,
+        to: Millis,
+    ) -> Result<Vec<ServerView>, Error> {
         let (now, mut views) = (self.now(), Vec::new());
-        for server in self.live.all_servers() {
+        for server in self.select(filter, Some((from, to)))? {
             let present = Some(server.status.read().clone());
             let status = match present.filter(|status| to >= now && status.state.health != Health::NotWatched)
             {

@@ -51,6 +51,7 @@ export async function startFleet(monitor, { servers, operationsPerSecond }) {
         ...frame.servers[0],
         name,
         set: `rs${Math.floor(index / MEMBERS_PER_SET)}`,
+        deployment: `rs${Math.floor(index / MEMBERS_PER_SET)}`,
         role: index % MEMBERS_PER_SET === 0 ? "primary" : "secondary",
       });
       send({ ...frame, interval_ms: 1000, servers: names.map(member) });

@@ -2,17 +2,18 @@
 
 import type { ComponentType } from "preact";
 import { useErrorBoundary, useLayoutEffect } from "preact/hooks";
-import { useApi } from "./api/http";
+import { type Answer, useApi } from "./api/http";
+import { useFormerServers } from "./api/servers";
 import type { HistoryStatus } from "./api/types";
 import * as format from "./format";
 import { historyNote, OwnTroubles } from "./parts/OwnTroubles";
 import { TopBar } from "./parts/TopBar";
-import { live, stateChanges } from "./state/live";
+import { knownServers, live, stateChanges } from "./state/live";
 import { preferenceChanges } from "./state/preferences";
 import { hasMoved, linkTo, route, routeChanges } from "./state/route";
-import { chosenScope, EVERYTHING, serversIn } from "./state/scope";
+import { chosenScope, EVERYTHING, knownServersIn } from "./state/scope";
 import { useTopic } from "./state/topic";
-import { Empty, Heading, Notice } from "./ui/blocks";
+import { Empty, Heading, Loaded, Notice } from "./ui/blocks";
 import { Alerts } from "./views/Alerts";
 import { Collections } from "./views/Collections";
 import { Incident } from "./views/Incident";
@@ -44,7 +45,7 @@ const VIEWS: View[] = [
     id: "replication",
     title: "Replication",
     list: Replication,
-    offered: () => serversIn(EVERYTHING).some(({ set }) => set),
+    offered: () => knownServers().some(({ set }) => set),
   },
   { id: "alerts", title: "Alerts", list: Alerts, item: Incident },
 ];
@@ -53,40 +54,54 @@ export function App() {
   useTopic(routeChanges);
   useTopic(preferenceChanges);
   useTopic(stateChanges);
-  const history = useApi<HistoryStatus>(live.epoch > 0 ? "history" : null, {}, { everyMs: 15_000 }).data;
+  const status = useApi<HistoryStatus>(live.epoch > 0 ? "history" : null, {}, { everyMs: 15_000 });
+  const history = status.data;
+  const former = useFormerServers(status);
   const tabs = live.epoch === 0 ? [] : VIEWS.filter((view) => view.offered?.() ?? true);
   const view = route.view ? VIEWS.find(({ id }) => id === route.view) : tabs[0];
+  const isStale = live.link === "lost" && live.epoch > 0 && !live.recording;
   return (
     <>
       <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
         Skip to the content
       </button>
       <TopBar tabs={tabs} current={view?.id} />
-      <main tabIndex={-1} class={live.link === "lost" && live.epoch > 0 ? "stale" : ""}>
+      <main tabIndex={-1} class={isStale ? "stale" : ""}>
         <div role="status" class="link-state">
           {live.link === "lost" && (
             <Notice tone="critical" title="No connection to leafwatch.">
-              {live.epoch > 0 && ` What you see is stale: it is from ${format.time(live.lastFrame)}.`} Check
-              that it is running. The page reconnects by itself.
+              {isStale && ` What you see is stale: it is from ${format.time(live.lastFrame)}.`} Check that it
+              is running. The page reconnects by itself.
             </Notice>
           )}
         </div>
+        {live.recording && (
+          <Notice tone="info" title="This is a recording">
+            , from {format.dateAndTime(live.recording.from)} to {format.dateAndTime(live.recording.to)}. No
+            server is being watched, and nothing can be changed.
+          </Notice>
+        )}
         <OwnTroubles history={history} />
         {live.epoch === 0 ? (
           <p class="empty loading">Connecting…</p>
         ) : (
-          <Content key={`${view?.id}/${route.id}`} view={view} />
+          <Content key={`${view?.id}/${route.id}`} view={view} former={former} />
         )}
       </main>
       <footer class="colophon">
-        leafwatch {live.version} · {history && `${historyNote(history)} · `}{" "}
-        <a href="metrics">Prometheus metrics</a> · <a href="licenses.txt">Licences</a>
+        leafwatch {live.version} · {history && !live.recording && `${historyNote(history)} · `}{" "}
+        {!live.recording && (
+          <>
+            <a href="metrics">Prometheus metrics</a> ·{" "}
+          </>
+        )}
+        <a href="licenses.txt">Licences</a>
       </footer>
     </>
   );
 }
 
-function Content({ view }: { view: View | undefined }) {
+function Content({ view, former }: { view: View | undefined; former: Answer<unknown> }) {
   const [failure] = useErrorBoundary(reportError);
   // A link that led here is gone, and took the focus with it.
   useLayoutEffect(() => {
@@ -96,8 +111,15 @@ function Content({ view }: { view: View | undefined }) {
   if (failure) return <Lost title="This view failed">{`${failure}. Reload the page to try again.`}</Lost>;
   if (!view) return <Lost title="No such view">The address names no view of this page.</Lost>;
   if (view.item && route.id) return <view.item id={route.id} />;
-  if (view.id === "alerts" || serversIn(chosenScope()).length > 0) return <view.list />;
-  if (live.servers.size > 0) return <Lost title="Not watched">No watched server matches this address.</Lost>;
+  if (view.id === "alerts" || knownServersIn(chosenScope()).length > 0) return <view.list />;
+  return <Loaded answer={former}>{() => <NoServer />}</Loaded>;
+}
+
+function NoServer() {
+  if (live.recording)
+    return <Lost title="Not recorded">No server of this recording matches this address.</Lost>;
+  if (knownServers().length > 0)
+    return <Lost title="Not watched">No server that is watched or has a history matches this address.</Lost>;
   return (
     <Lost title="No servers yet">
       leafwatch is looking for its servers. With --split, all may belong to other instances.

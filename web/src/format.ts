@@ -103,6 +103,10 @@ export const time = known((value) => {
   return `${(Date.now() - value > 300 * 86_400_000 ? date : day)(value)} ${clock(value)}`;
 });
 
+export function dateAndTime(value: number): string {
+  return `${date(value)} ${clock(value)}`;
+}
+
 /** Such as `UTC+2`. */
 export function zone(at: number): string {
   return withZone(at).replace(/.*GMT/, "UTC").replace(/\+0$/, "");

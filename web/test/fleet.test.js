@@ -55,5 +55,7 @@ test("a query that a router and a shard both log is not counted twice", async ()
     await panel(page, "Shapes by total time")
       .getByText(/^1 operation,/)
       .waitFor();
+    // An address with only the cluster's name still chooses its entry.
+    assert.equal(await page.getByLabel("Servers in view").locator(":checked").innerText(), "Cluster cfg");
   });
 });

@@ -80,7 +80,7 @@ test("names that hold markup or a formula stay text, on the page and in a file",
     assert.equal(await page.locator("img[src=x], code b").count(), 0);
   }));
 
-test("the threshold in force is shown, with a command that mends it", () =>
+test("the threshold in force is shown, with a command that fixes it", () =>
   visit(
     browser,
     `${monitor.url}#/queries`,

@@ -38,7 +38,7 @@ pub(super) async fn servers(app: State, Parameters(request): Asked) -> Answer {
             return Ok(query.servers());
         }
         let (from, to) = request.at.map_or_else(|| request.range(query), |at| Ok((at, at)))?;
-        Ok(query.servers_between(from, to)?)
+        Ok(query.servers_between(&request.filter(), from, to)?)
     })
     .await
 }

@@ -33,7 +33,10 @@ async fn failover_and_removal() -> World {
 async fn a_past_moment_has_the_roles_and_members_of_that_time() {
     let world = failover_and_removal().await.restart(HOUR).await;
     let at = |seconds: Millis| {
-        world.query.servers_between(START + seconds * 1000, START + seconds * 1000).unwrap()
+        world
+            .query
+            .servers_between(&ServerFilter::default(), START + seconds * 1000, START + seconds * 1000)
+            .unwrap()
     };
     let [primary, secondary] = [Role::Primary, Role::Secondary].map(Some);
     assert_eq!(outline(&at(30)), [("a:1", Health::Up, primary), ("b:1", Health::Up, secondary)]);
@@ -45,7 +48,7 @@ async fn a_past_moment_has_the_roles_and_members_of_that_time() {
     );
     assert!(at(-60).is_empty() && at(600).is_empty());
 
-    let whole = world.query.servers_between(START, START + 170_000).unwrap();
+    let whole = world.query.servers_between(&ServerFilter::default(), START, START + 170_000).unwrap();
     let removed = &whole[0].state;
     assert_eq!((removed.health, removed.since), (Health::NotWatched, START + 121_000));
     assert_eq!((removed.set.as_deref(), &removed.deployment), (Some("rs0"), &whole[1].state.deployment));
@@ -60,6 +63,8 @@ async fn a_former_member_belongs_to_its_sets_past_even_once_it_stands_alone() {
     let set = ServerFilter { set: Some("rs0".to_owned()), ..ServerFilter::default() };
     let selected = |from| world.query.selection(&set, from, world.now).unwrap().servers.unwrap().len();
     assert_eq!([selected(START), selected(world.now - 30_000)], [2, 1]);
+    let listed = |from| world.query.servers_between(&set, from, world.now).unwrap().len();
+    assert_eq!([listed(START), listed(world.now - 30_000)], [2, 1]);
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ export async function request<T>(url: string, init: RequestInit = {}): Promise<T
 
 /**
  * Loads now, and again after each wait that `nextMs` gives, until the function returned is called.
- * Failures are tried again. A hidden tab asks for nothing more.
+ * Failures are tried again. A hidden tab asks for nothing more, nor does a recording.
  */
 export function poll<T>(
   load: (signal: AbortSignal) => Promise<T>,
@@ -54,7 +54,7 @@ export function poll<T>(
     );
     if (stop.signal.aborted) return;
     show(answer);
-    const wait = answer.error ? RETRY_MS : nextMs();
+    const wait = answer.error ? RETRY_MS : live.recording ? undefined : nextMs();
     // A costly answer is asked for less often.
     if (wait !== undefined) timer = setTimeout(again, Math.max(wait, 3 * (performance.now() - began)));
   };

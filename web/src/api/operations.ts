@@ -83,11 +83,7 @@ class Feed {
   }
 
   private take({ data, error }: Answer<OperationView[]>): void {
-    this.shown = {
-      ...this.shown,
-      error,
-      data: data?.filter((operation) => this.wants(operation)) ?? this.shown.data,
-    };
+    this.shown = { ...this.shown, error, data: data ?? this.shown.data };
     const fetched = new Map<string, number>();
     for (const key of data?.map(identity) ?? []) fetched.set(key, (fetched.get(key) ?? 0) + 1);
     this.fetched = fetched;

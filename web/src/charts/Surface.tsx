@@ -59,8 +59,8 @@ export function Surface({ label, range, marks, active, reading }: Props) {
 
   const pick = (part: number) => go({ ...between(from, to), at: Math.round(timeAt(part)) });
   const zoom = (start: number, end: number) => {
-    const spare = Math.max(0, SHORTEST_ZOOM - (end - start)) / 2;
-    go(between(start - spare, end + spare));
+    const padding = Math.max(0, SHORTEST_ZOOM - (end - start)) / 2;
+    go(between(start - padding, end + padding));
   };
   const follow = (event: TargetedPointerEvent<HTMLElement>) => {
     const box = event.currentTarget.getBoundingClientRect();

@@ -109,7 +109,7 @@ const SECTIONS: Section[] = [
       chart("Network", ...perSecond("network_in_bytes", "network_out_bytes")),
       chart("Reads and writes in progress", "active_readers", "active_writers"),
       chart("New connections", "connections_created_per_second"),
-      chart("Connections to spare", "connections_available"),
+      chart("Available connections", "connections_available"),
       chart("Cursors", "cursors_open"),
       chart("Cursor timeouts", "cursors_timed_out_per_second"),
       chart("Asserts", ...perSecond("asserts", "user_asserts")),

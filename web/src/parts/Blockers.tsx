@@ -2,6 +2,7 @@
 
 import type { Blockage, RunningOperation, Waiters } from "../api/types";
 import * as format from "../format";
+import { live } from "../state/live";
 import { Panel, Status, Tag } from "../ui/blocks";
 import { Command } from "../ui/Command";
 
@@ -64,7 +65,7 @@ export function Blockers({
             <Branches groups={victims} />
           </li>
         </ul>
-        {remedy && (
+        {remedy && !live.recording && (
           <div class="part">
             <h3>
               {remedy.waiter ? `To end ${remedy.waiter}, behind which the others queue` : "To end the root"}{" "}

@@ -34,14 +34,17 @@ export function Coverage({ scope, brief }: { scope: Scope; brief?: boolean }) {
   const problems = problemsOf(servers);
 
   const losses = [
-    blind.length > 0 && `No log is in sight for ${names(blind.map(({ name }) => name))}.`,
+    blind.length > 0 &&
+      `No log ${live.recording ? "was" : "is"} in sight for ${names(blind.map(({ name }) => name))}.`,
     unlogged > 0 &&
-      `About ${format.plural(unlogged, "operation")} over ${live.thresholdMs} ms went unlogged in the last 15 minutes.`,
+      `About ${format.plural(unlogged, "operation")} over ${live.thresholdMs} ms went unlogged in ${live.recording ? "its" : "the"} last 15 minutes.`,
     missed > 0 && `${format.plural(missed, "log line")} left getLog's ring unread.`,
     unreadable > 0 && `${format.plural(unreadable, "slow line")} could not be read.`,
   ].filter(Boolean);
+  // A recording does not keep what the log lacked, so it cannot say that all was seen.
+  const calm = live.recording ? "quiet" : "good";
   const line = (
-    <Status tone={losses.length + problems.length > 0 ? "warning" : "good"}>
+    <Status tone={losses.length + problems.length > 0 ? "warning" : calm}>
       <span>
         {threshold(servers)}. {sources.size > 0 && `Read from ${[...sources].join(" and ")}.`}{" "}
         {losses.join(" ")}
@@ -55,7 +58,7 @@ export function Coverage({ scope, brief }: { scope: Scope; brief?: boolean }) {
       open={!brief && servers.every(({ slow_log }) => slow_log.effective_threshold_ms !== live.thresholdMs)}
     >
       <summary>
-        {line} <span class="more">How to mend it</span>
+        {line} <span class="more">How to fix it</span>
       </summary>
       {problems.map(({ reason, fix, on }) => (
         <div key={reason + fix} class="remedy">
@@ -80,8 +83,9 @@ function threshold(servers: ServerView[]): string {
     known.length < servers.length
       ? `; unknown on ${format.plural(servers.length - known.length, "server")}`
       : "";
+  const when = live.recording ? " when the recording ended" : fixedPeriod() ? " now" : "";
   const likely = servers.some(({ slow_log }) => slow_log.threshold_is_likely) ? "likely " : "";
-  return `Threshold in force${fixedPeriod() ? " now" : ""}: ${likely}${inForce}${most > live.thresholdMs ? `, not the ${live.thresholdMs} ms asked for` : ""}${unknown}`;
+  return `Threshold in force${when}: ${likely}${inForce}${most > live.thresholdMs ? `, not the ${live.thresholdMs} ms asked for` : ""}${unknown}`;
 }
 
 function names(all: string[]): string {

@@ -3,6 +3,7 @@
 import type { ComponentChildren } from "preact";
 import type { Advice, FactUnit, ShapeSummary } from "../api/types";
 import * as format from "../format";
+import { live } from "../state/live";
 import { Figures, Notice, Panel, Tag } from "../ui/blocks";
 import { Command } from "../ui/Command";
 
@@ -86,7 +87,7 @@ export function Diagnosis({ shape, tools, said }: Props) {
         )}
         {indexes && indexes.length > 0 && (
           <div class="part">
-            <h3>Indexes today</h3>
+            <h3>{live.recording ? "Indexes when the recording ended" : "Indexes today"}</h3>
             <ul class="inline">
               {indexes.map(({ name, key, building, options }) => (
                 <li key={name} title={name}>

@@ -1,29 +1,36 @@
-// Charts with a line for each member of a set.
+// Charts with a line for each server that was a member of a set in the period.
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { type Answer, apiUrl, poll, request } from "../api/http";
-import type { SeriesColumns, ServerView } from "../api/types";
+import { useServers } from "../api/servers";
+import type { SeriesColumns } from "../api/types";
 import { Chart } from "../charts/Chart";
 import type { ChartPlan } from "../charts/layout";
 import { seriesLine } from "../charts/SeriesCharts";
 import type { Mark } from "../charts/Surface";
 import { live } from "../state/live";
 import { isOpen, type Period, periodQuery, refreshMs } from "../state/period";
+import type { Scope } from "../state/scope";
 import { Loaded } from "../ui/blocks";
 
 interface Props {
-  servers: ServerView[];
+  scope: Scope;
   /** Each of one series. */
   plans: ChartPlan[];
   period: Period;
   marks: Mark[] | undefined;
 }
 
-export function MemberCharts({ servers, plans, period, marks }: Props) {
-  const members = servers.filter(({ role }) => role !== "arbiter").map(({ name }) => name);
+export function MemberCharts({ scope, plans, period, marks }: Props) {
+  const servers = useServers(scope, period);
+  const members = servers.data
+    ?.filter(({ role }) => role !== "arbiter")
+    .map(({ name }) => name)
+    .sort();
   const names = plans.flatMap(({ series }) => series).join();
   const [answer, setAnswer] = useState<Answer<SeriesColumns[]>>({});
   useLayoutEffect(() => {
+    if (!members) return;
     const url = (server: string) => apiUrl("series", { server, names, ...periodQuery(period) });
     return poll(
       (signal) => Promise.all(members.map((server) => request<SeriesColumns>(url(server), { signal }))),
@@ -33,7 +40,7 @@ export function MemberCharts({ servers, plans, period, marks }: Props) {
   }, [JSON.stringify([members, names, period]), live.epoch]);
 
   return (
-    <Loaded answer={answer}>
+    <Loaded answer={{ ...answer, error: answer.error ?? servers.error }}>
       {(all) =>
         all.length > 0 && (
           <div class="charts wide">

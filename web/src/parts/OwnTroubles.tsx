@@ -9,7 +9,7 @@ export function OwnTroubles({ history }: { history: HistoryStatus | undefined })
   const { sinks, store_error } = live.delivery;
   return (
     <>
-      {history && history.state !== "saving" && (
+      {history && history.state !== "saving" && history.state !== "read_only" && (
         <Notice tone="warning" title="History is not being saved. Monitoring goes on">
           <p>{history.problem}</p>
         </Notice>

@@ -3,8 +3,18 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import * as format from "../format";
-import { now } from "../state/live";
-import { between, bounds, chosenPeriod, chosenRange, DAY, isLive, MINUTE, RANGES } from "../state/period";
+import { live, now } from "../state/live";
+import {
+  between,
+  bounds,
+  chosenPeriod,
+  chosenRange,
+  DAY,
+  isLive,
+  MINUTE,
+  type Period,
+  RANGES,
+} from "../state/period";
 import { preferences } from "../state/preferences";
 import { go } from "../state/route";
 import { Icon, IconButton } from "../ui/Icon";
@@ -15,6 +25,7 @@ export function PeriodPicker({ children }: { children?: ComponentChildren }) {
   const [asking, setAsking] = useState(false);
   const period = chosenPeriod();
   const [from, to] = bounds(period);
+  const { recording } = live;
   /** Moves each end by a part of the span, but not into the future. */
   const move = (start: number, end: number) => {
     const [from, to] = bounds(period);
@@ -23,45 +34,62 @@ export function PeriodPicker({ children }: { children?: ComponentChildren }) {
   };
   const choose = (select: HTMLSelectElement) => {
     setAsking(select.value === "ask");
-    if (select.value !== "ask") go({ ...FOLLOW, range: select.value });
+    if (recording && select.value === "whole") go({ ...FOLLOW, ...between(recording.from, recording.to) });
+    else if (select.value !== "ask") go({ ...FOLLOW, range: select.value });
   };
+  const selected = selectedOption(period);
   return (
     <div class="period">
       <div class="joined">
         <IconButton icon="left" label="Earlier" onClick={() => move(-0.5, -0.5)} />
-        <select
-          aria-label="Period"
-          value={isLive(period) ? chosenRange().id : "fixed"}
-          onChange={(event) => choose(event.currentTarget)}
-        >
-          {!isLive(period) && (
+        <select aria-label="Period" value={selected} onChange={(event) => choose(event.currentTarget)}>
+          {selected === "fixed" && (
             <option value="fixed" disabled>
               {format.time(from)} to{" "}
               {format.day(from) === format.day(to) && period.span < DAY ? format.clock(to) : format.time(to)}
             </option>
           )}
+          {recording && <option value="whole">The whole recording</option>}
           {RANGES.map(({ id, title }) => (
             <option key={id} value={id}>
               Last {title}
+              {recording && " of the recording"}
             </option>
           ))}
           <option value="ask">Go to a time…</option>
         </select>
-        <IconButton icon="right" label="Later" disabled={isLive(period)} onClick={() => move(0.5, 0.5)} />
+        <IconButton
+          icon="right"
+          label="Later"
+          disabled={recording ? to >= recording.to : isLive(period)}
+          onClick={() => move(0.5, 0.5)}
+        />
         <IconButton icon="zoomOut" label="Zoom out" onClick={() => move(-0.5, 0.5)} />
       </div>
-      <button
-        type="button"
-        class={isLive(period) ? "" : "primary"}
-        onClick={() => go(isLive(period) ? between(...bounds(period)) : FOLLOW)}
-      >
-        <Icon name={isLive(period) ? "pause" : "play"} />
-        {isLive(period) ? "Pause" : "Go live"}
-      </button>
+      {!recording && (
+        <button
+          type="button"
+          class={isLive(period) ? "" : "primary"}
+          onClick={() =>
+            go(isLive(period) ? between(...bounds(period)) : { ...FOLLOW, range: chosenRange().id })
+          }
+        >
+          <Icon name={isLive(period) ? "pause" : "play"} />
+          {isLive(period) ? "Pause" : "Go live"}
+        </button>
+      )}
       {children}
       {asking && <TimeForm around={to} close={() => setAsking(false)} />}
     </div>
   );
+}
+
+function selectedOption(period: Period): string {
+  const { recording } = live;
+  if (isLive(period)) return chosenRange().id;
+  if (!recording || period.end !== recording.to) return "fixed";
+  if (period.span === recording.to - recording.from) return "whole";
+  return RANGES.find(({ span }) => span === period.span)?.id ?? "fixed";
 }
 
 /** Asks for a time, and shows the minutes around it. */

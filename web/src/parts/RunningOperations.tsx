@@ -19,7 +19,7 @@ const BLOCKAGES_SHOWN = 10;
 
 interface Props {
   scope: Scope;
-  /** Undefined is now. */
+  /** Undefined is now, or the end of a recording. */
   at: number | undefined;
   internal: boolean;
   tools?: ComponentChildren;
@@ -27,7 +27,7 @@ interface Props {
   onlyBlockers?: boolean;
 }
 
-export function RunningOperations({ scope, at, internal, tools, onlyBlockers }: Props) {
+export function RunningOperations({ scope, at = live.recording?.to, internal, tools, onlyBlockers }: Props) {
   const everyMs = at === undefined ? live.intervalMs : undefined;
   // The API gives the nearest sample. Wanted is the last one before, which is also what legends and alerts saw.
   const before = at && Math.max(0, Math.round(at - live.intervalMs / 2));

@@ -5,7 +5,7 @@ import { KEPT_OPERATIONS, type OperationFilter, useOperations } from "../api/ope
 import type { OperationView } from "../api/types";
 import * as format from "../format";
 import { isLive } from "../state/period";
-import { serversIn } from "../state/scope";
+import { knownServersIn, serversIn } from "../state/scope";
 import { Loaded, Panel, Tag } from "../ui/blocks";
 import { matches } from "../ui/Search";
 import { type Column, clipped, figure, moment, Table } from "../ui/Table";
@@ -41,7 +41,7 @@ export function SlowOperations({
     moment("Ended", (row) => row.time),
     {
       title: "Server",
-      kind: serversIn(filter.scope).length > 1 ? "extra" : "saved",
+      kind: knownServersIn(filter.scope).length > 1 ? "extra" : "saved",
       value: (row) => row.server,
     },
     { title: "Operation", kind: "saved", value: (row) => row.operation },
@@ -83,11 +83,10 @@ export function SlowOperations({
     answer.data?.length === KEPT_OPERATIONS && `only the newest ${format.count(KEPT_OPERATIONS)} are listed`,
     answer.omitted > 0 && `${format.count(answer.omitted)} came too fast to list, and count in the shapes`,
   ];
-  const none = isLive(filter.period)
-    ? "None so far. Each one appears here as it is logged."
-    : "None in this period.";
+  const isFollowing = isLive(filter.period) && serversIn(filter.scope).length > 0;
+  const none = isFollowing ? "None so far. Each one appears here as it is logged." : "None in this period.";
   return (
-    <Panel title={title} note={isBehind ? "Held while you point at it" : isLive(filter.period) && "Live"}>
+    <Panel title={title} note={isBehind ? "Held while you point at it" : isFollowing && "Live"}>
       <div
         class="fill"
         onPointerMove={(event) => setHeld(event.pointerType === "mouse")}

@@ -4,14 +4,28 @@ import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import { request, useApi } from "../api/http";
 import * as format from "../format";
-import { live, now } from "../state/live";
+import { knownServers, live, now } from "../state/live";
 import { isDark, prefer, preferences } from "../state/preferences";
 import { linkTo, queryString, route } from "../state/route";
-import { chosenScope, EVERYTHING, groups, only, type Scope, serversIn } from "../state/scope";
+import {
+  chosenScope,
+  completed,
+  describe,
+  EVERYTHING,
+  groups,
+  nameOf,
+  only,
+  type Scope,
+} from "../state/scope";
 import { IconButton } from "../ui/Icon";
 import { firingAlerts } from "./AlertList";
 
-const LINK_WORDS = { connecting: "Connecting", open: "Connected", lost: "Disconnected" };
+const LINK_WORDS = {
+  connecting: "Connecting",
+  open: "Connected",
+  lost: "Disconnected",
+  recording: "Recording",
+};
 
 export function TopBar({
   tabs,
@@ -21,6 +35,7 @@ export function TopBar({
   current: string | undefined;
 }) {
   const firing = firingAlerts(chosenScope());
+  const link = live.recording && live.link === "open" ? "recording" : live.link;
   return (
     <header class="top">
       <a class="brand" href="#/">
@@ -32,7 +47,7 @@ export function TopBar({
         />
         <span>leafwatch</span>
       </a>
-      {live.servers.size > 1 && <ScopePicker current={current} />}
+      {knownServers().length > 1 && <ScopePicker current={current} />}
       <nav aria-label="Views">
         {tabs.map(({ id, title }) => (
           <a
@@ -51,8 +66,8 @@ export function TopBar({
         ))}
       </nav>
       <div class="tools">
-        <span class={`link ${live.link}`}>
-          <span>{LINK_WORDS[live.link]}</span>
+        <span class={`link ${link}`}>
+          <span>{LINK_WORDS[link]}</span>
         </span>
         <button
           type="button"
@@ -92,6 +107,7 @@ function LogOut() {
 
 function ScopePicker({ current }: { current: string | undefined }) {
   const scopes = new Map<string, Scope>();
+  const chosen = completed(chosenScope());
   const option = (scope: Scope, title: string) => {
     const value = queryString(scope);
     if (scopes.has(value)) return null;
@@ -109,20 +125,22 @@ function ScopePicker({ current }: { current: string | undefined }) {
   return (
     <select
       aria-label="Servers in view"
-      value={queryString(chosenScope())}
+      value={queryString(chosen)}
       onChange={(event) => choose(scopes.get(event.currentTarget.value))}
     >
-      {option(EVERYTHING, `All ${live.servers.size} servers`)}
-      {groups(serversIn(EVERYTHING)).map(({ title, scope, servers }) => (
+      {option(EVERYTHING, describe(EVERYTHING))}
+      {groups(knownServers()).map(({ title, scope, servers }) => (
         <Fragment key={queryString(scope)}>
-          {option({ ...EVERYTHING, cluster: scope.cluster }, `Cluster ${scope.cluster}`)}
+          {scope.cluster && option({ ...scope, set: undefined }, `Cluster ${nameOf("cluster", scope)}`)}
           <optgroup label={title}>
-            {scope.set && option(scope, `Set ${scope.set}`)}
-            {servers.map(({ name }) => option(only(name), name))}
+            {scope.set && option(scope, `Set ${title}`)}
+            {servers.map(({ name, health }) =>
+              option(only(name), health === "not_watched" ? `${name} (no longer watched)` : name),
+            )}
           </optgroup>
         </Fragment>
       ))}
-      {option(chosenScope(), Object.values(chosenScope()).filter(Boolean).join(" "))}
+      {option(chosen, describe(chosen))}
     </select>
   );
 }

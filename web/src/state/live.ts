@@ -1,22 +1,29 @@
 // The websocket, and the live state that its frames keep current.
 
-import type { Alert, Delivery, Frame, Series, ServerView, Silence } from "../api/types";
+import type { Alert, Delivery, Frame, Recording, Series, ServerView, Silence } from "../api/types";
 import { Topic } from "./topic";
 
 const RETRY_MS = { first: 500, most: 10_000 };
 /** Polls that fail still give frames, so a longer silence means that the connection is dead. */
 const SILENCE_MS = 15_000;
 
+/** With `asOf`, a server as it was at that time. Without, as it is. */
+export type KnownServer = ServerView & { asOf?: number };
+
 export const live = {
   link: "connecting" as "connecting" | "open" | "lost",
   /** Counts snapshots: what was fetched before one may have missed frames. */
   epoch: 0,
   lastFrame: 0,
+  /** What `leafwatch open` serves. The rest is then as it was at its end, and no frame follows the snapshot. */
+  recording: null as Recording | null,
   version: "",
   thresholdMs: 0,
   intervalMs: 1000,
   catalog: new Map<string, Series>(),
-  servers: new Map<string, ServerView>(),
+  servers: new Map<string, KnownServer>(),
+  /** Those that have a past, and are no longer watched. */
+  former: new Map<string, KnownServer>(),
   /** Those that are pending or firing. */
   alerts: new Map<string, Alert>(),
   silences: [] as Silence[],
@@ -33,7 +40,7 @@ let clockOffset = 0;
 
 /** By leafwatch's clock, so that a viewer's wrong clock moves no chart. */
 export function now(): number {
-  return Date.now() + clockOffset;
+  return live.recording?.to ?? Date.now() + clockOffset;
 }
 
 export function onFrame(listener: (frame: Frame) => void): () => void {
@@ -41,13 +48,28 @@ export function onFrame(listener: (frame: Frame) => void): () => void {
   return () => frameListeners.delete(listener);
 }
 
-/** Whether a figure sampled at this time still stands for the present. */
-export function isFresh(sampled: number | null | undefined): boolean {
-  return live.link === "open" && sampled != null && now() - sampled < 3 * live.intervalMs + 3000;
+export function knownServer(name: string): KnownServer | undefined {
+  return live.servers.get(name) ?? live.former.get(name);
 }
 
-export function latest(server: ServerView, series: string): number | null {
-  return isFresh(server.sampled) ? (server.latest[series] ?? null) : null;
+export function knownServers(): KnownServer[] {
+  return [...live.servers.values(), ...live.former.values()];
+}
+
+export function rememberFormer(servers: ServerView[]): void {
+  for (const server of servers)
+    if (server.health === "not_watched" && !live.servers.has(server.name))
+      live.former.set(server.name, server);
+}
+
+/** Whether the server's last sample stands for the present, or for its `asOf`. */
+export function isFresh({ up, health, sampled, asOf }: KnownServer): boolean {
+  if (asOf !== undefined || health === "not_watched") return up;
+  return live.link === "open" && sampled !== null && now() - sampled < 3 * live.intervalMs + 3000;
+}
+
+export function latest(server: KnownServer, series: string): number | null {
+  return isFresh(server) ? (server.latest[series] ?? null) : null;
 }
 
 function apply(frame: Frame): void {
@@ -61,7 +83,14 @@ function apply(frame: Frame): void {
       live.thresholdMs = frame.threshold_ms;
       live.intervalMs = frame.interval_ms;
       live.catalog = new Map(frame.series.map((series) => [series.id, series]));
-      live.servers = new Map(frame.servers.map((server) => [server.name, server]));
+      live.recording = frame.recording;
+      live.servers = new Map();
+      for (const server of frame.servers) {
+        live.former.delete(server.name);
+        // Only a recording's snapshot has servers that are no longer watched.
+        const among = server.health === "not_watched" ? live.former : live.servers;
+        among.set(server.name, { ...server, asOf: frame.recording?.to });
+      }
       live.alerts = new Map(
         frame.alerts.filter(({ state }) => state !== "resolved").map((alert) => [alert.id, alert]),
       );
@@ -80,11 +109,22 @@ function apply(frame: Frame): void {
     case "server": {
       const known = live.servers.get(frame.server.name) ?? { sampled: null, latest: {}, replication: null };
       live.servers.set(frame.server.name, { ...known, ...frame.server });
+      live.former.delete(frame.server.name);
       break;
     }
-    case "server_removed":
+    case "server_removed": {
+      const server = live.servers.get(frame.name);
+      if (server)
+        live.former.set(frame.name, {
+          ...server,
+          up: false,
+          health: "not_watched",
+          since: now(),
+          problem: null,
+        });
       live.servers.delete(frame.name);
       break;
+    }
     case "alert":
       if (frame.alert.state === "resolved") live.alerts.delete(frame.alert.id);
       else live.alerts.set(frame.alert.id, frame.alert);
@@ -124,7 +164,8 @@ export function connect(retryMs = RETRY_MS.first): void {
   const watchdog = setInterval(() => {
     silentMs += 1000;
     const expectsFrames =
-      live.link !== "open" || [...live.servers.values()].some(({ health }) => health === "up");
+      live.link !== "open" ||
+      (!live.recording && [...live.servers.values()].some(({ health }) => health === "up"));
     if (expectsFrames && silentMs > SILENCE_MS + 2 * live.intervalMs) lose();
   }, 1000);
 

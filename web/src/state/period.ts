@@ -1,6 +1,6 @@
 // The stretch of time in view: one that follows the present, or a fixed one.
 
-import { now } from "./live";
+import { live, now } from "./live";
 import { numberParameter, type Parameters, route } from "./route";
 
 export const SECOND = 1000;
@@ -22,7 +22,7 @@ export const RANGES = [
 export interface Period {
   span: number;
   /** Undefined while it follows the present. */
-  end?: number;
+  end?: number | undefined;
 }
 
 export function chosenRange(): (typeof RANGES)[number] {
@@ -38,7 +38,19 @@ export function fixedPeriod(): Period | undefined {
 }
 
 export function chosenPeriod(): Period {
-  return fixedPeriod() ?? { span: chosenRange().span };
+  const range = RANGES.find(({ id }) => id === route.parameters.range);
+  return fixedPeriod() ?? (range ? { span: range.span, end: live.recording?.to } : defaultPeriod());
+}
+
+function defaultPeriod(): Period {
+  const { recording } = live;
+  // A recording opens on its last day, or on all of it.
+  const span = recording
+    ? Math.min(Math.max(recording.to - recording.from, SECOND), DAY)
+    : chosenRange().span;
+  // A server that has not been watched for so long opens on its own last minutes.
+  const lastWatched = live.former.get(route.parameters.server ?? "")?.since ?? Infinity;
+  return { span, end: lastWatched < now() - span ? lastWatched : recording?.to };
 }
 
 export function isLive(period: Period): boolean {
@@ -47,7 +59,7 @@ export function isLive(period: Period): boolean {
 
 /** Whether more can still happen in it. */
 export function isOpen(period: Period): boolean {
-  return period.end === undefined || period.end > now() - 5 * SECOND;
+  return !live.recording && (period.end === undefined || period.end > now() - 5 * SECOND);
 }
 
 export function bounds(period: Period): [from: number, to: number] {

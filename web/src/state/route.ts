@@ -11,7 +11,7 @@ interface Route {
 }
 
 /** What stays as it is on the way from one view to another. */
-const CARRIED = ["server", "set", "cluster", "range", "from", "to", "internal"];
+const CARRIED = ["server", "set", "cluster", "deployment", "range", "from", "to", "internal"];
 
 export const routeChanges = new Topic();
 export let route = read();

@@ -8,7 +8,7 @@ import { PeriodPicker } from "../parts/PeriodPicker";
 import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
 import { live } from "../state/live";
 import { chosenPeriod } from "../state/period";
-import { chosenScope, describe, includesName, serversIn } from "../state/scope";
+import { chosenScope, describe, includesName, type Scope, serversIn } from "../state/scope";
 import { Heading, Loaded, Panel, Status } from "../ui/blocks";
 import { type Column, figure, moment, Table } from "../ui/Table";
 
@@ -75,19 +75,18 @@ export function Alerts() {
   const past = useApi<Alert[]>("alerts", { server: scope.server, limit: RESOLVED_LISTED }, { period });
   const open = openAlerts(scope);
   const pending = open.filter(({ state }) => state === "pending");
-  const targets = serversIn(scope).map(({ name }): Target => [`Every alert on ${name}`, { server: name }]);
   return (
     <>
       <Heading title="Alerts" about={describe(scope)}>
         <PeriodPicker />
       </Heading>
-      <Panel title="Firing now">
+      <Panel title={live.recording ? "Firing when the recording ended" : "Firing now"}>
         <Table
           name="Firing alerts"
           columns={COLUMNS}
           rows={open.filter(({ state }) => state === "firing")}
           rowKey={(row) => row.id}
-          empty="Nothing is firing."
+          empty={live.recording ? "Nothing was firing." : "Nothing is firing."}
         />
       </Panel>
       {pending.length > 0 && (
@@ -116,6 +115,15 @@ export function Alerts() {
           )}
         </Loaded>
       </Panel>
+      {!live.recording && <Sending scope={scope} />}
+    </>
+  );
+}
+
+function Sending({ scope }: { scope: Scope }) {
+  const targets = serversIn(scope).map(({ name }): Target => [`Every alert on ${name}`, { server: name }]);
+  return (
+    <>
       <Panel title="Silences" note="A silenced alert still shows here, and is not sent">
         <div class="body">{targets.length > 0 && <SilenceForm targets={targets} />}</div>
         <SilenceTable />

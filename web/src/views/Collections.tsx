@@ -11,18 +11,20 @@ import type {
 } from "../api/types";
 import * as format from "../format";
 import { FeaturesOff, HealthNotice } from "../parts/health";
-import { now } from "../state/live";
-import { SECOND } from "../state/period";
+import { LeadServer } from "../parts/LeadServer";
+import { PeriodPicker } from "../parts/PeriodPicker";
+import { type KnownServer, now } from "../state/live";
+import { chosenPeriod, fixedPeriod, isLive, SECOND } from "../state/period";
 import { route } from "../state/route";
-import { chosenScope, leadServer } from "../state/scope";
 import { Heading, Loaded, Panel, Tag } from "../ui/blocks";
 import { matches, Search } from "../ui/Search";
 import { type Column, figure, moment, Table, timeMeter } from "../ui/Table";
 
 const LISTED = 2000;
-const NOT_YET = "None has been measured yet. Sizes are read slowly, to spare the server.";
+const NOT_YET = "None has been measured yet. Sizes are read slowly, to keep the load on the server low.";
 
-const age = (time: number) => `${format.roughly(now() - time)} ago`;
+const age = (time: number) =>
+  isLive(chosenPeriod()) ? `${format.roughly(now() - time)} ago` : `at ${format.time(time)}`;
 
 function measured<Row extends { measured: number }>(): Column<Row> {
   return {
@@ -55,13 +57,19 @@ function sizes<Row extends CollectionStats | DatabaseStats>(): Column<Row>[] {
 }
 
 export function Collections() {
-  const server = leadServer(chosenScope());
-  const parameters = { server: server?.name, limit: LISTED };
-  const answer = useApi<CollectionsView[]>("collections", parameters, { everyMs: 2 * SECOND });
-  if (!server) return null;
+  return <LeadServer view={ServerCollections} />;
+}
+
+function ServerCollections({ server }: { server: KnownServer }) {
+  const at = server.health === "not_watched" ? server.since : server.asOf;
+  const parameters = { server: server.name, at, limit: LISTED };
+  const everyMs = at === undefined ? 2 * SECOND : undefined;
+  const answer = useApi<CollectionsView[]>("collections", parameters, { everyMs });
+  const when = at === undefined ? "" : ` by ${format.time(at)}`;
   return (
     <>
-      <Heading title="Collections" about={`${server.name} · as last measured`}>
+      <Heading title="Collections" about={`${server.name} · as last measured${when}`}>
+        {fixedPeriod() && <PeriodPicker />}
         <Search label="Search collections" />
       </Heading>
       <HealthNotice server={server} />
@@ -70,20 +78,23 @@ export function Collections() {
         features={["busiest_collections", "database_sizes", "collection_sizes", "index_use"]}
       />
       <Loaded answer={answer}>
-        {([view]) => view && <Tables view={view} isRouter={server.role === "router"} />}
+        {([view]) =>
+          view && <Tables view={view} isRouter={server.role === "router"} isPast={at !== undefined} />
+        }
       </Loaded>
     </>
   );
 }
 
-function Tables({ view, isRouter }: { view: CollectionsView; isRouter: boolean }) {
+function Tables({ view, isRouter, isPast }: { view: CollectionsView; isRouter: boolean; isPast: boolean }) {
   const { search = "" } = route.parameters;
   const collections = view.collections.filter(({ namespace }) => matches(search, namespace));
+  const unmeasured = isPast ? "None had been measured by then." : NOT_YET;
   const empty = search
     ? "None matches the search."
     : view.listed_collections === 0
       ? "The server has no collection of an application's."
-      : NOT_YET;
+      : unmeasured;
   const notes = [
     view.measured_collections < (view.listed_collections ?? 0) &&
       `${format.count(view.measured_collections)} of ${format.count(view.listed_collections)} measured so far`,
@@ -125,7 +136,7 @@ function Tables({ view, isRouter }: { view: CollectionsView; isRouter: boolean }
         <Table<DatabaseStats>
           name="Databases"
           rows={view.databases}
-          empty={NOT_YET}
+          empty={unmeasured}
           sort="-Data"
           page={15}
           columns={[

@@ -11,15 +11,16 @@ import { AlertList, AlertStatus } from "../parts/AlertList";
 import { Coverage } from "../parts/Coverage";
 import { Diagnosis } from "../parts/Diagnosis";
 import { useEvents } from "../parts/events";
+import { UnwatchedNotice } from "../parts/health";
 import { MemberCharts } from "../parts/MemberCharts";
 import { SlowAround } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { RunningOperations } from "../parts/RunningOperations";
 import { SilenceForm, SilenceTable, type Target } from "../parts/Silences";
-import { live, now } from "../state/live";
+import { knownServer, live, now } from "../state/live";
 import { between, chosenPeriod, HOUR, MINUTE, RANGES, SECOND } from "../state/period";
 import { amend, linkTo, numberParameter, type Parameters, route } from "../state/route";
-import { EVERYTHING, only, serversIn } from "../state/scope";
+import { EVERYTHING, groupScope, only } from "../state/scope";
 import { Empty, Heading, Loaded, Notice, Panel } from "../ui/blocks";
 import { Command } from "../ui/Command";
 
@@ -69,14 +70,15 @@ function setting({ server, started, fired, resolved }: Alert): Parameters {
       ? { range: range.id }
       : between(Math.max(started, at - HOUR / 2) - LEAD_IN, end);
   const hasPeriod = route.parameters.range || route.parameters.from;
-  return { ...(live.servers.has(server) && only(server)), ...(!hasPeriod && period), started, at };
+  return { ...(knownServer(server) && only(server)), ...(!hasPeriod && period), started, at };
 }
 
 function Story({ alert }: { alert: Alert }) {
   const [scope, period] = [only(alert.server), chosenPeriod()];
   const at = numberParameter("at");
-  const set = live.servers.get(alert.server)?.set;
-  const setScope = { ...EVERYTHING, set: set ?? undefined };
+  const server = knownServer(alert.server);
+  const setScope = server ? groupScope(server) : EVERYTHING;
+  const { set } = setScope;
   const isOfSet =
     set && [...CHARTS.lag.series, ...CHARTS.oplog.series].some((id) => alert.series.includes(id));
   const marks = useEvents(set ? setScope : scope, period).data;
@@ -101,8 +103,8 @@ function Story({ alert }: { alert: Alert }) {
   const account = alert.was ? { ...alert.was, fix: isAdvice ? null : alert.was.fix } : alert;
   const told = (
     <>
-      <Says title={alert.was ? "What was wrong" : "What is wrong"} account={account} />
-      <Silence alert={alert} />
+      <Says title={alert.was || live.recording ? "What was wrong" : "What is wrong"} account={account} />
+      {!live.recording && <Silence alert={alert} />}
     </>
   );
   return (
@@ -115,12 +117,13 @@ function Story({ alert }: { alert: Alert }) {
           <p>{alert.lines.join(" ")}</p>
         </Notice>
       )}
+      {server && <UnwatchedNotice server={server} />}
       <Undelivered alert={alert} />
       <div class="pair">
         {alert.shape_id ? (
           <>
             <div class="stack">{told}</div>
-            <Cause alert={alert} shape={alert.shape_id} said={account.fix} />
+            <Cause alert={alert} shape={alert.shape_id} said={live.recording ? null : account.fix} />
           </>
         ) : (
           told
@@ -137,9 +140,7 @@ function Story({ alert }: { alert: Alert }) {
           {set && <a href={linkTo("replication", setScope)}>Replication</a>}
         </div>
       </div>
-      {isOfSet && (
-        <MemberCharts servers={serversIn(setScope)} plans={[CHARTS.lag]} period={period} marks={marks} />
-      )}
+      {isOfSet && <MemberCharts scope={setScope} plans={[CHARTS.lag]} period={period} marks={marks} />}
       <Loaded answer={series}>
         {(columns) => (
           <SeriesCharts
@@ -194,7 +195,7 @@ function Undelivered({ alert: { undelivered } }: { alert: Alert }) {
         <p key={`${sink} ${state} ${time} ${dropped}`}>
           <b>{sink}</b>: the message that it {state === "resolved" ? "resolved" : "fired"} was{" "}
           {dropped ? "dropped" : "refused"} at {format.time(time)} ({reason}).
-          {!dropped && " It is kept, and tried again."}
+          {!dropped && !live.recording && " It is kept, and tried again."}
         </p>
       ))}
     </Notice>
@@ -210,7 +211,12 @@ function Says({ title, account: { lines, fix } }: { title: string; account: Acco
             <p key={line}>{line}</p>
           ))}
         </div>
-        {fix && <Command text={fix} />}
+        {fix &&
+          (live.recording ? (
+            <p class="muted">A recording leaves out the command, which was for that moment.</p>
+          ) : (
+            <Command text={fix} />
+          ))}
       </div>
     </Panel>
   );

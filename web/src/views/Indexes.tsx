@@ -1,4 +1,4 @@
-// Indexes to build, ranked by the time that they would save, and indexes that seem to be spare.
+// Indexes to build, ranked by the time that they would save, and indexes that seem to be unused.
 
 import { useApi } from "../api/http";
 import type { IndexReview, RankedAdvice, UnusedIndex } from "../api/types";
@@ -6,9 +6,10 @@ import * as format from "../format";
 import { Coverage } from "../parts/Coverage";
 import { keyText } from "../parts/Diagnosis";
 import { PeriodPicker } from "../parts/PeriodPicker";
+import { live } from "../state/live";
 import { chosenPeriod, SECOND } from "../state/period";
 import { linkTo } from "../state/route";
-import { chosenScope, describe } from "../state/scope";
+import { chosenScope, deploymentName, describe, knownServersIn } from "../state/scope";
 import { Heading, Loaded, Panel, Tag } from "../ui/blocks";
 import { Command } from "../ui/Command";
 import { figure, Table, timeMeter } from "../ui/Table";
@@ -30,7 +31,7 @@ export function Indexes() {
       <Coverage scope={scope} brief />
       <Panel
         title="Unused, redundant and hidden"
-        note="Every write pays for them"
+        note={`Every write pays for them${live.recording ? " · as they were when the recording ended" : ""}`}
         tools={<a href={linkTo("collections")}>Use of every index</a>}
       >
         <Loaded answer={review}>
@@ -43,7 +44,7 @@ export function Indexes() {
                   ))}
                 </div>
               )}
-              <SpareTable rows={indexes} />
+              <UnusedTable rows={indexes} />
             </>
           )}
         </Loaded>
@@ -52,12 +53,19 @@ export function Indexes() {
   );
 }
 
+/** Where an index belongs, if several deployments are in view. */
+function Deployments({ servers }: { servers: string[] }) {
+  const inView = new Set(knownServersIn(chosenScope()).map(({ name, deployment }) => deployment ?? name));
+  if (inView.size < 2) return null;
+  return <span class="muted">on {[...new Set(servers.map(deploymentName))].join(", ")}</span>;
+}
+
 function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
   const most = Math.max(...rows.map((row) => row.saves_ms));
-  const story = ({ namespace, key, shapes, options, command }: RankedAdvice) => (
+  const story = ({ namespace, key, shapes, options, command, servers }: RankedAdvice) => (
     <div class="story">
       <p>
-        <b>{namespace}</b> <code>{keyText(key)}</code>
+        <b>{namespace}</b> <code>{keyText(key)}</code> <Deployments servers={servers} />
       </p>
       <ul>
         {shapes.slice(0, SHAPES_NAMED).map(({ id, operation, shape, tentative }) => (
@@ -99,12 +107,13 @@ function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
   );
 }
 
-function SpareTable({ rows }: { rows: UnusedIndex[] }) {
+function UnusedTable({ rows }: { rows: UnusedIndex[] }) {
   const story = (row: UnusedIndex) => (
     <div class="story">
       <p>
         <b>{row.namespace}</b> <code>{row.name}</code> {row.unused && <Tag>unused</Tag>}{" "}
-        {row.redundant_to && <Tag>redundant</Tag>} {row.hidden && <Tag>hidden</Tag>}
+        {row.redundant_to && <Tag>redundant</Tag>} {row.hidden && <Tag>hidden</Tag>}{" "}
+        <Deployments servers={row.members.map(({ server }) => server)} />
       </p>
       <p>{row.explanation}</p>
       {row.unhide_command && <Command text={row.unhide_command} />}
@@ -143,6 +152,11 @@ function SpareTable({ rows }: { rows: UnusedIndex[] }) {
       empty="None found among the collections measured so far."
       columns={[
         { title: "Index", kind: "main", value: (row) => `${row.namespace} ${row.name}`, cell: story },
+        {
+          title: "Servers",
+          kind: "saved",
+          value: (row) => row.members.map(({ server }) => server).join(" "),
+        },
         { title: "Why", kind: "saved", value: (row) => row.explanation },
         figure("Observed for", (row) => row.observed_ms, format.millis, "figure extra"),
         figure("Size", (row) => row.bytes, format.bytes),

@@ -2,15 +2,14 @@
 
 import { useRef } from "preact/hooks";
 import { useSeries } from "../api/series";
-import type { ServerView } from "../api/types";
 import { Sparkline } from "../charts/Sparkline";
 import * as format from "../format";
 import { AlertList, firingAlerts } from "../parts/AlertList";
 import { HealthNotice, HealthStatus, roleOf, ServerLink } from "../parts/health";
-import { latest, live, ticks } from "../state/live";
+import { type KnownServer, latest, live, ticks } from "../state/live";
 import { bounds, MINUTE } from "../state/period";
 import { linkTo, queryString } from "../state/route";
-import { chosenScope, type Group, groups, serversIn } from "../state/scope";
+import { chosenScope, type Group, groups, knownServersIn, nameOf, serversIn } from "../state/scope";
 import { useTopic } from "../state/topic";
 import { Heading, Notice, Panel, Tag } from "../ui/blocks";
 import { downloadCsv } from "../ui/csv";
@@ -30,10 +29,11 @@ const TRENDS = [
 const TREND_SERIES = TRENDS.flatMap(({ series }) => series);
 
 export function Overview() {
-  const servers = serversIn(chosenScope());
+  const watched = serversIn(chosenScope());
+  const servers = watched.length > 0 ? watched : knownServersIn(chosenScope());
   const troubled = servers.filter(({ health }) => health !== "up");
   const firing = firingAlerts(chosenScope());
-  const about = `${format.plural(servers.length, "server")}, ${servers.filter(({ up }) => up).length} up`;
+  const about = `${format.plural(servers.length, "server")}, ${servers.filter(({ up }) => up).length} up${live.recording ? " when the recording ended" : ""}`;
   return (
     <>
       <Heading title="Overview" about={about}>
@@ -53,7 +53,14 @@ export function Overview() {
       )}
       <AlertList alerts={firing} most={5} />
       {troubled.length + firing.length === 0 && live.link === "open" && (
-        <Notice tone="good" title="Every server is up, and no alert is firing" />
+        <Notice
+          tone="good"
+          title={
+            live.recording
+              ? "Every server was up, and no alert was firing"
+              : "Every server is up, and no alert is firing"
+          }
+        />
       )}
       {groups(servers).map((group) => (
         <Members key={queryString(group.scope)} group={group} />
@@ -62,10 +69,10 @@ export function Overview() {
   );
 }
 
-function save(servers: ServerView[]): void {
-  const fields = ["name", "cluster", "set", "role", "health", "version"] as const;
+function save(servers: KnownServer[]): void {
+  const fields = ["name", "cluster", "set", "role", "health", "version", "deployment"] as const;
   const series = ["replication_lag_seconds", ...TREND_SERIES];
-  const row = (server: ServerView) => [
+  const row = (server: KnownServer) => [
     ...fields.map((field) => server[field]),
     ...series.map((id) => latest(server, id)),
   ];
@@ -76,7 +83,7 @@ function Members({ group: { title, scope, servers } }: { group: Group }) {
   const kind = { shard: "Shard", config: "Config servers", router: "Routers" }[
     servers[0]?.cluster_role ?? "router"
   ];
-  const note = scope.cluster ? `${kind} of cluster ${scope.cluster}` : scope.set && "Replica set";
+  const note = scope.cluster ? `${kind} of cluster ${nameOf("cluster", scope)}` : scope.set && "Replica set";
   const tools = (scope.set || scope.cluster) && (
     <>
       <a href={linkTo("queries", scope)}>Queries</a>
@@ -116,7 +123,7 @@ function Members({ group: { title, scope, servers } }: { group: Group }) {
   );
 }
 
-function Member({ server }: { server: ServerView }) {
+function Member({ server }: { server: KnownServer }) {
   const row = useRef<HTMLTableRowElement>(null);
   const visible = useVisible(row);
   useTopic(ticks, visible);

@@ -50,7 +50,7 @@ export function Queries() {
         selection={{ ...scope, internal }}
         period={period}
         shapes={shapes}
-        only={search !== "" || routers.length > 0}
+        only={search !== ""}
         marks={marks}
       />
       <Panel title="Shapes by total time" note={totals(shapes)} tools={tools}>

@@ -1,37 +1,41 @@
 // Replica sets: each member's role, lag, sync source and oplog window, and the elections.
 
-import type { Member, ServerView } from "../api/types";
+import { useServers } from "../api/servers";
+import type { Member } from "../api/types";
 import { CHARTS } from "../charts/layout";
 import * as format from "../format";
 import { EventTable, useEvents } from "../parts/events";
-import { FeaturesOff, ServerLink } from "../parts/health";
+import { FeaturesOff, ServerLink, UnwatchedNotice } from "../parts/health";
 import { MemberCharts } from "../parts/MemberCharts";
 import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
-import { isFresh, latest, live, ticks } from "../state/live";
-import { chosenPeriod } from "../state/period";
+import { isFresh, type KnownServer, knownServer, latest, ticks } from "../state/live";
+import { chosenPeriod, fixedPeriod } from "../state/period";
 import { linkTo, queryString } from "../state/route";
-import { chosenScope, EVERYTHING, type Group, groups, includes, serversIn } from "../state/scope";
+import { chosenScope, type Group, groupScope, groups } from "../state/scope";
 import { useTopic } from "../state/topic";
-import { Empty, Heading, Notice, Panel, Status, Tag } from "../ui/blocks";
+import { Empty, Heading, Loaded, Notice, Panel, Status, Tag } from "../ui/blocks";
 import { figure, moment, Table } from "../ui/Table";
 
 const [PRIMARY, SECONDARY, ARBITER] = [1, 2, 7];
 
 export function Replication() {
-  const inView = ({ scope, servers }: Group) =>
-    scope.set && servers.some((server) => includes(chosenScope(), server));
-  const sets = groups(serversIn(EVERYTHING)).filter(inView);
+  const chosen = chosenScope();
+  const server = knownServer(chosen.server ?? "");
+  // One member stands for its whole set.
+  const answer = useServers(server?.set ? groupScope(server) : chosen, chosenPeriod());
+  const sets = groups(answer.data ?? []).filter(({ scope }) => scope.set);
   const [single] = sets.length === 1 ? sets : [];
+  const about = single ? `Replica set ${single.title}` : format.plural(sets.length, "replica set");
   return (
     <>
-      <Heading
-        title="Replication"
-        about={single ? `Replica set ${single.title}` : format.plural(sets.length, "replica set")}
-      >
-        {single && <PeriodPicker />}
+      <Heading title="Replication" about={answer.data && about}>
+        {(single || fixedPeriod()) && <PeriodPicker />}
       </Heading>
-      {sets.length === 0 && <Empty>No server in view is in a replica set.</Empty>}
+      {server && <UnwatchedNotice server={server} />}
+      <Loaded answer={answer}>
+        {() => sets.length === 0 && <Empty>No server in view is in a replica set.</Empty>}
+      </Loaded>
       {sets.map((group) => (
         <Members key={queryString(group.scope)} group={group} linked={!single} />
       ))}
@@ -45,12 +49,7 @@ function Past({ group: { scope, servers } }: { group: Group }) {
   const events = useEvents(scope, period);
   return (
     <>
-      <MemberCharts
-        servers={servers}
-        plans={[CHARTS.lag, CHARTS.oplog]}
-        period={period}
-        marks={events.data}
-      />
+      <MemberCharts scope={scope} plans={[CHARTS.lag, CHARTS.oplog]} period={period} marks={events.data} />
       <EventTable title="Elections and other events" events={events} />
       {servers.map((server) => (
         <FeaturesOff key={server.name} server={server} features={["replication", "oplog_window"]} />
@@ -62,9 +61,9 @@ function Past({ group: { scope, servers } }: { group: Group }) {
 
 function Members({ group: { title, scope, servers }, linked }: { group: Group; linked: boolean }) {
   useTopic(ticks);
-  const reporting = servers.filter((server) => server.replication && isFresh(server.sampled));
+  const reporting = servers.filter((server) => server.replication && isFresh(server));
   // A member that is cut off may still believe in an older term.
-  const rank = (server: ServerView) =>
+  const rank = (server: KnownServer) =>
     2 * (server.replication?.term ?? 0) + Number(server.role === "primary");
   const [witness] = reporting.sort((a, b) => rank(b) - rank(a));
   const { members = [], term } = witness?.replication ?? {};
@@ -73,12 +72,14 @@ function Members({ group: { title, scope, servers }, linked }: { group: Group; l
   const watched = (member: Member) =>
     servers.find(({ replication }) =>
       replication?.members.some(({ name, is_self }) => is_self && name === member.name),
-    ) ?? live.servers.get(member.name);
-  const oplogWindow = (server: ServerView | undefined) => server && latest(server, "oplog_window_seconds");
+    ) ?? servers.find(({ name }) => name === member.name);
+  const oplogWindow = (server: KnownServer | undefined) => server && latest(server, "oplog_window_seconds");
+  const asOf = servers[0]?.asOf;
+  const when = asOf === undefined ? "now" : `at ${format.time(asOf)}`;
   const notes = [
     primary?.elected && `${primary.name} was elected at ${format.time(primary.elected)}`,
     term != null && `term ${term}`,
-    witness && `as ${witness.name} sees it now`,
+    witness && `as ${witness.name} ${asOf === undefined ? "sees" : "saw"} it ${when}`,
   ];
   return (
     <Panel
@@ -88,9 +89,13 @@ function Members({ group: { title, scope, servers }, linked }: { group: Group; l
     >
       {witness && !primary && (
         <div class="body">
-          <Notice tone="critical" title="The set has no primary, so it takes no writes">
-            <p>An election needs a majority of the voting members. Bring back those that are down.</p>
-          </Notice>
+          {asOf === undefined ? (
+            <Notice tone="critical" title="The set has no primary, so it takes no writes">
+              <p>An election needs a majority of the voting members. Bring back those that are down.</p>
+            </Notice>
+          ) : (
+            <Notice tone="critical" title={`The set had no primary ${when}`} />
+          )}
         </div>
       )}
       <Table<Member>
@@ -98,7 +103,7 @@ function Members({ group: { title, scope, servers }, linked }: { group: Group; l
         rows={members}
         rowKey={(row) => row.name}
         page={50}
-        empty="No member gives its replication status now."
+        empty={`No member ${asOf === undefined ? "gives" : "gave"} its replication status ${when}.`}
         columns={[
           {
             title: "Member",

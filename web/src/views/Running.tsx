@@ -6,23 +6,27 @@ import { SeriesCharts } from "../charts/SeriesCharts";
 import { useEvents } from "../parts/events";
 import { FeaturesOff, HealthNotice } from "../parts/health";
 import { InternalSwitch, showsInternal } from "../parts/InternalSwitch";
+import { LeadServer } from "../parts/LeadServer";
 import { MomentSteps } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { RunningOperations } from "../parts/RunningOperations";
+import type { KnownServer } from "../state/live";
 import { chosenPeriod, isOpen } from "../state/period";
 import { numberParameter } from "../state/route";
-import { chosenScope, describe, leadServer, only, serversIn } from "../state/scope";
+import { chosenScope, describe, knownServersIn, only } from "../state/scope";
 import { Heading, Loaded } from "../ui/blocks";
 
 export function Running() {
+  return <LeadServer view={Operations} />;
+}
+
+function Operations({ server }: { server: KnownServer }) {
   const [scope, period] = [chosenScope(), chosenPeriod()];
-  const server = leadServer(scope);
-  const series = useSeries(server?.name ?? null, period, CHARTS.active.series);
-  const marks = useEvents(server ? only(server.name) : scope, period).data;
-  if (!server) return null;
+  const series = useSeries(server.name, period, CHARTS.active.series);
+  const marks = useEvents(only(server.name), period).data;
   const at = numberParameter("at") ?? (isOpen(period) ? undefined : period.end);
   const title =
-    serversIn(scope).length > 1 ? `${CHARTS.active.title} on ${server.name}` : CHARTS.active.title;
+    knownServersIn(scope).length > 1 ? `${CHARTS.active.title} on ${server.name}` : CHARTS.active.title;
   const tools = (
     <>
       <InternalSwitch />

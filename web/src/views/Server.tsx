@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { COMPARISONS, useEarlier } from "../api/earlier";
 import { useApi } from "../api/http";
 import { useSeries } from "../api/series";
-import type { ServerView, ShapeSummary } from "../api/types";
+import type { ShapeSummary } from "../api/types";
 import { HEADLINES, sections } from "../charts/layout";
 import { SeriesCharts } from "../charts/SeriesCharts";
 import * as format from "../format";
@@ -12,25 +12,25 @@ import { AlertList, AlertsOf, firingAlerts } from "../parts/AlertList";
 import { Coverage } from "../parts/Coverage";
 import { EventTable, useEvents } from "../parts/events";
 import { FeaturesOff, HealthNotice, HealthStatus, roleOf } from "../parts/health";
+import { LeadServer } from "../parts/LeadServer";
 import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SlowOperations } from "../parts/SlowOperations";
 import { byTier, ShapeTable, totals } from "../parts/shapes";
-import { now, ticks } from "../state/live";
+import { type KnownServer, now, ticks } from "../state/live";
 import { chosenPeriod, isLive, type Period, SECOND } from "../state/period";
 import { go, linkTo, route } from "../state/route";
-import { chosenScope, leadServer, only, type Scope } from "../state/scope";
+import { groupScope, nameOf, only, type Scope } from "../state/scope";
 import { useTopic } from "../state/topic";
 import { Empty, Heading, Loaded, Panel } from "../ui/blocks";
 
 const SKEW_WORTH_SAYING_SECONDS = 3;
 
 export function Server() {
-  const server = leadServer(chosenScope());
-  return server ? <Dashboard server={server} /> : null;
+  return <LeadServer view={Dashboard} />;
 }
 
-function Dashboard({ server }: { server: ServerView }) {
+function Dashboard({ server }: { server: KnownServer }) {
   const [scope, period] = [only(server.name), chosenPeriod()];
   // The headlines have a small request of their own, and all else waits until they are drawn.
   const series = useSeries(
@@ -121,21 +121,22 @@ function Dashboard({ server }: { server: ServerView }) {
   );
 }
 
-function Facts({ server }: { server: ServerView }) {
+function Facts({ server }: { server: KnownServer }) {
   useTopic(ticks);
   const skew = server.clock_skew_seconds ?? 0;
   const facts = [
-    server.set ? `${roleOf(server) ?? "Member"} of ${server.set}` : roleOf(server),
+    server.set ? `${roleOf(server) ?? "Member"} of ${nameOf("set", groupScope(server))}` : roleOf(server),
     server.version && `MongoDB ${server.version}`,
     server.storage_engine,
     server.up &&
       server.started !== null &&
-      `running for ${format.roughly(now() + skew * SECOND - server.started)}`,
+      `running for ${format.roughly((server.asOf ?? now()) + skew * SECOND - server.started)}`,
     Math.abs(skew) >= SKEW_WORTH_SAYING_SECONDS &&
-      `its clock is ${format.seconds(Math.abs(skew))} ${skew > 0 ? "ahead" : "behind"}`,
+      `its clock ${server.asOf === undefined ? "is" : "was"} ${format.seconds(Math.abs(skew))} ${skew > 0 ? "ahead" : "behind"}`,
   ];
   return (
     <>
+      {server.asOf !== undefined && <span>At {format.time(server.asOf)}:</span>}
       <HealthStatus server={server} />
       <span>{format.dotted(facts)}</span>
     </>

@@ -13,6 +13,7 @@ import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SilenceForm, SilenceTable } from "../parts/Silences";
 import { SlowOperations } from "../parts/SlowOperations";
+import { live } from "../state/live";
 import { chosenPeriod, type Period } from "../state/period";
 import { chosenScope, describe } from "../state/scope";
 import { Empty, Figures, Heading, Loaded, Panel } from "../ui/blocks";
@@ -68,12 +69,14 @@ export function Shape({ id }: { id: string }) {
       </Loaded>
       <Coverage scope={scope} brief />
       <SlowOperations scope={scope} period={period} internal shape={id} />
-      <Panel title="Silence" note="Alerts for this shape still show here, and are not sent">
-        <div class="body">
-          <SilenceForm targets={[["This shape, on every server", { shape_id: id }]]} />
-        </div>
-        <SilenceTable fits={(silence) => silence.shape_id === id} />
-      </Panel>
+      {!live.recording && (
+        <Panel title="Silence" note="Alerts for this shape still show here, and are not sent">
+          <div class="body">
+            <SilenceForm targets={[["This shape, on every server", { shape_id: id }]]} />
+          </div>
+          <SilenceTable fits={(silence) => silence.shape_id === id} />
+        </Panel>
+      )}
       <Moment scope={scope} />
     </>
   );

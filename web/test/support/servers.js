@@ -134,9 +134,18 @@ export async function startSet(version, name, size, args = []) {
   return members;
 }
 
-export async function startLeafwatch(args, { env, port } = {}) {
+export async function startLeafwatch(args, options) {
+  const folder = scratch();
+  return Object.assign(await serve([...args, "--data-dir", folder], options), { folder });
+}
+
+export function openRecording(folder) {
+  return serve(["open", folder]);
+}
+
+async function serve(args, { env, port } = {}) {
   const address = `127.0.0.1:${port ?? (await freePort())}`;
-  const monitor = program(BINARY, [...args, "--listen", address, "--data-dir", scratch()], env);
+  const monitor = program(BINARY, [...args, "--listen", address], env);
   monitor.url = `http://${address}/`;
   monitor.api = async (path) => {
     const headers = env?.LEAFWATCH_TOKEN ? { authorization: `Bearer ${env.LEAFWATCH_TOKEN}` } : {};
