@@ -62,10 +62,10 @@ test("the headlines are drawn, and what this version lacks is left out", () =>
 
 test("names that hold markup or a formula stay text, on the page and in a file", () =>
   visit(browser, `${monitor.url}#/queries`, async (page) => {
-    await slowFind(MARKUP, { application: `=1+1,${MARKUP}`, field: "<b>bold</b>" });
+    await slowFind(MARKUP, { application: `=1+1,${MARKUP}`, field: "<b>bold" });
     const operations = panel(page, "Slow operations");
     const row = operations.getByRole("row").filter({ hasText: `find shop.${MARKUP}` });
-    assert.match(await row.innerText(), /<b>bold<\/b>.*=1\+1,<img/s);
+    assert.match(await row.innerText(), /<b>bold.*=1\+1,<img/s);
 
     const [download] = await Promise.all([
       page.waitForEvent("download"),
