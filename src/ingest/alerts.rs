@@ -15,6 +15,7 @@ use crate::store::live::{Frame, Live, Server, ServerKnowledge, Status};
 
 /// How long past its interval a sample still stands for the present.
 const SAMPLE_GRACE_MS: Millis = 5000;
+const LOAD_OVER_MS: u64 = 10_000;
 const DISK_FRESH_MS: Millis = 30 * 60_000;
 
 impl Ingest {
@@ -148,6 +149,7 @@ fn snapshot(server: &Server, now: Moment, fresh_ms: Millis) -> Snapshot {
         oplog,
         running,
         clients,
+        load: server.load.read().last(LOAD_OVER_MS, now.monotonic),
         disk,
         most_locked_database,
     }

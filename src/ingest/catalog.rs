@@ -12,6 +12,9 @@ use crate::store::live::{Catalog, ShardKeys};
 
 impl Stream {
     pub fn apply_catalog(&self, change: CatalogChange, time: Moment) {
+        if let CatalogChange::Top(top, busiest) = &change {
+            self.anchor_load(busiest.as_ref(), top.is_some(), time);
+        }
         let (time, skew) = (time.wall, self.server.status.read().state.skew_ms());
         let mut refresh = self.index_refresh.lock();
         let Catalog { collections, indexes } = &mut *self.server.catalog.write();

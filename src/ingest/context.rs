@@ -9,6 +9,7 @@ use super::events::Run;
 use super::frame_budget::FrameBudget;
 use super::index_refresh::IndexRefresh;
 use crate::analysis::coverage::CoverageTracker;
+use crate::analysis::load::Estimator;
 use crate::analysis::running::Correlator;
 use crate::analysis::shape::PathFolder;
 use crate::model::Millis;
@@ -38,6 +39,8 @@ pub(super) struct Stream {
     pub correlator: Mutex<Correlator>,
     pub clients_recorder: Mutex<ClientsRecorder>,
     pub folder: Mutex<PathFolder>,
+    /// Taken before `folder`, where both are.
+    pub load: Mutex<LoadWindow>,
     pub index_refresh: Mutex<IndexRefresh>,
     /// Signalled by a new slow shape whose collection's indexes should be read.
     pub indexes_wanted: Notify,
@@ -55,6 +58,17 @@ pub(super) struct Tracking {
     pub saved_set: Option<ReplicaSet>,
     /// Whether viewers were last told of running operations, and so need to hear that they are over.
     pub has_running_news: bool,
+}
+
+/// The window of load that is still open.
+#[derive(Default)]
+pub(super) struct LoadWindow {
+    pub estimator: Estimator,
+    /// Whether it began with a reply to `top`, so that the next one covers the same time.
+    pub awaits_top: bool,
+    /// For operations that are too quick for the log. The log's own must not learn from samples: to it, an
+    /// operation that is sampled and then logged would seem to repeat.
+    pub folder: PathFolder,
 }
 
 impl Ingest {

@@ -9,6 +9,7 @@ mod deployment;
 mod events;
 mod frame_budget;
 mod index_refresh;
+mod load;
 mod log;
 mod observation;
 mod running;

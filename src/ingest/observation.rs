@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::analysis::load::LoadSample;
 use crate::analysis::running::RunningSample;
 use crate::analysis::status::host::HostChange;
 use crate::analysis::status::latency::SlowCount;
@@ -29,6 +30,7 @@ pub enum Observation {
     Running(Option<RunningSample>),
     /// None while they are unknown.
     Clients(Option<Vec<Client>>),
+    Load(LoadSample),
     Catalog(CatalogChange),
 }
 

@@ -24,6 +24,7 @@ impl Stream {
             Some(poll) => {
                 let elapsed_ms =
                     tracking.sampled.replace(time.monotonic).map_or(0, |last| time.monotonic - last);
+                self.load.lock().estimator.add_reads(&poll.sample, elapsed_ms);
                 take_poll(&mut status, *poll, time, settings.interval_ms());
                 add_lock_time(&mut status, elapsed_ms);
                 self.record_changes(&mut tracking, &status, was_in_touch, time.wall);

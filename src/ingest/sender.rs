@@ -72,6 +72,7 @@ impl Senders {
             correlator: Mutex::default(),
             clients_recorder: Mutex::default(),
             folder: Mutex::default(),
+            load: Mutex::default(),
             index_refresh: Mutex::default(),
             indexes_wanted: Notify::new(),
         };
@@ -83,6 +84,7 @@ impl Senders {
 fn reset(server: &Server, health: Health, now: Moment) -> ServerState {
     *server.counters.write() = Default::default();
     *server.rates.write() = Default::default();
+    *server.load.write() = Default::default();
     server.catalog.write().collections.set_top(None, None);
     let mut status = server.status.write();
     let last_seen = ServerRecord::from(std::mem::take(&mut status.state)).last_seen();
@@ -102,6 +104,7 @@ impl Sender {
             Observation::Log(batch) => stream.apply_log(batch, time),
             Observation::Running(sample) => stream.apply_running(sample.as_ref(), time),
             Observation::Clients(rows) => stream.apply_clients(rows, time),
+            Observation::Load(sample) => stream.apply_load(sample, time),
             Observation::Catalog(change) => stream.apply_catalog(change, time),
         }
     }

@@ -45,10 +45,12 @@ pub enum Measure {
     Sampled,
     /// 1 if its line was text, as servers before 4.4 write it.
     TextLine,
+    /// 1 where all figures are estimated from samples of load, and none comes from a line.
+    Estimated,
 }
 
 impl Measure {
-    pub const COUNT: usize = Measure::TextLine as usize + 1;
+    pub const COUNT: usize = Measure::Estimated as usize + 1;
 }
 
 /// The measures of one operation. A measure that the line did not give is `None`.

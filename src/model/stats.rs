@@ -87,6 +87,10 @@ impl ShapeStats {
         self.measures[measure as usize]
     }
 
+    pub fn set_measure(&mut self, measure: Measure, sum: Sum) {
+        self.measures[measure as usize] = sum;
+    }
+
     pub fn add(&mut self, operation: &SlowOperation) {
         let SlowOperation { time, duration_ms, evidence, .. } = operation;
         self.prefer(&operation.shape);
@@ -164,6 +168,11 @@ impl ShapeStats {
         if shape.says_more_than(&self.shape) {
             self.shape = shape.clone();
         }
+    }
+
+    /// The longest duration, and those at 50, 95 and 99 percent. None with no operation.
+    pub fn spread(&self) -> [Option<u64>; 4] {
+        [100, 50, 95, 99].map(|percent| (self.count > 0).then(|| self.percentile(percent)))
     }
 
     /// The duration that `percent` of the operations did not exceed.

@@ -5,6 +5,7 @@ use ts_rs::TS;
 
 use super::Millis;
 use super::diagnosis::{Advice, Cause, Findings};
+use super::load::ShapeEstimate;
 use super::shape::{ShapeId, Tier};
 
 /// One row of a table of shapes.
@@ -16,12 +17,17 @@ pub struct ShapeSummary {
     pub shape: String,
     pub tier: Tier,
     pub internal: bool,
+    /// These six are of its slow operations alone. A shape that is known only from samples has none.
     pub count: u64,
     pub total_ms: u64,
-    pub max_ms: u64,
-    pub p50_ms: u64,
-    pub p95_ms: u64,
-    pub p99_ms: u64,
+    pub max_ms: Option<u64>,
+    pub p50_ms: Option<u64>,
+    pub p95_ms: Option<u64>,
+    pub p99_ms: Option<u64>,
+    /// Where samples show far more time than its slow operations took. It is then ranked by this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub estimate: Option<ShapeEstimate>,
     pub cause: Cause,
     pub advice: Vec<Advice>,
     #[serde(flatten)]
@@ -48,6 +54,12 @@ pub struct ShapeSummary {
 }
 
 impl ShapeSummary {
+    /// What a table is sorted by: the heaviest comes first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        let time = self.estimate.as_ref().map_or(self.total_ms, |estimate| estimate.total_ms);
+        (std::cmp::Reverse((time, self.count)), self.id)
+    }
+
     /// The commands that build its advised indexes, on one line. Empty without advice.
     pub fn commands(&self) -> String {
         self.advice.iter().map(|advice| advice.command.as_str()).collect::<Vec<_>>().join("; ")

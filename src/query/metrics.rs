@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use super::context::{Error, Query};
+use crate::analysis::load::SampledLoad;
 use crate::store::live::{CounterValues, LargestSizes, Server, Status};
+use crate::system::clock::monotonic;
+
+const LOAD_OVER_MS: u64 = 30_000;
 
 pub struct ServerMetrics {
     pub status: Status,
     pub counters: CounterValues,
     pub sizes: LargestSizes,
+    pub load: Option<SampledLoad>,
 }
 
 impl Query {
@@ -27,7 +32,8 @@ impl Query {
         Ok(servers.into_iter().map(move |server: Arc<Server>| {
             let (status, counters) = (server.status.read().clone(), server.counters.read().values());
             let sizes = server.catalog.read().collections.largest(limit, status.watched_since);
-            ServerMetrics { status, counters, sizes }
+            let load = server.load.read().last(LOAD_OVER_MS, monotonic());
+            ServerMetrics { status, counters, sizes, load }
         }))
     }
 }

@@ -7,6 +7,7 @@ mod catalog;
 mod changes;
 mod clients;
 mod context;
+mod load;
 mod metrics;
 mod operations;
 mod servers;
@@ -17,6 +18,7 @@ mod unused_indexes;
 
 pub use clients::{Arrival, ClientSeries, ClientView};
 pub use context::{Error, Query};
+pub use load::LoadView;
 pub use metrics::ServerMetrics;
 pub use operations::ShapeDetail;
 pub use servers::{HistoryServer, HistoryView, ServerFilter};

@@ -1,12 +1,13 @@
 //! Slow operations and their shapes over any range, each diagnosed with what is known of its server.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use ts_rs::TS;
 
 use super::context::{Error, Query};
 use crate::analysis::diagnose::{LoggedBuilds, rank_across};
+use crate::analysis::load::{SampledShape, join, sampled_shapes};
 use crate::analysis::shape::{ShapeTable, summary};
 use crate::analysis::status::catalog::series_index;
 use crate::model::Millis;
@@ -35,17 +36,33 @@ impl Query {
         Ok(self.history.scatter(selection, points)?)
     }
 
-    /// A row for each shape. One that several servers have is judged by the indexes of the last to log it.
+    /// A row for each shape, logged or sampled. One that several servers have is judged by the indexes of the last to see it.
     pub fn shapes(&self, selection: &Selection) -> Result<Vec<ShapeSummary>, Error> {
         let tables = self.history.shapes(selection)?;
-        Ok(merged(&tables).summaries_by(|stats| {
+        let logged = merged(&tables).summaries_by(|stats| {
             let seen =
                 tables.iter().filter_map(|(name, table)| Some((table.get(stats.shape.id)?.last_seen, name)));
             self.diagnose(seen.max().map(|(_, name)| name), stats)
-        }))
+        });
+        let mut sampled = BTreeMap::<_, (ServerName, SampledShape)>::new();
+        for (name, load) in self.history.load(selection)? {
+            for shape in sampled_shapes(&load) {
+                let Some((server, sum)) = sampled.get_mut(&shape.stats.shape.id) else {
+                    sampled.insert(shape.stats.shape.id, (name.clone(), shape));
+                    continue;
+                };
+                if shape.stats.last_seen > sum.stats.last_seen {
+                    *server = name.clone();
+                }
+                sum.merge(&shape);
+            }
+        }
+        let diagnose =
+            |stats: &ShapeStats| self.diagnose(sampled.get(&stats.shape.id).map(|(name, _)| name), stats);
+        Ok(join(logged, sampled.values().map(|(_, shape)| shape), diagnose))
     }
 
-    /// Of the selection's one shape. None if that has no slow operation in the range.
+    /// Of the selection's one shape. None if that was neither logged nor sampled in the range.
     pub fn shape(&self, selection: &Selection, points: usize) -> Result<Option<ShapeDetail>, Error> {
         let trend = self.history.trend(selection, self.now(), points)?;
         Ok(self.shapes(selection)?.pop().map(|summary| ShapeDetail { summary, trend }))
@@ -53,11 +70,14 @@ impl Query {
 
     /// The indexes to build, merged and ranked. Each server's shapes are judged by its own indexes.
     pub fn advice(&self, selection: &Selection) -> Result<Vec<RankedAdvice>, Error> {
-        let tables = self.history.shapes(selection)?;
-        let diagnosed = |(name, table): (_, &ShapeTable)| {
-            (name, table.summaries_by(|stats| self.diagnose(Some(name), stats)))
+        let (tables, loads) = (self.history.shapes(selection)?, self.history.load(selection)?);
+        let diagnosed = |name| {
+            let diagnose = |stats: &ShapeStats| self.diagnose(Some(name), stats);
+            let logged = tables.get(name).map(|table| table.summaries_by(diagnose)).unwrap_or_default();
+            (name, join(logged, &loads.get(name).map(sampled_shapes).unwrap_or_default(), diagnose))
         };
-        let shapes: Vec<_> = tables.iter().map(diagnosed).collect();
+        let shapes: Vec<_> =
+            BTreeSet::from_iter(tables.keys().chain(loads.keys())).into_iter().map(diagnosed).collect();
         Ok(rank_across(
             shapes.iter().flat_map(|(name, shapes)| shapes.iter().map(|shape| (Some(*name), shape))),
         ))

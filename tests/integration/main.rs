@@ -14,6 +14,7 @@ mod http;
 mod layers;
 mod leaks;
 mod live;
+mod load;
 mod locks;
 mod logins;
 mod old_servers;

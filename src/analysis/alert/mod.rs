@@ -4,6 +4,7 @@ mod blocked;
 mod conditions;
 mod connections;
 mod finding;
+mod load;
 mod presence;
 mod pressure;
 mod rules;
@@ -102,6 +103,7 @@ impl Alerts {
         self.states.tidy(now);
         let needs_saving = self.conditions.judge(&mut self.states, &self.rules, snapshots, now);
         self.slow.advance(&mut self.states, &self.rules, snapshots, diagnoser, now);
+        load::judge(&mut self.states, &self.rules, snapshots, diagnoser, now);
         Round { notices: self.states.take_notices(), needs_saving }
     }
 

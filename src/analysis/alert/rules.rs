@@ -35,10 +35,11 @@ pub enum Rule {
     DiskSpace,
     LogLost,
     LogDelayed,
+    QueryLoad,
 }
 
 /// Not `DEFAULTS.len()`: in a type, that makes an optimised build fail with a query cycle.
-const BUILT_IN_RULES: usize = 20;
+const BUILT_IN_RULES: usize = 21;
 
 /// In the order of [`Rule`]: its name, its warning and critical levels, its `for` and its `clear_after`.
 #[rustfmt::skip]
@@ -63,6 +64,7 @@ const DEFAULTS: [(&str, RuleSettings); BUILT_IN_RULES] = [
     ("disk_space", settings(Some(90.0), Some(97.0), 0, 10 * MINUTE)),
     ("log_lost", settings(None, None, MINUTE, 10 * SECOND)),
     ("log_delayed", settings(None, None, 5 * MINUTE, MINUTE)),
+    ("query_load", settings(Some(0.25), None, 20 * SECOND, 30 * SECOND)),
 ];
 
 impl Rule {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::analysis::load::SampledLoad;
 use crate::analysis::status::Sample;
 use crate::model::Millis;
 use crate::model::clients::Clients;
@@ -22,6 +23,8 @@ pub struct Snapshot {
     pub running: Option<Arc<CurrentOperations>>,
     /// The latest count, which can be behind the sample.
     pub clients: Option<Arc<Clients>>,
+    /// Of its last seconds.
+    pub load: Option<SampledLoad>,
     /// Used and total bytes of the fullest file system that holds a database.
     pub disk: Option<(f64, f64)>,
     pub most_locked_database: Option<String>,
@@ -38,6 +41,7 @@ impl Snapshot {
             oplog: None,
             running: None,
             clients: None,
+            load: None,
             disk: None,
             most_locked_database: None,
         }

@@ -196,7 +196,7 @@ fn wanted(figures: &Figures<'_>, cause: Cause) -> Vec<(String, IndexRequirements
 
 /// Old servers log some operations with neither a plan nor a count of what they read.
 fn is_silent(figures: &Figures<'_>, cause: Cause) -> bool {
-    cause == Cause::Unknown && figures.plan.is_none() && figures.reads().is_none()
+    cause == Cause::Unknown && figures.plan.is_none() && figures.reads().is_none() && !figures.is_estimate()
 }
 
 /// The collection and field of each `$lookup` that does not join on `_id`.

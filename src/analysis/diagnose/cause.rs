@@ -43,6 +43,9 @@ pub(super) fn judge(figures: &Figures<'_>) -> Cause {
     if let Some(cause) = waste(figures) {
         return cause;
     }
+    if figures.is_estimate() {
+        return Cause::Unknown;
+    }
     let is_idle = figures.cpu_ms().is_some_and(|cpu| cpu < LITTLE * figures.duration_ms);
     if is_most(figures.disk_ms()) {
         Cause::DiskRead

@@ -24,7 +24,12 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         |what: &str| format!("waits {} {what}", of_duration(figures.longest_wait().map(|(_, ms)| ms)));
     let (reads, outcome) = (reads(figures), outcome(figures));
     let predicate = match cause {
-        Cause::CollectionScan if figures.reads().is_none() => {
+        // How much one run reads is known too roughly to be given.
+        Cause::PoorIndex if figures.is_estimate() => {
+            "uses an index that does not narrow it enough".to_owned()
+        }
+        Cause::LargeSkip if figures.is_estimate() => "walks past all that it skips".to_owned(),
+        Cause::CollectionScan if figures.reads().is_none() || figures.is_estimate() => {
             "scans the collection, with no index".to_owned()
         }
         Cause::CollectionScan if scans_another_collection(figures) => {
@@ -60,7 +65,7 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         Cause::Planning => {
             format!("spends {} choosing a plan", of_duration(figures.millis(Measure::PlanningMicros, MICROS)))
         }
-        Cause::Javascript if figures.reads().is_some() => {
+        Cause::Javascript if figures.reads().is_some() && !figures.is_estimate() => {
             format!("reads {reads} and runs JavaScript on the server")
         }
         Cause::Javascript => "runs JavaScript on the server".to_owned(),
@@ -78,6 +83,7 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         Some(_) => {
             " The server does not log such waits, so these times come from samples and are lower bounds."
         }
+        None if figures.is_estimate() => " This is estimated from samples of running operations.",
         None => "",
     };
     format!("{subject} {predicate}.{floor}")
@@ -128,7 +134,9 @@ fn large_result(figures: &Figures<'_>) -> String {
 
 fn why_unknown(figures: &Figures<'_>) -> &'static str {
     let shape = figures.shape;
-    if shape.tier == Tier::Router {
+    if figures.is_estimate() {
+        ", and nothing shows where the time goes"
+    } else if shape.tier == Tier::Router {
         " on the router, whose log does not say what the shards did"
     } else if !shape.query.indexes.is_empty() {
         " to build an index, which reads the whole collection once"
@@ -145,7 +153,7 @@ pub fn evidence(figures: &Figures<'_>) -> Vec<Fact> {
     let micros = |measure| some(figures.millis(measure, MICROS));
     let facts = [
         ("duration", Some(figures.duration_ms), Milliseconds),
-        ("documents read", figures.documents, Count),
+        ("documents read", figures.documents.filter(|_| !figures.is_estimate()), Count),
         ("index keys read", figures.keys, Count),
         ("documents returned or written", figures.output.or(figures.measure(Measure::Inserted)), Count),
         ("documents skipped", some(figures.measure(Measure::Skipped)), Count),

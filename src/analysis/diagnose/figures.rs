@@ -132,6 +132,11 @@ impl<'a> Figures<'a> {
         self.output.filter(|_| !self.pushdown.condenses)
     }
 
+    /// Whether it comes from samples of load. Its reads are then only those that were of no use.
+    pub fn is_estimate(&self) -> bool {
+        self.measure(Measure::Estimated).is_some()
+    }
+
     pub fn is_scan(&self) -> bool {
         self.plan.is_some_and(is_collection_scan)
     }

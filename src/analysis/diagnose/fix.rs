@@ -63,9 +63,15 @@ pub fn describe(
     let (before, after) = (period(figures), later.map(|plan| period(&Figures::of_shape(stats, Some(plan)))));
     let rate = known.rate(&stats.shape.operation, last.min(at), at);
 
-    let slow = |period: &Period| {
-        format!("{} of {} on average", counted(period.count, "slow operation"), mean_duration(period.mean_ms))
+    let slow = |period: &Period| match figures.is_estimate() {
+        true => format!("about {} a run", mean_duration(period.mean_ms)),
+        false => format!(
+            "{} of {} on average",
+            counted(period.count, "slow operation"),
+            mean_duration(period.mean_ms)
+        ),
     };
+    let nothing = if figures.is_estimate() { "hardly in any sample" } else { "none" };
     let mut summary = format!(
         "{} {} appeared. Before: {}. Since: {}.",
         match (names.len(), index.starts_with('{')) {
@@ -76,7 +82,7 @@ pub fn describe(
         },
         printable(&index),
         slow(&before),
-        after.as_ref().map_or("none".to_owned(), slow),
+        after.as_ref().map_or(nothing.to_owned(), slow),
     );
     if let Some(rate) = &rate {
         let kind = rate.series.trim_end_matches("_per_second");
@@ -93,7 +99,7 @@ fn period(figures: &Figures<'_>) -> Period {
     Period {
         count: figures.count,
         mean_ms: figures.duration_ms,
-        docs_examined: figures.documents,
+        docs_examined: figures.documents.filter(|_| !figures.is_estimate()),
         cause: judge(figures),
     }
 }

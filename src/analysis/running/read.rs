@@ -13,7 +13,7 @@ use super::locks::Locks;
 use super::request::MAX_LISTED;
 use super::sample::{FSYNC_ID, FSYNC_THREAD, RunningSample, SampledOperation, session_id};
 use super::state::{Dialect, Tickets, state};
-use crate::analysis::shape::LineRole;
+use crate::analysis::shape::{LineRole, user_name};
 use crate::analysis::slowlog::RunningReader;
 use crate::model::Millis;
 use crate::model::operation::SlowOperation;
@@ -134,12 +134,15 @@ impl Reader {
                 view.operation = name;
             }
         }
+        let user = entry.documents("effectiveUsers").next().and_then(|user| user.text("user"));
         Some(SampledOperation {
             view,
             line: (kind == RunningKind::Operation).then_some(line),
             locks,
             at,
             own_ms: own_ms(entry),
+            own_micros: own_micros(entry).unwrap_or(0),
+            user: user.map(|name| user_name(&shortened(name, MAX_NAME_BYTES)).into()),
             yields: entry.integer("numYields").unwrap_or(0) as u64,
             write_conflicts: entry.integer("writeConflicts").unwrap_or(0) as u64,
             // Write commands came with 2.6, as this field did.
@@ -211,9 +214,14 @@ fn millis(entry: &RawDocument, micros: &str) -> Option<u64> {
     entry.number(micros).map(|micros| micros as u64 / 1000)
 }
 
+fn own_micros(entry: &RawDocument) -> Option<u64> {
+    let micros =
+        entry.number("microsecs_running").or(entry.number("secs_running").map(|seconds| seconds * 1e6));
+    micros.map(|micros| micros as u64)
+}
+
 pub(super) fn own_ms(entry: &RawDocument) -> Option<u64> {
-    millis(entry, "microsecs_running")
-        .or(entry.number("secs_running").map(|seconds| (seconds * 1000.0) as u64))
+    own_micros(entry).map(|micros| micros / 1000)
 }
 
 /// What one entry proves about the length of its wait.

@@ -1,10 +1,12 @@
 //! One sample of a server's running operations.
 
+use std::sync::Arc;
+
 use super::locks::Locks;
 use crate::model::Millis;
 use crate::model::index::{HintId, is_collection_scan};
 use crate::model::operation::SlowOperation;
-use crate::model::running::{LockScope, RunningKind, RunningOperation, StateCounts};
+use crate::model::running::{LockScope, OperationState, RunningKind, RunningOperation, StateCounts};
 
 pub(super) const FSYNC_THREAD: &str = "fsyncLockWorker";
 pub(super) const FSYNC_ID: &str = "fsync";
@@ -24,7 +26,28 @@ pub struct RunningSample {
     pub(super) waiters_ignore_kill: bool,
 }
 
+/// An application's operation, as far as load is concerned.
+#[derive(Clone, Debug)]
+pub struct ActiveOperation {
+    /// What its slow line would say, but for the figures.
+    pub line: SlowOperation,
+    pub state: OperationState,
+    pub user: Option<Arc<str>>,
+    pub age_micros: u64,
+}
+
 impl RunningSample {
+    pub fn has_applications(&self) -> bool {
+        self.counts.total() > 0
+    }
+
+    pub fn into_active(self) -> Vec<ActiveOperation> {
+        let active = |SampledOperation { view, line, user, own_micros, .. }| {
+            Some(ActiveOperation { line: line?, state: view.state, user, age_micros: own_micros })
+        };
+        self.seen.into_iter().filter(SampledOperation::is_applications).filter_map(active).collect()
+    }
+
     pub fn hints(&self) -> impl Iterator<Item = HintId> {
         self.seen.iter().flat_map(|seen| &seen.line).flat_map(|line| line.shape.query.hints.iter().copied())
     }
@@ -41,6 +64,9 @@ pub struct SampledOperation {
     pub(super) at: Millis,
     /// The server's own figure. In a batch, it is the present statement's time.
     pub(super) own_ms: Option<u64>,
+    /// The same, and 0 if the server gives none.
+    pub(super) own_micros: u64,
+    pub(super) user: Option<Arc<str>>,
     pub(super) yields: u64,
     pub(super) write_conflicts: u64,
     /// One statement of an update or a delete.

@@ -128,6 +128,16 @@ impl PathFolder {
         }
     }
 
+    /// Folds one by what it has learnt from others.
+    pub fn fold_operation(&self, operation: &mut SlowOperation) {
+        if self.has_found_data()
+            && let Some(shape) = self.fold(&operation.shape)
+        {
+            operation.plan.iter_mut().for_each(|plan| self.fold_plan(&shape, plan));
+            operation.shape = shape;
+        }
+    }
+
     /// Takes in further operations of a shape.
     pub(super) fn learn(&mut self, shape: &Shape, totals: SlowTotals) {
         if totals.count == 0 || !may_be_nested(shape) {

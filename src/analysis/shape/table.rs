@@ -1,6 +1,5 @@
 //! Statistics for the shapes that took most time, and one row for the rest.
 
-use std::cmp::Reverse;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
@@ -129,7 +128,7 @@ impl ShapeTable {
     pub fn summaries_by(&self, summarize: impl FnMut(&ShapeStats) -> ShapeSummary) -> Vec<ShapeSummary> {
         let others = self.others.iter().map(|stats| summary_of(stats, Diagnosis::of_many_shapes(), true));
         let mut summaries: Vec<_> = self.named().map(summarize).chain(others).collect();
-        summaries.sort_unstable_by_key(|summary| (Reverse((summary.total_ms, summary.count)), summary.id));
+        summaries.sort_unstable_by_key(ShapeSummary::rank);
         summaries
     }
 
@@ -191,7 +190,7 @@ pub fn summary(stats: &ShapeStats, known: &dyn Knowledge) -> ShapeSummary {
 }
 
 fn summary_of(stats: &ShapeStats, diagnosis: Diagnosis, other: bool) -> ShapeSummary {
-    let shape = &stats.shape;
+    let (shape, [max_ms, p50_ms, p95_ms, p99_ms]) = (&stats.shape, stats.spread());
     let Diagnosis { cause, advice, findings, .. } = diagnosis;
     ShapeSummary {
         id: shape.id,
@@ -202,10 +201,11 @@ fn summary_of(stats: &ShapeStats, diagnosis: Diagnosis, other: bool) -> ShapeSum
         internal: shape.internal,
         count: stats.count,
         total_ms: stats.total_ms,
-        max_ms: stats.max_ms,
-        p50_ms: stats.percentile(50),
-        p95_ms: stats.percentile(95),
-        p99_ms: stats.percentile(99),
+        max_ms,
+        p50_ms,
+        p95_ms,
+        p99_ms,
+        estimate: None,
         cause,
         advice,
         findings,

@@ -70,7 +70,7 @@ impl RunningReader {
             ("type", Some(kind)),
             ("ns", Some(namespace)),
             ("appName", entry.text("appName")),
-            ("remote", entry.text("client")),
+            ("remote", entry.text("clientMetadata/mongos/client").or(entry.text("client"))),
             ("planSummary", entry.text("planSummary")),
         ] {
             if let Some(text) = text {

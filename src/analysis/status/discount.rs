@@ -9,12 +9,16 @@ use crate::model::traffic::Traffic;
 
 /// The most that a header and the driver's session and cluster-time fields add to a message.
 const ENVELOPE_BYTES: f64 = 256.0;
+/// About what a server takes for one `$currentOp`.
+const READ_MICROS: f64 = 250.0;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Adjustment {
     Subtract,
     /// For the count under a mean, whose total of time we cannot split: unknown if all of it was ours.
     AllOrNothing,
+    /// For the count under a mean that our many quick reads would pull down. Their time goes from this total.
+    WithTime(Field),
     /// For what only some versions count: given up once this server is seen not to.
     UntilDisproved,
 }
@@ -30,7 +34,7 @@ const ROWS: [Row; 9] = [
     ("network/bytesOut", Adjustment::Subtract, |ours| ours.bytes_received + ours.requests * ENVELOPE_BYTES),
     // On 5.0 and 7.0 each `$currentOp` raises a user assert inside the server, though it succeeds.
     ("asserts/user", Adjustment::UntilDisproved, |ours| ours.current_ops),
-    ("opLatencies/reads/ops", Adjustment::AllOrNothing, |ours| ours.reads),
+    ("opLatencies/reads/ops", Adjustment::WithTime("opLatencies/reads/latency"), |ours| ours.reads),
     ("opLatencies/commands/ops", Adjustment::AllOrNothing, |ours| ours.requests - ours.reads),
 ];
 
@@ -63,6 +67,13 @@ impl Discount {
             let fresh = count(&sent) - count(&sent_before);
             let ours = (*owed + fresh).min(later - then);
             *owed = (*owed + fresh - ours).min(fresh);
+            if let Adjustment::WithTime(total) = adjustment
+                && let Some((before, after)) =
+                    earlier.fields.get(slot_of(total)).zip(now.fields.get(slot_of(total)))
+            {
+                let each = ((after - before) / (later - then)).min(READ_MICROS);
+                earlier.fields.set(slot_of(total), before + ours * each.max(0.0));
+            }
             if *adjustment != Adjustment::AllOrNothing || ours == later - then {
                 earlier.fields.set(slot, then + ours);
             }

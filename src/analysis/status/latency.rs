@@ -66,6 +66,16 @@ impl Histogram {
         slow
     }
 
+    /// Roughly the milliseconds of the operations that ended, under and over a duration.
+    pub fn time_since(&self, earlier: &Self, boundary_ms: u64) -> [f64; 2] {
+        let mut millis = [0.0; 2];
+        for (&lower, count) in &self.0 {
+            let added = (count - earlier.0.get(&lower).unwrap_or(&0.0)).max(0.0);
+            millis[usize::from(lower / 1000 >= boundary_ms)] += added * lower as f64 / 1000.0;
+        }
+        millis
+    }
+
     /// From 8.3 every bucket is listed, so the next one is the bound. Earlier servers leave out empty buckets,
     /// and have one at each power of two and, from 2,048 to 2,097,152, one halfway between.
     fn upper_bound(&self, lower: u64) -> u64 {

@@ -5,6 +5,7 @@ mod clients;
 mod collections;
 mod encoder;
 mod history;
+mod load;
 mod own;
 mod replication;
 mod running;
@@ -24,7 +25,7 @@ pub struct Options {
 /// One server's series, or every server's, each labelled with its name.
 pub fn render(query: &Query, server: Option<&str>, options: Options) -> Result<String, Error> {
     let (mut encoder, now) = (Encoder::default(), query.now());
-    for ServerMetrics { status, counters, sizes } in query.metrics(server, options.collections)? {
+    for ServerMetrics { status, counters, sizes, load } in query.metrics(server, options.collections)? {
         encoder.turn_to(&status, server.is_none());
         server::add(&mut encoder, &status);
         own::add(&mut encoder, &status, &counters, now);
@@ -32,6 +33,7 @@ pub fn render(query: &Query, server: Option<&str>, options: Options) -> Result<S
             replication::add(&mut encoder, &status);
             running::add(&mut encoder, &status.current_operations());
             status.clients.iter().for_each(|counted| clients::add(&mut encoder, counted));
+            load.iter().for_each(|load| load::add(&mut encoder, load));
             collections::add(&mut encoder, &sizes, options.collections, now);
         }
     }

@@ -67,7 +67,16 @@ pub(super) async fn shape(app: State, Id(id): Id, Parameters(request): Asked) ->
         let id: ShapeId = id.parse().map_err(ApiError::bad_request)?;
         let selection = Selection { shape: Some(id), ..request.selection(query)? };
         let detail = query.shape(&selection, request.points(DEFAULT_TREND_STEPS)?)?;
-        detail.ok_or_else(|| ApiError::not_found("that shape has no slow operation in this range"))
+        detail.ok_or_else(|| ApiError::not_found("that shape was neither logged nor sampled in this range"))
+    })
+    .await
+}
+
+pub(super) async fn load(app: State, Parameters(request): Asked) -> Answer {
+    answer(app, Workload::History, move |query| {
+        let selection = Selection { shape: None, ..request.selection(query)? };
+        let (by, points) = (request.by.unwrap_or_default(), request.points(DEFAULT_TREND_STEPS)?);
+        Ok(query.load(&selection, by, request.limit()?, points)?)
     })
     .await
 }

@@ -61,6 +61,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) -> std::convert::Infall
         .route("/api/v1/slow-operations", get(api::slow_operations))
         .route("/api/v1/shapes", get(api::shapes))
         .route("/api/v1/shapes/{id}", get(api::shape))
+        .route("/api/v1/load", get(api::load))
         .route("/api/v1/scatter", get(api::scatter))
         .route("/api/v1/changes", get(changes::list))
         .route("/api/v1/events", get(api::events).post(notes::add))

@@ -24,10 +24,10 @@ const COLUMNS: &[CsvColumn] = &[
     ("internal", |shape| shape.internal.to_string()),
     ("count", |shape| shape.count.to_string()),
     ("total_ms", |shape| shape.total_ms.to_string()),
-    ("max_ms", |shape| shape.max_ms.to_string()),
-    ("p50_ms", |shape| shape.p50_ms.to_string()),
-    ("p95_ms", |shape| shape.p95_ms.to_string()),
-    ("p99_ms", |shape| shape.p99_ms.to_string()),
+    ("max_ms", |shape| known(shape.max_ms)),
+    ("p50_ms", |shape| known(shape.p50_ms)),
+    ("p95_ms", |shape| known(shape.p95_ms)),
+    ("p99_ms", |shape| known(shape.p99_ms)),
     ("docs_per_returned", |shape| {
         shape.docs_per_returned.map(|ratio| format!("{ratio:.1}")).unwrap_or_default()
     }),
@@ -82,4 +82,8 @@ fn names(shares: &[Share]) -> String {
 
 fn utc(time: Millis) -> String {
     time_in(time, &TimeZone::UTC, "%Y-%m-%dT%H:%M:%S%.3fZ")
+}
+
+fn known(figure: Option<u64>) -> String {
+    figure.map(|figure| figure.to_string()).unwrap_or_default()
 }

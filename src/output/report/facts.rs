@@ -37,13 +37,14 @@ pub fn headline(report: &LogReport) -> String {
 
 /// A shape's figures, under `FIGURE_HEADINGS`.
 pub fn figures(shape: &ShapeSummary) -> [String; 7] {
+    let duration = |millis: Option<u64>| millis.map_or(UNKNOWN.to_owned(), precise_duration);
     [
         precise_duration(shape.total_ms),
         number(shape.count),
-        precise_duration(shape.p50_ms),
-        precise_duration(shape.p95_ms),
-        precise_duration(shape.p99_ms),
-        precise_duration(shape.max_ms),
+        duration(shape.p50_ms),
+        duration(shape.p95_ms),
+        duration(shape.p99_ms),
+        duration(shape.max_ms),
         shape.docs_per_returned.map_or(UNKNOWN.to_owned(), ratio),
     ]
 }

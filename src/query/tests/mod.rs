@@ -4,6 +4,7 @@ mod alerts;
 mod catalog;
 mod changes;
 mod clients;
+mod load;
 mod servers;
 
 use std::collections::BTreeMap;

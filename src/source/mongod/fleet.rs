@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::job::{Discovery, Job};
+use super::job::{BusyServers, Discovery, Job};
 use super::roster::{Assignment, MAX_SERVERS, Roster, TopologyReport};
 use super::wanted::{Options, Seed, Wanted};
 use super::watcher;
@@ -35,6 +35,7 @@ pub async fn run(senders: Senders, mut wanted: watch::Receiver<Wanted>, stop: Ca
         roster: Roster::new(senders.topology.to_vec()),
         sent_topology: senders.topology.to_vec(),
         pipes: Arc::default(),
+        busy_servers: Arc::default(),
         seeds: HashMap::new(),
         seeds_so_far: 0,
         running: HashMap::new(),
@@ -103,6 +104,7 @@ struct Fleet {
     senders: Senders,
     sent_topology: Topology,
     pipes: Arc<Pipes>,
+    busy_servers: Arc<BusyServers>,
     seeds: HashMap<usize, ActiveSeed>,
     seeds_so_far: usize,
     options: Arc<Options>,
@@ -190,6 +192,7 @@ impl Fleet {
         let active = &self.seeds[&assignment.seed];
         let job = Job {
             pipes: self.pipes.clone(),
+            busy_servers: self.busy_servers.clone(),
             access: active.access.clone(),
             log_file: active.seed.log_file.clone().filter(|_| watched && !assignment.discovered),
             options: self.options.clone(),

@@ -15,6 +15,7 @@ pub(super) struct Job {
     pub access: Access,
     pub log_file: Option<PathBuf>,
     pub pipes: Arc<Pipes>,
+    pub busy_servers: Arc<BusyServers>,
     pub options: Arc<Options>,
     pub discoveries: mpsc::Sender<Discovery>,
 }
@@ -23,4 +24,14 @@ pub(super) struct Job {
 pub(super) enum Discovery {
     Resolved(usize, Vec<Address>, Box<Access>),
     Reported(usize, Address, TopologyReport),
+}
+
+/// A watcher holds a clone of this while it samples load.
+#[derive(Default)]
+pub(super) struct BusyServers(pub Arc<()>);
+
+impl BusyServers {
+    pub fn count(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
+    }
 }

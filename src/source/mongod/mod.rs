@@ -6,6 +6,8 @@ mod fleet;
 mod health;
 mod host;
 mod job;
+mod listing;
+mod load;
 mod lock_check;
 mod log;
 mod pace;

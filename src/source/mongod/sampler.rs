@@ -11,6 +11,7 @@ use super::health::HealthReport;
 use super::pace::Pace;
 use super::roster::{Identity, TopologyReport};
 use super::session::Session;
+use crate::analysis::load::Demand;
 use crate::analysis::status::membership::{Membership, replica_set, split_hosts};
 use crate::analysis::status::{Discount, Percentiles, Reading, Sample, native, status_command};
 use crate::ingest::{Description, Observation, Poll, StateChange};
@@ -26,6 +27,8 @@ use crate::system::clock::moment;
 
 /// A serverStatus that takes longer makes us ask whether the server answers at all.
 const LATE: Duration = Duration::from_millis(1500);
+/// What a stock server logs from.
+const DEFAULT_SLOWMS: u64 = 100;
 
 pub(super) struct Sampler<'a> {
     session: &'a Session<'a>,
@@ -158,6 +161,9 @@ impl<'a> Sampler<'a> {
         if writes_scan(&sample) || slow.is_none_or(|slow| slow.certain + slow.borderline > 0.0) {
             session.log_due.notify_one();
         }
+        let millis = histograms.map_or([0.0; 2], |(now, before)| now.time_since(before, DEFAULT_SLOWMS));
+        let [quick, slow_load] = millis.map(|millis| millis / elapsed_ms.unwrap_or(0.0).max(1.0));
+        session.note_counters(Demand::of(sample.get("requests_per_second").unwrap_or(0.0), quick, slow_load));
         let poll = Poll {
             description,
             sample,

@@ -9,6 +9,7 @@ use tokio::sync::{Notify, watch};
 use super::job::{Discovery, Job};
 use super::lock_check;
 use super::roster::TopologyReport;
+use crate::analysis::load::Demand;
 use crate::analysis::status::membership::Membership;
 use crate::analysis::status::usage::{OwnCommands, Top};
 use crate::analysis::status::{Process, Sample};
@@ -30,6 +31,10 @@ pub(super) struct Session<'a> {
     pub process: OnceLock<Process>,
     /// Signalled when a sample suggests that the log has new lines.
     pub log_due: Notify,
+    /// Signalled when a running operation is seen on a server whose counters showed no work.
+    pub load_due: Notify,
+    /// What the counters call for, and what the running operations do.
+    load_demands: Mutex<[Demand; 2]>,
     /// Our commands on each collection, until the next `top` takes them.
     pub own_commands: Mutex<OwnCommands>,
     /// The last reply to `top`.
@@ -49,6 +54,8 @@ impl<'a> Session<'a> {
             membership: Membership::read(&connection.hello),
             process: OnceLock::new(),
             log_due: Notify::new(),
+            load_due: Notify::new(),
+            load_demands: Mutex::default(),
             own_commands: Mutex::default(),
             top: Mutex::default(),
             has_polled: watch::Sender::new(false),
@@ -78,6 +85,22 @@ impl<'a> Session<'a> {
     /// As of the last poll.
     pub fn open_connections(&self) -> Option<u64> {
         *self.open_connections.lock()
+    }
+
+    pub fn load_demand(&self) -> Demand {
+        let [by_counters, by_running] = *self.load_demands.lock();
+        by_counters.max(by_running)
+    }
+
+    pub fn note_counters(&self, demand: Demand) {
+        self.load_demands.lock()[0] = demand;
+    }
+
+    pub fn note_running(&self, has_operations: bool) {
+        self.load_demands.lock()[1] = if has_operations { Demand::Low } else { Demand::None };
+        if has_operations {
+            self.load_due.notify_waiters();
+        }
     }
 
     pub fn is_router(&self) -> bool {

@@ -15,7 +15,7 @@ use super::pace::Backoff;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::slowms::Slowms;
-use super::{clients, collections, host, replication, running, sharding};
+use super::{clients, collections, host, load, replication, running, sharding};
 use crate::analysis::status::Process;
 use crate::ingest::Observation;
 use crate::model::problem::Problem;
@@ -108,6 +108,7 @@ impl Watcher<'_> {
             tokio::join!(
                 biased;
                 when(holds_data, running::run(&session)),
+                when(holds_data && !self.job.options.skip_collections, load::run(&session)),
                 when(watched, log.run(&session, same_run)),
                 when(holds_data, host::run(&session)),
                 when(holds_data, clients::run(&session)),

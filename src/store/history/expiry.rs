@@ -14,7 +14,7 @@ use super::retention::HistoryKind;
 use super::space::{ROW_BYTES, Space};
 use super::sums::WIDTHS;
 use super::time::{HOUR, MINUTE, SECOND, ceil, floor, now};
-use super::{History, metadata, retention_clock};
+use super::{History, load_rows, metadata, retention_clock};
 use crate::model::Millis;
 use crate::store::{Error, Store};
 
@@ -52,10 +52,15 @@ impl HistoryKind {
                 "length(data)",
             )
         };
+        let load = || {
+            let own = load_rows::WIDTHS.iter().filter(|width| load_rows::kind_of(**width) == self);
+            let widths = Vec::from_iter(own.map(Millis::to_string)).join(",");
+            rows("load", format!("width IN ({widths})"), "start", "start + max(width, 60000)", "length(data)")
+        };
         match self {
-            Self::Seconds => vec![samples(format!("step = {EXACT}"))],
-            Self::Minutes => vec![samples(format!("step = {MINUTE}"))],
-            Self::QuarterHours => vec![samples(format!("step > {MINUTE}"))],
+            Self::Seconds => vec![samples(format!("step = {EXACT}")), load()],
+            Self::Minutes => vec![samples(format!("step = {MINUTE}")), load()],
+            Self::QuarterHours => vec![samples(format!("step > {MINUTE}")), load()],
             Self::Operations => {
                 let bytes = "length(shapes) + length(points) + length(details)";
                 vec![rows("operations", "true".into(), "last", "last + 1", bytes), stats(true)]
@@ -244,6 +249,7 @@ fn delete_unused(db: &Connection) -> Result<()> {
              AND NOT EXISTS (SELECT 1 FROM operations WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM shape_stats WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM running WHERE server = servers.id)
+             AND NOT EXISTS (SELECT 1 FROM load WHERE server = servers.id)
              AND NOT EXISTS (SELECT 1 FROM events WHERE server = servers.id)
          RETURNING id",
     )?;

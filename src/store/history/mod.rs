@@ -1,4 +1,4 @@
-//! The past of every server: samples, slow operations, shape statistics, running operations and events.
+//! The past of every server: samples, slow operations, shape statistics, running operations, load and events.
 //!
 //! What is recorded goes through three stages:
 //!
@@ -17,6 +17,8 @@ mod events;
 mod expiry;
 mod handle;
 mod journal;
+mod load;
+mod load_rows;
 mod metadata;
 mod notes;
 mod one_offs;
@@ -42,6 +44,7 @@ mod view;
 pub use clients::ClientsRecorder;
 pub use documents::StoredSettings;
 pub use handle::History;
+pub use load::LoadSteps;
 pub use metadata::{Revision, Subject};
 pub use recorder::Recorder;
 pub use retention::{HistoryKind, Retention};

@@ -4,10 +4,11 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, Result};
 
 use super::block::{Block, Points, shape_ids};
+use super::load_rows;
 use super::recorder::Shapes;
 use super::space::ROW_BYTES;
 use super::sums::{WIDTHS, add_to_window, read_stats};
@@ -63,10 +64,9 @@ pub(super) fn refused<'a>(
     blocks: impl Iterator<Item = &'a Block>,
     room: impl FnOnce() -> Result<usize>,
 ) -> Result<FoldedShapes> {
-    let (mut is_stored, mut new) =
-        (db.prepare_cached("SELECT 1 FROM shapes WHERE id = ?")?, HashMap::default());
+    let mut new = HashMap::default();
     for id in shapes.keys() {
-        if !is_stored.exists([id.0 as i64])? {
+        if !is_stored(db, *id)? {
             new.insert(*id, 0_u64);
         }
     }
@@ -83,6 +83,30 @@ pub(super) fn refused<'a>(
     }
     let light = lightest(new, room()?.max(ALWAYS_ADMITTED));
     Ok(light.map(|id| (id, other_of(&shapes[&id]))).collect())
+}
+
+/// Those of these shapes, each with its weight, that are stored already or heavy enough to get in.
+pub(super) fn admitted(
+    db: &Connection,
+    weights: impl Iterator<Item = (ShapeId, u64)>,
+    room: impl FnOnce() -> Result<usize>,
+) -> Result<Vec<ShapeId>> {
+    let (mut all, mut new) = (Vec::new(), HashMap::default());
+    for (id, weight) in weights {
+        all.push(id);
+        if !is_stored(db, id)? {
+            new.insert(id, weight);
+        }
+    }
+    if new.len() > ALWAYS_ADMITTED {
+        let light = HashSet::from_iter(lightest(new, room()?.max(ALWAYS_ADMITTED)));
+        all.retain(|id| !light.contains(id));
+    }
+    Ok(all)
+}
+
+fn is_stored(db: &Connection, id: ShapeId) -> Result<bool> {
+    db.prepare_cached("SELECT 1 FROM shapes WHERE id = ?")?.exists([id.0 as i64])
 }
 
 fn lightest(weights: HashMap<ShapeId, u64>, kept: usize) -> impl Iterator<Item = ShapeId> {
@@ -104,6 +128,18 @@ fn choose(db: &Connection, kept: usize, now: Millis) -> Result<FoldedShapes> {
         if let Some(weight) = weights.get_mut(&ShapeId(row.get::<_, i64>(0)? as u64)) {
             let ShapeStats { total_ms, last_seen, .. } = read_stats(blob(row, 1)?, unnamed.clone())?;
             *weight = weight.saturating_add(total_ms / (1 + (now - last_seen).max(0) / DAY) as u64);
+        }
+    }
+    let mut widest =
+        db.prepare("SELECT data FROM load WHERE server IN (SELECT id FROM servers) AND width = ?")?;
+    for row in widest
+        .query_map([load_rows::WIDTHS[load_rows::WIDTHS.len() - 1]], |row| load_rows::read(blob(row, 0)?))?
+    {
+        for window in row? {
+            for (id, totals) in window.shapes() {
+                let more = totals.micros / 1000 / (1 + (now - window.to).max(0) / DAY) as u64;
+                weights.entry(id).and_modify(|weight| *weight = weight.saturating_add(more));
+            }
         }
     }
     let mut folded = FoldedShapes::default();

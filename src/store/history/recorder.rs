@@ -15,10 +15,12 @@ use super::block::{self, Block};
 use super::metadata::{self, Revision, Subject};
 use super::packed_running::{Packed, to_packed};
 use super::time::{WINDOW_MS, now};
+use crate::analysis::load::SampledLoad;
 use crate::analysis::status::Sample;
 use crate::model::Millis;
 use crate::model::event::Event;
 use crate::model::index::HintId;
+use crate::model::load::Load;
 use crate::model::operation::SlowOperation;
 use crate::model::position::{LogCursor, LogPosition};
 use crate::model::running::CurrentOperations;
@@ -42,6 +44,9 @@ const SLICE_SAMPLES: usize = 30;
 const SLICE_BYTES: usize = 1 << 20;
 /// A disk that has taken nothing for this long has stalled.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// The kinds of work, and the names of each other table, that a window of load keeps until it settles.
+const LOAD_LIMITS: (usize, usize) = (100, 30);
+const LOAD_ROW_BYTES: usize = 128;
 /// Past this, the hint that was seen longest ago is forgotten.
 const MAX_HINTS: usize = 1000;
 
@@ -69,6 +74,7 @@ pub(super) struct Slice {
     pub blocks: Vec<Block>,
     pub shapes: Shapes,
     pub running: Vec<Packed>,
+    pub load: Vec<Load>,
     pub events: Vec<Event>,
     /// If it has changed.
     #[serde(rename = "memo")]
@@ -183,6 +189,14 @@ impl Recorder {
         let open = &mut self.buffer.lock().open;
         open.bytes += packed.1.len();
         open.running.push(packed);
+    }
+
+    pub fn add_load(&self, mut window: SampledLoad) {
+        window.trim(LOAD_LIMITS.0, LOAD_LIMITS.1);
+        let open = &mut self.buffer.lock().open;
+        window.shapes.values().for_each(|shape| _ = keep_fuller(&mut open.shapes, shape));
+        open.bytes += load_bytes(&window.load);
+        open.load.push(window.load);
     }
 
     pub fn add_hints(&self, hints: impl Iterator<Item = HintId>) {
@@ -309,7 +323,8 @@ impl Recorder {
             let rest = Slice {
                 samples: Vec::new(),
                 running: Vec::new(),
-                bytes: oldest.bytes - running,
+                load: Vec::new(),
+                bytes: oldest.bytes - running - oldest.load.iter().map(load_bytes).sum::<usize>(),
                 blocks: oldest.blocks.clone(),
                 shapes: oldest.shapes.clone(),
                 events: oldest.events.clone(),
@@ -335,8 +350,9 @@ impl Recorder {
         buffer.loose = Vec::new();
         buffer.open.checkpoint =
             std::mem::take(&mut buffer.checkpoint_changed).then(|| Box::new(buffer.checkpoint.clone()));
-        let Slice { samples, events, bytes, checkpoint, .. } = &buffer.open;
-        if !samples.is_empty() || !events.is_empty() || *bytes > 0 || checkpoint.is_some() {
+        let Slice { samples, load, events, bytes, checkpoint, .. } = &buffer.open;
+        if !samples.is_empty() || !load.is_empty() || !events.is_empty() || *bytes > 0 || checkpoint.is_some()
+        {
             let slice =
                 Slice { number: self.backlog.next_number(), sealed: now, ..std::mem::take(&mut buffer.open) };
             self.count(buffer, slice.bytes);
@@ -378,6 +394,10 @@ impl Buffer {
         }
         self.loose.clear();
     }
+}
+
+fn load_bytes(window: &Load) -> usize {
+    LOAD_ROW_BYTES * window.works.len()
 }
 
 /// True if the shape is new there, or says more than the one that was.

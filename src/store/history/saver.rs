@@ -12,7 +12,7 @@ use super::metadata::Batch;
 use super::recorder::{MODEST_BYTES, Recorder, SETTLE_AFTER, SETTLE_BYTES, Slice};
 use super::space::{SHAPE_ROWS_BYTES, Space};
 use super::time::now;
-use super::{History, events, journal, one_offs, operations, running, series};
+use super::{History, events, journal, load, one_offs, operations, running, series};
 use crate::store::Error;
 use crate::store::codec::pack_named;
 use crate::system::clock::monotonic;
@@ -192,7 +192,7 @@ fn settle_server(
     db: &Connection,
     name: &str,
     slices: &[Arc<Slice>],
-    room_for_shapes: impl FnOnce() -> Result<usize>,
+    room_for_shapes: impl Fn() -> Result<usize>,
 ) -> Result<()> {
     let checkpoint = slices.iter().rev().find_map(|slice| slice.checkpoint.as_ref()).map(pack_named);
     let server = db
@@ -202,7 +202,8 @@ fn settle_server(
         )?
         .query_row((name, slices[slices.len() - 1].number as i64, checkpoint), |row| row.get(0))?;
     series::settle(db, server, slices.iter().flat_map(|slice| &slice.samples).collect())?;
-    operations::settle(db, server, slices, room_for_shapes)?;
+    operations::settle(db, server, slices, &room_for_shapes)?;
+    load::settle(db, server, slices, room_for_shapes)?;
     running::settle(db, server, slices)?;
     events::settle(db, server, slices.iter().flat_map(|slice| &slice.events))
 }

@@ -90,7 +90,7 @@ pub(super) fn add_to_window(
         .map(drop)
 }
 
-fn store_shape(db: &Connection, shape: &Shape, needed_until: Millis) -> Result<()> {
+pub(super) fn store_shape(db: &Connection, shape: &Shape, needed_until: Millis) -> Result<()> {
     let stored = stored_shape(db, shape.id)?.filter(|stored| !shape.says_more_than(stored));
     db.prepare_cached(
         "INSERT INTO shapes VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET needed_until = max(needed_until, ?2), data = ?3

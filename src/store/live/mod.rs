@@ -8,6 +8,7 @@ mod counters;
 mod frames;
 mod indexes;
 mod knowledge;
+mod load;
 mod losses;
 mod rates;
 mod server;

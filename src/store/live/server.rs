@@ -8,6 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use super::collections::Collections;
 use super::counters::SlowCounters;
 use super::indexes::Indexes;
+use super::load::RecentLoad;
 use super::rates::RecentRates;
 use crate::analysis::status::host::Host;
 use crate::analysis::status::{FieldValues, Sample};
@@ -23,6 +24,7 @@ pub struct Server {
     pub name: ServerName,
     pub status: RwLock<Status>,
     pub rates: RwLock<RecentRates>,
+    pub load: RwLock<RecentLoad>,
     pub counters: RwLock<SlowCounters>,
     pub catalog: RwLock<Catalog>,
     /// Collections for which a command was shown, and should still be right.
@@ -74,6 +76,7 @@ impl Server {
             name: status.state.name.clone(),
             status: RwLock::new(status),
             rates: RwLock::default(),
+            load: RwLock::default(),
             counters: RwLock::default(),
             catalog: RwLock::new(catalog),
             index_requests: Mutex::default(),

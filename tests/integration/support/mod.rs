@@ -13,6 +13,7 @@ mod replay;
 mod stored;
 mod tls;
 mod transaction;
+mod workload;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -33,6 +34,7 @@ pub use replay::Replay;
 pub use stored::stored_bytes;
 pub use tls::Certificates;
 pub use transaction::Transaction;
+pub use workload::Workload;
 
 /// Generous, since a test only waits this long when it fails.
 pub const PATIENCE: Duration = Duration::from_secs(90);

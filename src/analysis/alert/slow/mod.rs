@@ -13,6 +13,7 @@ use foldhash::HashMap;
 
 pub use diagnoser::Diagnoser;
 pub(super) use episode::Episode;
+pub(super) use wording::diagnosed;
 
 use super::finding::{Location, account};
 use super::rules::{Rule, Rules};
@@ -99,6 +100,11 @@ impl SlowShapes {
         }
         let episode = self.episode_of_shape(states, location, operation, now);
         episode.add(operation, folded_into.is_some(), now);
+        if folded_into.is_none() && !is_long {
+            // The odd slow run of a quick shape is no news beside the alert on its load.
+            let heavy = || alert_id(Rule::QueryLoad.name(), &location.server, &shape.id.to_string());
+            folded_into = (!episode.is_due).then(heavy).filter(|id| states.is_firing(id));
+        }
         if folded_into.is_none() && !is_maintenance {
             // What causes contention gets its warning, with the advice, but the contention has already paged.
             let time = if contention.is_some() { 0 } else { duration_ms };
@@ -329,7 +335,8 @@ fn show_if_new(states: &mut AlertStates, episode: &Episode, now: Millis) {
     }
 }
 
-fn contention(states: &AlertStates, server: &ServerName, now: Millis) -> Option<String> {
+/// The alert that already says why a server's operations wait.
+pub(super) fn contention(states: &AlertStates, server: &ServerName, now: Millis) -> Option<String> {
     let own = [Rule::BlockedOperations, Rule::LockPressure, Rule::TicketQueue]
         .map(|rule| alert_id(rule.name(), server, ""));
     states.stalls.get(server).cloned().or_else(|| own.into_iter().find(|id| states.explains(id, now)))

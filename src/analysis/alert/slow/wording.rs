@@ -5,6 +5,7 @@ use crate::analysis::alert::finding::{Finding, account};
 use crate::model::Millis;
 use crate::model::alert::{Account, Severity};
 use crate::model::diagnosis::{Cause, Fix};
+use crate::model::evidence::Measure;
 use crate::model::shape::ShapeId;
 use crate::model::stats::{ShapeStats, shares};
 use crate::model::summary::ShapeSummary;
@@ -73,7 +74,11 @@ fn who(stats: &ShapeStats) -> String {
     format!("{}.", format!("{who} {verb} {operation} {}", shortened(&shape.text, SHAPE_BYTES)).trim_end())
 }
 
-fn diagnosed(stats: &ShapeStats, diagnosis: &ShapeSummary, totals: String) -> Finding {
+pub(in crate::analysis::alert) fn diagnosed(
+    stats: &ShapeStats,
+    diagnosis: &ShapeSummary,
+    totals: String,
+) -> Finding {
     let ShapeSummary { namespace, operation, cause, advice, findings, .. } = diagnosis;
     let headline = match (advice.first(), cause) {
         _ if findings.fixed_by.is_some() => {
@@ -99,8 +104,8 @@ fn diagnosed(stats: &ShapeStats, diagnosis: &ShapeSummary, totals: String) -> Fi
         )
     });
     let sentences = |all: &[Option<String>]| all.iter().flatten().cloned().collect::<Vec<_>>().join(" ");
-    let scans =
-        matches!(cause, Cause::CollectionScan | Cause::PoorIndex) && diagnosis.docs_examined.is_some();
+    let scans = matches!(cause, Cause::CollectionScan | Cause::PoorIndex)
+        && (diagnosis.docs_examined.is_some() || stats.measure(Measure::Estimated).known().is_some());
     Finding::new(Severity::Warning, headline)
         .line(sentences(&[Some(who(stats)), Some(findings.explanation.clone()), growth, plan]))
         .line(sentences(&[Some(totals), indexes]))

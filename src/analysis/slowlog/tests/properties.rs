@@ -91,7 +91,7 @@ proptest! {
         let summary = merged.summaries().remove(0);
         for (percent, found) in [(50, summary.p50_ms), (95, summary.p95_ms), (99, summary.p99_ms)] {
             let exact = durations[(durations.len() * percent).div_ceil(100) - 1];
-            prop_assert!(found.abs_diff(exact) * 250 <= exact && found <= summary.max_ms);
+            prop_assert!(found.unwrap().abs_diff(exact) * 250 <= exact && found <= summary.max_ms);
         }
     }
 }

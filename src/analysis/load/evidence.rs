@@ -1,0 +1,146 @@
+//! Puts what samples show of a shape into the form of a slow shape's statistics, so that the same rules judge it.
+//!
+//! A sample has a plan and an age, but no count of what was read. Only the whole server's count is known. What that
+//! read beyond all that it gave back is waste, and goes to the shapes that scan or, with none, to one that dominates.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::estimator::SampledLoad;
+use crate::model::evidence::Measure;
+use crate::model::index::is_collection_scan;
+use crate::model::load::{Load, ShapeEstimate, Work, WorkTotals};
+use crate::model::reads::Reads;
+use crate::model::running::OperationState;
+use crate::model::shape::ShapeId;
+use crate::model::stats::{ShapeStats, Tally};
+use crate::model::sum::Sum;
+
+/// Fewer samples, or less time, could be chance.
+const LEAST_SAMPLES: u64 = 10;
+const LEAST_MICROS: u64 = 250_000;
+/// A quicker run cannot have read enough for an index to matter.
+const LEAST_WASTEFUL_MS: f64 = 0.5;
+/// A run is counted when it ends, so the waste of a longer one may not have been counted yet.
+const LONG_MS: f64 = 2000.0;
+/// The server must have read this many times what it gave back.
+const WASTE_RATIO: u64 = 5;
+const DOMINANT_SHARE: f64 = 2.0 / 3.0;
+/// Scans that take less of the time than this cannot be what reads so much.
+const NEGLIGIBLE_SHARE: f64 = 0.01;
+
+#[derive(Clone, Debug)]
+pub struct SampledShape {
+    /// Its counts are estimates, to be judged and never shown as those of slow operations.
+    pub stats: ShapeStats,
+    pub estimate: ShapeEstimate,
+    /// The part of its load in which it waited for nothing.
+    pub running_load: f64,
+}
+
+/// Every shape that was seen often enough to say something of it.
+pub fn sampled_shapes(sampled: &SampledLoad) -> Vec<SampledShape> {
+    let SampledLoad { load, shapes } = sampled;
+    let waste = Waste::of(load);
+    let mut by_shape = BTreeMap::<ShapeId, Vec<(&Work, &WorkTotals)>>::new();
+    load.works.iter().for_each(|row| by_shape.entry(row.0.shape).or_default().push(row));
+    let describe = |(id, rows): (ShapeId, Vec<(&Work, &WorkTotals)>)| {
+        let all = sum(rows.iter().copied());
+        if all.samples < LEAST_SAMPLES || all.micros < LEAST_MICROS {
+            return None;
+        }
+        let Tally { count, total_ms, first_seen, last_seen, .. } = tally("".into(), &all)?;
+        let mut stats = ShapeStats::new(shapes.get(&id)?.clone());
+        (stats.count, stats.total_ms, stats.first_seen, stats.last_seen) =
+            (count, total_ms, first_seen, last_seen);
+        (stats.min_ms, stats.max_ms) = (total_ms / count, total_ms / count);
+        stats.applications = tallies(&rows, |work| &work.application, |_, _| None);
+        stats.plans = tallies(&rows, |work| &work.plan, |plan, totals| waste.of_plan(id, plan, totals));
+        let in_state = |state| sum(rows.iter().copied().filter(|(work, _)| work.state == state)).micros;
+        for (measure, total) in [
+            (Measure::Estimated, count),
+            (Measure::LockWaitMicros, in_state(OperationState::Lock)),
+            (Measure::TicketWaitMicros, in_state(OperationState::Ticket)),
+            (Measure::FlowControlMicros, in_state(OperationState::FlowControl)),
+            (Measure::WriteConcernMillis, in_state(OperationState::WriteConcern) / 1000),
+        ] {
+            stats.set_measure(measure, Sum { total, operations: count });
+        }
+        let estimate = ShapeEstimate {
+            load: load.mean(all.micros)?,
+            total_ms,
+            duration_ms: all.duration_ms(),
+            samples: all.samples,
+        };
+        Some(SampledShape { stats, estimate, running_load: load.mean(in_state(OperationState::Running))? })
+    };
+    by_shape.into_iter().filter_map(describe).collect()
+}
+
+fn sum<'a>(rows: impl Iterator<Item = (&'a Work, &'a WorkTotals)>) -> WorkTotals {
+    let mut sum = WorkTotals::default();
+    rows.for_each(|(_, totals)| sum.merge(totals));
+    sum
+}
+
+fn tally(name: Arc<str>, totals: &WorkTotals) -> Option<Tally> {
+    let ((first, last), total_ms) = (totals.seen?, totals.micros / 1000);
+    let count = ((total_ms as f64 / totals.duration_ms()?.max(0.01)).round() as u64).max(1);
+    let [first_seen, last_seen] = [first, last].map(|second| second.saturating_mul(1000));
+    Some(Tally { name, count, total_ms, first_seen, last_seen, reads: Reads::default() })
+}
+
+/// `documents` gives how many all runs of a name read.
+fn tallies(
+    rows: &[(&Work, &WorkTotals)],
+    name: impl Fn(&Work) -> &Option<Arc<str>>,
+    documents: impl Fn(&str, &WorkTotals) -> Option<u64>,
+) -> Vec<Tally> {
+    let mut by_name = BTreeMap::<_, WorkTotals>::new();
+    for (work, totals) in rows {
+        name(work).iter().for_each(|name| by_name.entry(name.clone()).or_default().merge(totals));
+    }
+    let with_reads = |(name, totals): (Arc<str>, WorkTotals)| {
+        let (read, mut tally) = (documents(&name, &totals), tally(name, &totals)?);
+        tally.reads.documents = read.map_or(Sum::default(), |total| Sum { total, operations: tally.count });
+        Some(tally)
+    };
+    by_name.retain(|_, totals| totals.samples >= LEAST_SAMPLES / 2);
+    by_name.into_iter().filter_map(with_reads).collect()
+}
+
+struct Waste {
+    reads: u64,
+    scanning_micros: u64,
+    /// With its time.
+    dominant: Option<(ShapeId, u64)>,
+}
+
+impl Waste {
+    fn of(load: &Load) -> Self {
+        let is_wasteful = load.scanned >= load.useful.saturating_mul(WASTE_RATIO);
+        let scans =
+            load.works.iter().filter(|(work, _)| work.plan.as_deref().is_some_and(is_collection_scan));
+        let (scanning_micros, whole) = (sum(scans).micros, load.micros as f64);
+        let dominant =
+            load.shapes().into_iter().map(|(id, totals)| (id, totals.micros)).find(|(_, micros)| {
+                *micros as f64 >= DOMINANT_SHARE * whole
+                    && (scanning_micros as f64) < NEGLIGIBLE_SHARE * whole
+            });
+        Self { reads: if is_wasteful { load.scanned - load.useful } else { 0 }, scanning_micros, dominant }
+    }
+
+    fn of_plan(&self, shape: ShapeId, plan: &str, totals: &WorkTotals) -> Option<u64> {
+        let duration_ms = totals.duration_ms()?;
+        let among = match self.dominant {
+            _ if duration_ms >= LONG_MS => return None,
+            Some((dominant, micros)) if dominant == shape => micros,
+            None if is_collection_scan(plan) => self.scanning_micros,
+            // With no count at all, a scan would be judged by its plan alone.
+            _ => return is_collection_scan(plan).then_some(0),
+        };
+        let share =
+            if duration_ms < LEAST_WASTEFUL_MS { 0.0 } else { totals.micros as f64 / among.max(1) as f64 };
+        Some((self.reads as f64 * share) as u64)
+    }
+}

@@ -1,0 +1,84 @@
+//! Joins what samples show of a shape with its row in a table of slow shapes.
+
+use super::evidence::SampledShape;
+use crate::model::stats::ShapeStats;
+use crate::model::summary::{ShapeSummary, Share};
+
+/// Samples must show this much more than the log, or the difference may be their own error.
+const CLEAR_FACTOR: f64 = 1.5;
+const CLEAR_MS: f64 = 500.0;
+
+impl SampledShape {
+    /// Adds the same shape on another server.
+    pub fn merge(&mut self, other: &Self) {
+        self.stats.merge(&other.stats);
+        let (own, more) = (&mut self.estimate, &other.estimate);
+        if more.total_ms > own.total_ms {
+            own.duration_ms = more.duration_ms;
+        }
+        (own.load, own.samples) = (own.load + more.load, own.samples + more.samples);
+        (own.total_ms, self.running_load) = (self.stats.total_ms, self.running_load + other.running_load);
+    }
+
+    /// The figures of slow operations stay those of the log. None if the log says all that there is to say.
+    fn summary(
+        &self,
+        logged: Option<&ShapeSummary>,
+        diagnose: impl FnOnce(&ShapeStats) -> ShapeSummary,
+    ) -> Option<ShapeSummary> {
+        let is_clear = |logged: &ShapeSummary| {
+            self.estimate.total_ms as f64 > logged.total_ms as f64 * CLEAR_FACTOR + CLEAR_MS
+        };
+        if !logged.is_none_or(is_clear) {
+            return None;
+        }
+        let (sampled, estimate) = (diagnose(&self.stats), Some(self.estimate.clone()));
+        let uncounted =
+            |shares: Vec<Share>| shares.into_iter().map(|share| Share { count: 0, ..share }).collect();
+        Some(match logged.cloned() {
+            // A slow line has real counts, but may be of a rare run that only waited.
+            Some(logged) if logged.cause.is_fixable() && !sampled.cause.is_fixable() => {
+                ShapeSummary { estimate, ..logged }
+            }
+            Some(logged) => ShapeSummary {
+                estimate,
+                cause: sampled.cause,
+                advice: sampled.advice,
+                findings: sampled.findings,
+                first_seen: logged.first_seen.min(sampled.first_seen),
+                last_seen: logged.last_seen.max(sampled.last_seen),
+                ..logged
+            },
+            None => ShapeSummary {
+                estimate,
+                count: 0,
+                total_ms: 0,
+                max_ms: None,
+                p50_ms: None,
+                p95_ms: None,
+                p99_ms: None,
+                plans: uncounted(sampled.plans),
+                applications: uncounted(sampled.applications),
+                ..sampled
+            },
+        })
+    }
+}
+
+/// Brings sampled shapes into a table of slow ones, and ranks them all.
+pub fn join<'a>(
+    mut table: Vec<ShapeSummary>,
+    sampled: impl IntoIterator<Item = &'a SampledShape>,
+    diagnose: impl Fn(&ShapeStats) -> ShapeSummary,
+) -> Vec<ShapeSummary> {
+    let positions: foldhash::HashMap<_, _> = table.iter().enumerate().map(|(at, row)| (row.id, at)).collect();
+    for shape in sampled {
+        let position = positions.get(&shape.stats.shape.id).copied();
+        match (shape.summary(position.map(|at| &table[at]), &diagnose), position) {
+            (Some(row), Some(at)) => table[at] = row,
+            (row, _) => table.extend(row),
+        }
+    }
+    table.sort_unstable_by_key(ShapeSummary::rank);
+    table
+}

@@ -1,0 +1,155 @@
+//! The load of any range, sliced one way, as a whole and in steps.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::context::{Error, Query};
+use crate::model::Millis;
+use crate::model::load::{Load, LoadDimension};
+use crate::model::server::{Role, ServerName};
+use crate::model::shape::{Shape, ShapeId};
+use crate::store::history::{LoadSteps, Selection};
+
+/// So many of the largest groups have a series of their own.
+const CHARTED: usize = 7;
+
+#[derive(Debug, Serialize, TS)]
+pub struct LoadView {
+    pub by: LoadDimension,
+    /// The mean number of active operations, while they were watched. Null if they were not.
+    pub load: Option<f64>,
+    /// Largest first.
+    pub groups: Vec<LoadGroup>,
+    pub step_ms: Millis,
+    /// Where each step starts, and all of its load.
+    pub t: Vec<Millis>,
+    pub total: Vec<Option<f64>>,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct LoadGroup {
+    /// Null for what is unknown, too light to be kept, or past `limit`.
+    pub key: Option<Arc<str>>,
+    pub load: f64,
+    /// From 0 to 1.
+    pub share: f64,
+    #[serde(flatten)]
+    pub shape: GroupShape,
+    /// Its load in each step, for the largest groups that have a key.
+    pub values: Option<Vec<Option<f64>>>,
+}
+
+/// Null unless the groups are shapes.
+#[derive(Debug, Default, Serialize, TS)]
+pub struct GroupShape {
+    pub namespace: Option<String>,
+    pub operation: Option<String>,
+    pub shape: Option<String>,
+}
+
+impl Query {
+    /// The loads of several servers add up. Those of routers count only where no other server is selected.
+    pub fn load(
+        &self,
+        selection: &Selection,
+        by: LoadDimension,
+        limit: usize,
+        points: usize,
+    ) -> Result<LoadView, Error> {
+        let (step_ms, mut servers) = self.history.load_steps(selection, self.now(), points)?;
+        if servers.keys().any(|name| !self.is_router(name)) {
+            servers.retain(|name, _| !self.is_router(name));
+        }
+        let servers = Vec::from_iter(servers.into_values());
+        let shape_of = |key: &str| {
+            let id: ShapeId = key.parse().ok().filter(|_| by == LoadDimension::Shape)?;
+            servers.iter().find_map(|server| server.whole.shapes.get(&id))
+        };
+        let whole = Sliced::of(servers.iter().map(|server| &server.whole.load), by);
+        let mut named = Vec::from_iter(whole.iter().flat_map(|whole| whole.groups.clone()));
+        named.retain(|(key, load)| *load > 0.0 && (by != LoadDimension::Shape || shape_of(key).is_some()));
+        named.sort_by(|one, other| other.1.total_cmp(&one.1));
+        named.truncate(limit);
+
+        let t = starts(&servers, step_ms);
+        let steps: Vec<_> = t
+            .iter()
+            .map(|start| Sliced::of(servers.iter().filter_map(|server| server.steps.get(start)), by))
+            .collect();
+        let series = |load: &dyn Fn(&Sliced) -> f64| {
+            Vec::from_iter(steps.iter().map(|step| Some(rounded(load(step.as_ref()?)))))
+        };
+        let total = whole.as_ref().map_or(0.0, |whole| whole.total);
+        let rest =
+            Some(total - named.iter().map(|(_, load)| load).sum::<f64>()).filter(|rest| *rest > total / 1e4);
+        let keyed =
+            named.into_iter().map(|(key, load)| (Some(key), load)).chain(rest.map(|rest| (None, rest)));
+        let group = |(rank, (key, load)): (usize, (Option<Arc<str>>, f64))| LoadGroup {
+            load: rounded(load),
+            share: rounded(load / total).min(1.0),
+            shape: key.as_deref().and_then(shape_of).map(|shape| GroupShape::of(shape)).unwrap_or_default(),
+            values: (key.as_ref().filter(|_| rank < CHARTED))
+                .map(|key| series(&|step| step.groups.get(key).copied().unwrap_or(0.0))),
+            key,
+        };
+        let mut groups: Vec<_> = keyed.enumerate().map(group).collect();
+        groups.sort_by_key(|group| Reverse(group.share.to_bits()));
+        Ok(LoadView {
+            by,
+            load: whole.map(|_| rounded(total)),
+            groups,
+            step_ms,
+            total: series(&|step| step.total),
+            t,
+        })
+    }
+
+    fn is_router(&self, name: &ServerName) -> bool {
+        self.live.server(name).is_some_and(|server| server.status.read().state.role == Some(Role::Router))
+    }
+}
+
+impl GroupShape {
+    fn of(shape: &Shape) -> Self {
+        let [namespace, operation, shape] =
+            [&shape.namespace, &shape.operation, &shape.text].map(|text| Some(text.clone()));
+        Self { namespace, operation, shape }
+    }
+}
+
+/// Mean loads, added up over servers.
+#[derive(Default)]
+struct Sliced {
+    total: f64,
+    groups: BTreeMap<Arc<str>, f64>,
+}
+
+impl Sliced {
+    /// None if none was watched.
+    fn of<'a>(loads: impl Iterator<Item = &'a Load>, by: LoadDimension) -> Option<Self> {
+        let mut sum = None::<Self>;
+        for load in loads {
+            let sum = sum.get_or_insert_default();
+            sum.total += load.mean(load.micros)?;
+            for (key, micros) in load.sliced(by) {
+                *sum.groups.entry(key).or_default() += load.mean(micros)?;
+            }
+        }
+        sum
+    }
+}
+
+/// From the first step in which any server was watched to the last.
+fn starts(servers: &[LoadSteps], step_ms: Millis) -> Vec<Millis> {
+    let all = || servers.iter().flat_map(|server| server.steps.keys().copied());
+    let Some((first, last)) = all().min().zip(all().max()) else { return Vec::new() };
+    (first..=last).step_by(step_ms as usize).collect()
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1e6).round() / 1e6
+}
