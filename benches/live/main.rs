@@ -5,6 +5,8 @@
 mod alerts;
 mod cost;
 mod delay;
+mod load;
+mod load_history;
 mod scale;
 mod scrape;
 mod sizes;
@@ -23,6 +25,9 @@ async fn main() {
     let parts = [
         "delay",
         "cost",
+        "load",
+        "load-cost",
+        "load-history",
         "scrape",
         "fleet",
         "collections",
@@ -42,6 +47,9 @@ async fn main() {
             "delay" => delay::run().await,
             "alerts" => alerts::run().await,
             "cost" => cost::run().await,
+            "load" => load::accuracy().await,
+            "load-cost" => load::cost().await,
+            "load-history" => load_history::run().await,
             "scrape" => scrape::run().await,
             "store" => store::run().await,
             "sizes" => sizes::run().await,

@@ -114,21 +114,21 @@ fn judged(
 
 #[test]
 fn a_plan_is_blamed_only_where_the_server_reads_far_more_than_it_returns() {
-    let causes = |active: &[ActiveOperation], scanned, useful| {
-        let mut rows = judged(active, scanned, useful, Vec::new());
+    let causes = |active: &[&ActiveOperation], scanned, useful| {
+        let mut rows = judged(&Vec::from_iter(active.iter().copied().cloned()), scanned, useful, Vec::new());
         rows.sort_by(|one, other| one.shape.cmp(&other.shape));
         let advised = |row: &ShapeSummary| row.advice.len() + row.findings.tentative_advice.len();
         Vec::from_iter(rows.iter().map(|row| (row.cause, advised(row))))
     };
     let (scan, poor) = (find("sku", "COLLSCAN", 4000), find("tag", "IXSCAN { at: 1 }", 4000));
     let harmless = (Cause::Unknown, 0);
-    assert_eq!(causes(&[scan.clone()], 2_000_000, 100), [(Cause::CollectionScan, 1)]);
-    assert_eq!(causes(&[scan.clone()], 2_000_000, 1_900_000), [harmless]);
-    assert_eq!(causes(&[find("sku", "COLLSCAN", 40)], 2_000_000, 100), [harmless]);
-    assert_eq!(causes(&[poor.clone()], 2_000_000, 100), [(Cause::PoorIndex, 1)]);
-    assert_eq!(causes(&[scan.clone(), poor], 2_000_000, 100), [(Cause::CollectionScan, 1), harmless]);
+    assert_eq!(causes(&[&scan], 2_000_000, 100), [(Cause::CollectionScan, 1)]);
+    assert_eq!(causes(&[&scan], 2_000_000, 1_900_000), [harmless]);
+    assert_eq!(causes(&[&find("sku", "COLLSCAN", 40)], 2_000_000, 100), [harmless]);
+    assert_eq!(causes(&[&poor], 2_000_000, 100), [(Cause::PoorIndex, 1)]);
+    assert_eq!(causes(&[&scan, &poor], 2_000_000, 100), [(Cause::CollectionScan, 1), harmless]);
     assert_eq!(
-        causes(&[ActiveOperation { state: OperationState::Lock, ..scan }], 0, 0),
+        causes(&[&ActiveOperation { state: OperationState::Lock, ..scan }], 0, 0),
         [(Cause::LockWait, 0)]
     );
 }

@@ -1,0 +1,152 @@
+//! How well sampled load agrees with the server's profiler, and what sampling costs the server.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bson::rawdoc;
+use leafwatch::model::reply::Reply;
+use tokio::time::{Instant, sleep};
+
+use crate::judge;
+use crate::support::*;
+use crate::usage::Cpu;
+
+const MIXES: u64 = 4;
+const SHAPES: usize = 6;
+/// Each collection is three times the one before, so that scans take from about 0.1 to 90 ms.
+const SIZES: [i32; 7] = [250, 750, 2200, 6600, 20_000, 60_000, 180_000];
+
+pub async fn accuracy() {
+    for (mix, version) in (0..MIXES).zip(["8.0", "4.2", "6.0", "8.3"].into_iter().cycle()) {
+        let server = Mongod::start(version, &[]).await;
+        let (client, seed) = (server.client().await, now() as u64);
+        let mut random = fastrand::Rng::with_seed(seed);
+        // Every other mix has all of its shapes on two collections, where `top` cannot tell them apart.
+        let choices = [(); SHAPES].map(|()| random.usize(..SIZES.len()));
+        let sizes: Vec<_> =
+            (0..SHAPES).map(|shape| SIZES[choices[if mix % 2 == 0 { shape } else { shape % 2 }]]).collect();
+        for size in std::collections::BTreeSet::from_iter(&sizes) {
+            client.fill(&format!("c{size}"), *size).await;
+        }
+        client.run("shop", rawdoc! { "create": "system.profile", "capped": true, "size": 500_000_000 }).await;
+        let monitor = Leafwatch::start(&[&server.uri()]).await;
+        monitor.watching(&server.name()).await;
+
+        let (mut workloads, mut durations) = (Vec::new(), Vec::new());
+        let weights = [(); SHAPES].map(|()| random.f64().powi(2) + 0.02);
+        for (shape, size) in sizes.iter().enumerate() {
+            let find = bson::doc! { "find": format!("c{size}"), "filter": { format!("f{shape}"): 1 } };
+            let find = bson::RawDocumentBuf::try_from(&find).unwrap();
+            let started = Instant::now();
+            client.run("shop", find.clone()).await;
+            let (took, load) = (started.elapsed(), 0.8 * weights[shape] / weights.iter().sum::<f64>());
+            durations.push(took.as_secs_f64() * 1000.0);
+            workloads.push((find, took.mul_f64(1.0 / load - 1.0)));
+        }
+        client.run("shop", rawdoc! { "profile": 2 }).await;
+        let mut running = Vec::new();
+        for (shape, (find, pause)) in workloads.into_iter().enumerate() {
+            running.push(Workload::start(
+                Client::connect(&server.uri(), &format!("f{shape}")).await,
+                find,
+                pause,
+            ));
+        }
+        let began = now();
+        sleep(Duration::from_secs(20)).await;
+        let early = (now(), sampled(&monitor, began).await);
+        sleep(Duration::from_secs(40)).await;
+        let late = (now(), sampled(&monitor, began).await);
+        drop(running);
+        client.run("shop", rawdoc! { "profile": 0 }).await;
+
+        durations.sort_by(f64::total_cmp);
+        let what = format!("{version}, {:.1} to {:.0} ms, seed {seed}", durations[0], durations[SHAPES - 1]);
+        let truth = profiled(&client, began, early.0).await;
+        let [(first, lead), (found, _)] = [&truth, &early.1].map(leader);
+        let figure =
+            format!("leads by {lead:.0} points, {}", if first == found { "first" } else { "not first" });
+        judge(
+            &format!("{what}: heaviest at 20 s"),
+            &figure,
+            "first from 10 points",
+            first == found || lead < 10.0,
+        );
+        let truth = profiled(&client, began, late.0).await;
+        let errors = truth.iter().map(|(shape, share)| (share - late.1.get(shape).unwrap_or(&0.0)).abs());
+        let worst = errors.fold(0.0, f64::max);
+        judge("  worst share at 60 s", &format!("{worst:.1} points off"), "10", worst <= 10.0);
+    }
+}
+
+/// Percentages by shape.
+type Shares = BTreeMap<String, f64>;
+
+fn leader(shares: &Shares) -> (String, f64) {
+    let mut ranked = Vec::from_iter(shares);
+    ranked.sort_by(|one, other| other.1.total_cmp(one.1));
+    (ranked[0].0.clone(), ranked[0].1 - ranked.get(1).map_or(0.0, |second| *second.1))
+}
+
+async fn sampled(monitor: &Leafwatch, from: i64) -> Shares {
+    let load = monitor.api(&format!("load?from={from}")).await;
+    let share = |group: &serde_json::Value| {
+        Some((group["shape"].as_str()?.to_owned(), group["share"].as_f64()? * 100.0))
+    };
+    items(&load["groups"]).iter().filter_map(share).collect()
+}
+
+/// The profiler rounds down to milliseconds, which takes half of one from each run, on average.
+async fn profiled(client: &Client, from: i64, to: i64) -> Shares {
+    let [from, to] = [from, to].map(bson::DateTime::from_millis);
+    let pipeline = [
+        rawdoc! { "$match": { "op": "query", "ts": { "$gte": from, "$lte": to } } },
+        rawdoc! { "$group": { "_id": "$appName", "ms": { "$sum": { "$add": ["$millis", 0.5] } } } },
+    ];
+    let pipeline = bson::RawArrayBuf::from_iter(pipeline);
+    let reply = client
+        .run("shop", rawdoc! { "aggregate": "system.profile", "pipeline": pipeline, "cursor": {} })
+        .await;
+    let rows =
+        || reply.documents("cursor/firstBatch").filter_map(|row| row.text("_id").zip(row.number("ms")));
+    let total: f64 = rows().map(|(_, ms)| ms).sum();
+    rows().map(|(field, ms)| (format!("{{ {field}: ? }}"), ms / total * 100.0)).collect()
+}
+
+/// All of leafwatch's commands, as the CPU of the threads that the server started for its connections.
+pub async fn cost() {
+    let set = ReplicaSet::start(
+        "8.0",
+        "rs1",
+        &[rawdoc! {}],
+        &["--setParameter", "diagnosticDataCollectionEnabled=true"],
+    )
+    .await;
+    let (server, client) = (&set.members[0], set.members[0].client().await);
+    client.fill("products", 20_000).await;
+    for (connections, is_busy, goal) in
+        [(0, false, 0.3), (0, true, 2.0), (5000, false, 2.0), (5000, true, 2.0)]
+    {
+        let mut idle = Vec::new();
+        for _ in 0..connections {
+            idle.push(tokio::net::TcpStream::connect(server.name()).await.unwrap());
+        }
+        let (find, worker) = (rawdoc! { "find": "products", "filter": { "sku": -1 } }, server.client().await);
+        worker.run("shop", find.clone()).await;
+        let _workload = is_busy.then(|| Workload::start(worker, find, Duration::from_millis(1)));
+        sleep(Duration::from_secs(2)).await;
+        let others = Cpu::of(&server.process);
+        let monitor = Leafwatch::start(&[&server.uri()]).await;
+        sleep(Duration::from_secs(8)).await;
+        let (started, before, own) = (Instant::now(), Cpu::of(&server.process), Cpu::of(&monitor.process));
+        sleep(Duration::from_secs(30)).await;
+        let percent = |millis: f64| millis / started.elapsed().as_secs_f64() / 10.0;
+        let share = percent(Cpu::of(&server.process).newer_than(&others).since(&before));
+        let what = format!("{}, {connections} more connections", if is_busy { "busy" } else { "idle" });
+        let figure = format!(
+            "{share:.2}% of a core; leafwatch's own {:.2}%",
+            percent(Cpu::of(&monitor.process).since(&own))
+        );
+        judge(&what, &figure, &format!("under {goal}%"), share < goal);
+    }
+}
