@@ -311,7 +311,7 @@ export type FactUnit = "count" | "milliseconds" | "bytes";
 /**
  * Something that leafwatch asks of a server, and can do without.
  */
-export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "clients" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use" | "host_limits" | "host_usage" | "disk_space";
+export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "clients" | "load" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use" | "host_limits" | "host_usage" | "disk_space";
 
 export type FeatureOff = { feature: Feature, title: string, reason: string, fix: string | null, };
 
@@ -430,6 +430,39 @@ export type IndexStats = { name: string, bytes: number | null,
 uses: number | null, counted_since: number | null, };
 
 export type IndexUse = { server: string, uses: number | null, since: number | null, until: number, };
+
+/**
+ * What load can be sliced by.
+ */
+export type LoadDimension = "shape" | "application" | "namespace" | "state" | "user" | "client";
+
+export type LoadGroup = {
+/**
+ * Null for what is unknown, too light to be kept, or past `limit`.
+ */
+key: string | null, load: number,
+/**
+ * From 0 to 1.
+ */
+share: number,
+/**
+ * Its load in each step, for the largest groups that have a key.
+ */
+values: Array<number | null> | null, namespace: string | null, operation: string | null, shape: string | null, };
+
+export type LoadView = { by: LoadDimension,
+/**
+ * The mean number of active operations, while they were watched. Null if they were not.
+ */
+load: number | null,
+/**
+ * Largest first.
+ */
+groups: Array<LoadGroup>, step_ms: number,
+/**
+ * Where each step starts, and all of its load.
+ */
+t: Array<number>, total: Array<number | null>, };
 
 /**
  * MongoDB's `r`, `w`, `R` and `W`. The first two are what ordinary reads and writes take.
@@ -730,6 +763,27 @@ export type Severity = "warning" | "critical";
 export type ShapeDetail = { summary: ShapeSummary, trend: ShapeTrend, };
 
 /**
+ * What samples of running operations say of a shape. Every figure is an estimate.
+ */
+export type ShapeEstimate = {
+/**
+ * The mean number of its operations that were active.
+ */
+load: number,
+/**
+ * Its time, in quick runs and slow ones alike.
+ */
+total_ms: number,
+/**
+ * Of one run.
+ */
+duration_ms: number | null,
+/**
+ * How often it was seen.
+ */
+samples: number, };
+
+/**
  * A hash of a shape that is the same on every run and every machine.
  */
 export type ShapeId = string;
@@ -737,7 +791,15 @@ export type ShapeId = string;
 /**
  * One row of a table of shapes.
  */
-export type ShapeSummary = { id: ShapeId, namespace: string, operation: string, shape: string, tier: Tier, internal: boolean, count: number, total_ms: number, max_ms: number, p50_ms: number, p95_ms: number, p99_ms: number, cause: Cause, advice: Array<Advice>, partial: boolean,
+export type ShapeSummary = { id: ShapeId, namespace: string, operation: string, shape: string, tier: Tier, internal: boolean,
+/**
+ * These six are of its slow operations alone. A shape that is known only from samples has none.
+ */
+count: number, total_ms: number, max_ms: number | null, p50_ms: number | null, p95_ms: number | null, p99_ms: number | null,
+/**
+ * Where samples show far more time than its slow operations took. It is then ranked by this.
+ */
+estimate?: ShapeEstimate, cause: Cause, advice: Array<Advice>, partial: boolean,
 /**
  * This row stands for every shape past the table's limit.
  */
