@@ -17,9 +17,16 @@ interface Section {
 
 const chart = (title: string, ...series: string[]): ChartPlan => ({ title, series });
 const perSecond = (...names: string[]) => names.map((name) => `${name}_per_second`);
+const percentiles = (kind: string) => [50, 95, 99].map((rank) => `${kind}_latency_p${rank}_ms`);
 
 /** Drawn dashed. */
-export const LIMITS = new Set(["cache_max_bytes", "read_tickets_total", "write_tickets_total"]);
+export const LIMITS = new Set([
+  "cache_max_bytes",
+  "read_tickets_total",
+  "write_tickets_total",
+  "host_memory_limit_bytes",
+  "disk_size_bytes",
+]);
 
 export const CHARTS = {
   memory: chart("Memory", "memory_resident_bytes"),
@@ -65,8 +72,27 @@ const SECTIONS: Section[] = [
       CHARTS.scanned,
       chart(
         "Documents written",
-        ...perSecond("documents_inserted", "documents_updated", "documents_deleted"),
+        ...perSecond("documents_inserted", "documents_updated", "documents_deleted", "ttl_deletes"),
       ),
+      chart("Read latency", ...percentiles("read")),
+      chart("Write latency", ...percentiles("write")),
+      chart("Transactions", ...perSecond("transactions_committed", "transactions_aborted")),
+      chart("Open transactions", "transactions_open"),
+    ],
+  },
+  {
+    title: "Host",
+    charts: [
+      chart("Server CPU, of one core", "cpu_percent"),
+      chart("Host CPU, of all cores", "host_cpu_percent", "host_iowait_percent", "host_steal_percent"),
+      chart("Cores", "host_cores"),
+      chart("Pressure stalls", ...["cpu", "memory", "io"].map((kind) => `host_${kind}_pressure_percent`)),
+      chart("Host memory", "host_memory_available_bytes", "host_swap_used_bytes", "host_memory_limit_bytes"),
+      chart("Swapping", ...perSecond("host_swap_in_pages", "host_swap_out_pages")),
+      chart("Disk space", "disk_free_bytes", "disk_size_bytes"),
+      chart("Busiest disk", "disk_busy_percent"),
+      chart("Busiest disk's latency", "disk_read_latency_ms", "disk_write_latency_ms"),
+      chart("Busiest disk's traffic", ...perSecond("disk_read_bytes", "disk_written_bytes")),
     ],
   },
   {
@@ -76,13 +102,17 @@ const SECTIONS: Section[] = [
       CHARTS.queues,
       CHARTS.tickets,
       chart("Waiting for tickets", "read_tickets_queued", "write_tickets_queued"),
+      chart("Write conflicts", "write_conflicts_per_second"),
     ],
   },
   {
-    title: "Memory and disk",
+    title: "Cache and storage",
     charts: [
       CHARTS.cache,
       chart("Cache traffic", ...perSecond("cache_read_bytes", "cache_written_bytes")),
+      chart("Eviction by operations", "cache_application_evictions_per_second"),
+      chart("Waiting for cache", "cache_wait_percent"),
+      chart("Checkpoint time", "checkpoint_duration_ms"),
       chart("Page faults", "page_faults_per_second"),
       chart("Address space", "memory_virtual_bytes", "memory_mapped_bytes"),
       chart("Flushes", "flushes_per_second"),
@@ -112,6 +142,7 @@ const SECTIONS: Section[] = [
       chart("Available connections", "connections_available"),
       chart("Cursors", "cursors_open"),
       chart("Cursor timeouts", "cursors_timed_out_per_second"),
+      chart("Failed commands", "failed_commands_per_second"),
       chart("Asserts", ...perSecond("asserts", "user_asserts")),
     ],
   },
