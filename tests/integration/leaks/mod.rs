@@ -151,7 +151,9 @@ async fn sweep(version: &str) {
             ["old.last", "distinct", "FORGED"].iter().all(|word| shapes.to_string().contains(word))
         };
         monitor.api_until("shapes", has_all).await;
-        let has_user = |row: &Value| row["application"] == "person" && row["user"].is_string();
+        // 8.3 does not tell an idle connection's user.
+        let has_user =
+            |row: &Value| row["application"] == "person" && (row["user"].is_string() || version == "8.3");
         monitor.api_until("clients", |rows| items(rows).iter().any(has_user)).await;
         let failing = |delivery: &Value| {
             items(&delivery["sinks"]).iter().filter(|sink| sink["failures"] != 0).count() >= 4
