@@ -100,3 +100,13 @@ impl Client {
 pub fn differ(one: u64, other: u64, percent: u64) -> bool {
     one.abs_diff(other).saturating_mul(100) > one.max(other).saturating_mul(percent)
 }
+
+/// An application that had no connection when a period began.
+#[derive(Debug, PartialEq)]
+pub struct Arrival {
+    pub application: String,
+    /// The first count that has it.
+    pub time: Millis,
+    /// The most that it was seen to hold.
+    pub connections: u64,
+}

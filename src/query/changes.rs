@@ -57,8 +57,19 @@ impl Query {
         if !comparison.can_judge(&watched) {
             return Ok(None);
         }
-        let mut findings = Vec::new();
+        let arrivals = match comparison.is_given {
+            true => Vec::new(),
+            false => self.arrivals(server, (parts[0].from, parts[0].to))?,
+        };
+        let (mut steps, mut shapes) = (Vec::new(), foldhash::HashMap::default());
+        for part in &parts {
+            let (own, named) = self.history.load_track(part, POINTS)?;
+            steps.extend(own);
+            shapes.extend(named);
+        }
+        let mut findings = changes::of_load(comparison, &steps, &shapes, &arrivals);
         findings.extend(self.slow_findings(server, comparison, &parts, &watched)?);
+        findings.extend(arrivals.iter().filter_map(|arrival| changes::of_arrival(comparison, arrival)));
         findings.extend(changes::of_series(comparison, SERIES.iter().zip(tracks)));
         Ok(Some(findings))
     }

@@ -11,7 +11,7 @@ use super::context::{Error, Query};
 use super::servers::ServerFilter;
 use crate::analysis::status::catalog::series_index;
 use crate::model::Millis;
-use crate::model::clients::{Client, ClientKey, Clients, ClientsBy};
+use crate::model::clients::{Arrival, Client, ClientKey, Clients, ClientsBy};
 use crate::model::server::ServerName;
 use crate::store::live::Server;
 
@@ -51,16 +51,6 @@ pub struct ClientGroup {
     pub other: bool,
     /// Null where there is no count.
     pub connections: Vec<Option<u64>>,
-}
-
-/// An application that had no connection when a period began.
-#[derive(Debug, PartialEq)]
-pub struct Arrival {
-    pub application: String,
-    /// The first count that has it.
-    pub time: Millis,
-    /// The most that it was seen to hold.
-    pub connections: u64,
 }
 
 impl Query {

@@ -16,7 +16,7 @@ mod subscription;
 mod tests;
 mod unused_indexes;
 
-pub use clients::{Arrival, ClientSeries, ClientView};
+pub use clients::{ClientSeries, ClientView};
 pub use context::{Error, Query};
 pub use load::LoadView;
 pub use metrics::ServerMetrics;

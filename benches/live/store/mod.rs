@@ -138,6 +138,8 @@ async fn ask_full_store(server: &Mongod, folder: &Path) {
         "under 200 ms",
         shapes.1 < 200.0,
     );
+    let changes = timed(&monitor, ranges("/api/v1/changes?", 29, 30)).await;
+    judge("what changed, 30 ranges up to 29 days", &spread(changes), "under 100 ms", changes.1 < 100.0);
     let table = monitor.api("shapes?from=0").await;
     let heaviest = table[0]["id"].as_str().unwrap();
     let rare = table[SHAPES - 1]["id"].as_str().unwrap();

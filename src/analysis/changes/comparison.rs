@@ -24,7 +24,7 @@ pub struct Comparison {
     pub period: Range<Millis>,
     pub before: Range<Millis>,
     /// Two periods that were both given are compared whole. Otherwise the moment of each change is looked for.
-    pub(super) is_given: bool,
+    pub is_given: bool,
     pub(super) zone: TimeZone,
     pub(super) now: Millis,
 }

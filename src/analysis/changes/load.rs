@@ -9,12 +9,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::arrivals::came_with;
 use super::comparison::{Comparison, Point};
 use super::rank::Finding;
 use super::shift::{Sensitivity, Shift};
 use super::wording::{figure, statement, subject, times, verb};
 use crate::model::Millis;
 use crate::model::change::{Change, ChangeKind};
+use crate::model::clients::Arrival;
 use crate::model::load::{Load, WorkTotals};
 use crate::model::shape::{Shape, ShapeId};
 
@@ -37,6 +39,7 @@ struct Evidence<'a> {
     comparison: &'a Comparison,
     steps: &'a [Load],
     shapes: &'a HashMap<ShapeId, Arc<Shape>>,
+    arrivals: &'a [Arrival],
 }
 
 /// One shape from one application.
@@ -47,8 +50,9 @@ pub fn of_load(
     comparison: &Comparison,
     steps: &[Load],
     shapes: &HashMap<ShapeId, Arc<Shape>>,
+    arrivals: &[Arrival],
 ) -> Vec<Finding> {
-    let evidence = Evidence { comparison, steps, shapes };
+    let evidence = Evidence { comparison, steps, shapes, arrivals };
     let namespaces = heaviest(steps.iter().flat_map(|step| &step.calls).map(|(name, calls)| (name, *calls)));
     let mut findings = Vec::from_iter(namespaces.filter_map(|namespace| evidence.of_collection(namespace)));
 
@@ -93,7 +97,10 @@ impl<'a> Evidence<'a> {
         let (application, shape) = self.cause(&shift, |(shape, _)| shape.namespace == namespace, runs);
         let with = shape.map(|shape| format!(", mostly with {}", statement(shape))).unwrap_or_default();
         let text = match application {
-            Some(name) if shift.is_rise() => format!("{name} took {namespace} {rates}{factor}{with}."),
+            Some(name) if shift.is_rise() => {
+                let new = if came_with(self.arrivals, name, &shift) { ", newly connected," } else { "" };
+                format!("{name}{new} took {namespace} {rates}{factor}{with}.")
+            }
             Some(name) => format!("{namespace} fell {rates}, as {name} sent fewer."),
             None if shift.is_rise() => format!("{namespace} rose {rates}{factor}{with}."),
             None => format!("{namespace} fell {rates}."),

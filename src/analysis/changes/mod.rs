@@ -2,6 +2,7 @@
 //!
 //! Whatever is measured becomes a track of points, and `shift` alone decides whether one has moved.
 
+mod arrivals;
 mod comparison;
 mod load;
 mod logged;
@@ -12,6 +13,7 @@ mod shift;
 mod tests;
 mod wording;
 
+pub use arrivals::of_arrival;
 pub use comparison::{Comparison, Point};
 pub use load::of_load;
 pub use logged::{SlowSteps, candidates, of_slow_shape};

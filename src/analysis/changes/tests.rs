@@ -10,6 +10,7 @@ use super::*;
 use crate::analysis::status::catalog::{SERIES, series_index};
 use crate::model::Millis;
 use crate::model::change::Change;
+use crate::model::clients::Arrival;
 use crate::model::load::{Load, Work, WorkTotals};
 use crate::model::query::{Clause, ParsedQuery, Path, Test};
 use crate::model::running::OperationState;
@@ -185,12 +186,18 @@ fn too_little_history_cannot_be_judged() {
 struct Site {
     random: Rng,
     steps: Vec<Load>,
+    arrivals: Vec<Arrival>,
     shapes: foldhash::HashMap<crate::model::shape::ShapeId, Arc<Shape>>,
 }
 
 impl Site {
     fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), steps: Vec::new(), shapes: Default::default() }
+        Self {
+            random: Rng::with_seed(seed),
+            steps: Vec::new(),
+            arrivals: Vec::new(),
+            shapes: Default::default(),
+        }
     }
 
     /// Each client is an application, the field that it finds by, its finds a second, and the microseconds of each.
@@ -226,7 +233,7 @@ impl Site {
 
     fn changes(&self) -> Vec<Change> {
         let comparison = last(900, self.steps.len() as i64);
-        said(&comparison, of_load(&comparison, &self.steps, &self.shapes))
+        said(&comparison, of_load(&comparison, &self.steps, &self.shapes, &self.arrivals))
     }
 }
 
@@ -245,6 +252,24 @@ fn a_collection_that_grew_is_put_on_the_application_that_grew_and_not_on_the_hea
             ]
         );
     }
+}
+
+#[test]
+fn an_application_is_new_only_by_its_connections() {
+    let mut site = Site::new(0);
+    site.run(200, &[FEED]).run(20, &[("feed-v2", "_id", 800.0, 60.0)]);
+    let arrival =
+        |second, connections| Arrival { application: "feed-v2".into(), time: at(second), connections };
+    for (connected, start) in [(10, "feed-v2 took"), (205, "feed-v2, newly connected, took")] {
+        site.arrivals = vec![arrival(connected, 3)];
+        assert!(site.changes()[0].text.starts_with(start));
+    }
+    let alone = |arrival| texts(said(&last(60, 220), Vec::from_iter(of_arrival(&last(60, 220), &arrival))));
+    assert!(alone(arrival(205, 3)).is_empty() && alone(arrival(100, 40)).is_empty());
+    assert_eq!(
+        alone(arrival(205, 40)),
+        ["Application feed-v2 was first seen connected at 14:03:25 UTC, and had up to 40 connections."]
+    );
 }
 
 #[test]

@@ -19,6 +19,7 @@ fn visit_answers(types: &mut Declarations) {
     types.visit::<crate::query::HistoryView>();
     types.visit::<crate::query::Scatter>();
     types.visit::<crate::query::LoadView>();
+    types.visit::<crate::model::change::Change>();
     types.visit::<crate::model::event::Event>();
     types.visit::<crate::model::event::NoteRequest>();
     types.visit::<crate::model::alert::SilenceRequest>();

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::clients::{Client, ClientsBy, Login};
+use crate::model::clients::{Arrival, Client, ClientsBy, Login};
 
 const LIMIT: f64 = 320.0;
 

@@ -8,9 +8,9 @@ use rusqlite::{Connection, Result, params};
 
 use super::load_rows::{self, WIDTHS, kind_of, limits, middle};
 use super::one_offs;
-use super::recorder::Slice;
+use super::recorder::{Shapes, Slice};
 use super::sums::store_shape;
-use super::time::{HOUR, MINUTE, ceil, floor, round_step, whole_windows};
+use super::time::{HOUR, MINUTE, SECOND, ceil, floor, round_step, whole_windows};
 use super::view::{ServerHistory, View, shapes_of};
 use super::{History, Selection};
 use crate::analysis::load::SampledLoad;
@@ -97,6 +97,30 @@ impl History {
             }
             Ok((step, servers))
         })
+    }
+
+    /// One server's load, oldest first, and the shapes that it names. A range of under `points` seconds comes as finely
+    /// as it is kept, in steps that need not be even.
+    pub fn load_track(
+        &self,
+        selection: &Selection,
+        points: usize,
+    ) -> std::result::Result<(Vec<Load>, Shapes), Error> {
+        let finest = self.read(selection, |view| {
+            let is_fine = view.range.end - view.range.start < points as Millis * SECOND
+                && view.horizon(kind_of(WIDTHS[0])) <= view.range.start;
+            let Some(source) = view.sources.first().filter(|_| is_fine) else { return Ok(None) };
+            let (mut steps, mut whole) = (Vec::new(), Load::default());
+            view.load_windows(source, &WIDTHS[..1], &mut |window| steps.push(window))?;
+            steps.sort_by_key(middle);
+            steps.iter().for_each(|step| whole.merge(step.clone()));
+            Ok(Some((steps, view.with_shapes(whole)?.shapes)))
+        })?;
+        if let Some(track) = finest {
+            return Ok(track);
+        }
+        let own = self.load_steps(selection, selection.to, points)?.1.into_values().next();
+        Ok(own.map(|own| (own.steps.into_values().collect(), own.whole.shapes)).unwrap_or_default())
     }
 }
 

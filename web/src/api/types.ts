@@ -148,6 +148,26 @@ export type CappedLimits = { max_bytes: number | null, max_documents: number | n
 
 export type Cause = "collection_scan" | "poor_index" | "in_memory_sort" | "large_skip" | "large_result" | "lock_wait" | "ticket_wait" | "write_concern" | "write_conflict" | "flow_control" | "disk_read" | "planning" | "javascript" | "waiting" | "unknown";
 
+export type Change = { kind: ChangeKind, text: string, server: string | null,
+/**
+ * When it began. Null between two periods that were both given.
+ */
+time: number | null,
+/**
+ * When it ended. Null if it lasted to the end of the period.
+ */
+until: number | null,
+/**
+ * The means that were compared, and `after` over `before`.
+ */
+before: number | null, after: number | null, factor: number | null,
+/**
+ * Those that moved together. The figures are the first one's.
+ */
+series: Array<string>, namespace: string | null, application: string | null, shape_id: ShapeId | null, };
+
+export type ChangeKind = "collection" | "shape" | "application" | "series" | "event" | "unknown";
+
 export type ClientGroup = {
 /**
  * Null where it is unknown, and for the rest.
