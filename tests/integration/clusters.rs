@@ -169,6 +169,13 @@ async fn one_router_leads_to_the_whole_cluster_and_tiers_are_never_added() {
     assert_eq!(scrape.sum("mongodb_mongos_sharding_shards_total", &[]), Some(1.0));
     assert!(scrape.sum("mongodb_mongos_sharding_shard_chunks_total", &[("shard", "sh1")]) >= Some(1.0));
 
+    // An application is the router's client. The shard has only servers, and leafwatch.
+    let (routed, direct) = (format!("clients?server={}", names[2]), format!("clients?server={}", names[1]));
+    monitor.api_until(&routed, |rows| items(rows).iter().any(|row| row["application"] == "shop")).await;
+    let only_internal =
+        |rows: &Value| !items(rows).is_empty() && items(rows).iter().all(|row| row["internal"] == true);
+    monitor.api_until(&direct, only_internal).await;
+
     // While a find runs, each tier lists its own part of it once, under the shape that its log gave.
     let running = async |name: &str, tier: &str| {
         let finds = |answer: &Value| {

@@ -1,6 +1,6 @@
 //! The commands that list connections. From 4.0 the server groups and cuts, so that the reply stays small.
 
-use bson::{RawDocumentBuf, rawdoc};
+use bson::{RawBson, RawDocumentBuf, rawdoc};
 
 /// Pairs of application and address, applications beside those, and pairs of user and driver in a row.
 pub(super) const MAX_ROWS: usize = 200;
@@ -9,14 +9,16 @@ pub(super) const MAX_LOGINS: usize = 8;
 const MAX_TIME_MS: i32 = 3000;
 
 /// Each login has the fields of a connection, under their own names.
-pub fn group_command() -> RawDocumentBuf {
+pub fn group_command(is_router: bool) -> RawDocumentBuf {
+    // A router adds its own version to what each of its clients has said, and passes all that on to the shards.
+    let router = if is_router { RawBson::Null } else { "$clientMetadata.mongos.version".into() };
     // Only this stage sees every connection, so it does as little as it can.
     let by_login = rawdoc! { "connections": { "$sum": 1 }, "_id": {
         "appName": "$appName",
         "client": { "$rtrim": { "input": "$client", "chars": "0123456789" } },
         "user": "$effectiveUsers.user",
         "driver": "$clientMetadata.driver",
-        "router": "$clientMetadata.mongos.version",
+        "router": router,
     } };
     let by_row = rawdoc! {
         // A router's connection takes the name of whichever client it serves at the moment.

@@ -60,7 +60,7 @@ impl Drop for ClearOnDrop<'_> {
 
 async fn fetch(session: &Session<'_>) -> Result<Vec<Client>, Error> {
     let outcome = match session.connection.wire_version {
-        V4_0.. => session.fast(group_command()).await.map(|reply| read_groups(&reply)),
+        V4_0.. => session.fast(group_command(session.is_router())).await.map(|reply| read_groups(&reply)),
         V3_2.. => session.fast(current_op_command()).await.map(|reply| read_connections(&reply)),
         _ => session
             .connection
