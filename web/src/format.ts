@@ -41,6 +41,16 @@ export const millis = known((value) => (value < 1000 ? `${number(value)} ms` : s
 
 export const percent = known((value) => `${number(value)}%`);
 
+/** From 0 to 1. Samples are not exact enough for decimals. */
+export const share = known((value) => (value > 0 && value < 0.005 ? "<1%" : `${count(100 * value)}%`));
+
+export const load = known((value) => (value > 0 && value < 0.001 ? "<0.001" : number(value)));
+
+/** Marks a figure that comes from samples. */
+export function estimated(value: Figure, format: (value: number) => string): string {
+  return value == null ? UNKNOWN : format(value).replace(/^(?!<)/, "~");
+}
+
 /** A length of time in its largest whole unit. */
 export function roughly(ms: number): string {
   const whole = Math.max(0, Math.floor(ms / 1000));
@@ -48,7 +58,10 @@ export function roughly(ms: number): string {
   return seconds(whole - (whole % step));
 }
 
-export const BY_UNIT: Record<Unit, (value: Figure) => string> = {
+export type ChartUnit = Unit | "load";
+
+export const BY_UNIT: Record<ChartUnit, (value: Figure) => string> = {
+  load,
   count: number,
   bytes,
   per_second: known((value) => `${number(value)}/s`),

@@ -3,7 +3,6 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import type uPlot from "uplot";
-import type { Unit } from "../api/types";
 import * as format from "../format";
 import { ticks } from "../state/live";
 import { bounds, isLive, isOpen, type Period } from "../state/period";
@@ -15,7 +14,7 @@ import { cursorMoves, type Mark, readTime, Surface } from "./Surface";
 
 interface Props {
   title: string;
-  unit: Unit;
+  unit: format.ChartUnit;
   period: Period;
   lines: Line[];
   marks?: Mark[] | undefined;
@@ -77,9 +76,9 @@ function Legend({ title, unit, period, lines, headline, tools, active }: Props &
         {lines.map((line, index) => {
           const most = time !== undefined && line.high ? valueAt({ ...line, values: line.high }, time) : null;
           return (
-            <li key={line.label} title={line.help}>
+            <li key={`${line.color} ${line.label}`} title={line.help}>
               <i class={line.look} style={{ color: color(line.color) }} />
-              {line.label}
+              <bdi>{line.label}</bdi>
               <span>
                 <b>{show(values[index])}</b>
                 {most !== null && show(most) !== show(values[index]) && ` max ${show(most)}`}

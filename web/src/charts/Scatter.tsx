@@ -37,7 +37,7 @@ export function Scatter({ dots, shapes, period, marks = [] }: Props) {
   useTopic(ticks, isOpen(period));
   const holder = useRef<HTMLDivElement>(null);
   const range = bounds(period);
-  const named = shapes.filter(({ other }) => !other).slice(0, NAMED);
+  const named = shapes.filter(({ other, count }) => !other && count > 0).slice(0, NAMED);
   const drawn = useRef({ dots, named });
   drawn.current = { dots, named };
 

@@ -3,7 +3,6 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
-import type { Unit } from "../api/types";
 import * as format from "../format";
 import { DAY, HOUR, MINUTE, SECOND } from "../state/period";
 import { isDark, preferences } from "../state/preferences";
@@ -31,7 +30,7 @@ const WHOLE_STEPS = Array.from(
   { length: 45 },
   (_, step) => ([1, 2, 5][step % 3] ?? 1) * 10 ** Math.floor(step / 3),
 );
-const STEPS: Partial<Record<Unit, number[]>> = {
+const STEPS: Partial<Record<format.ChartUnit, number[]>> = {
   count: WHOLE_STEPS,
   bytes: BINARY_STEPS,
   bytes_per_second: BINARY_STEPS,
@@ -39,8 +38,9 @@ const STEPS: Partial<Record<Unit, number[]>> = {
 };
 
 /** Shorter than in a legend, which gives the whole unit. */
-const AXIS_LABELS: Partial<Record<Unit, (value: number) => string>> = {
+const AXIS_LABELS: Partial<Record<format.ChartUnit, (value: number) => string>> = {
   count: format.brief,
+  load: format.brief,
   per_second: format.brief,
   bytes_per_second: format.bytes,
 };
@@ -68,7 +68,7 @@ function timeLabel(time: number, step: number): string {
   return step >= MINUTE ? format.clockMinutes(time) : format.clock(time);
 }
 
-export function valueAxis(unit: Unit): uPlot.Axis {
+export function valueAxis(unit: format.ChartUnit): uPlot.Axis {
   const label = AXIS_LABELS[unit] ?? format.BY_UNIT[unit];
   return {
     ...axisLook(),

@@ -2,7 +2,7 @@
 
 import uPlot from "uplot";
 import type { Column } from "../api/series";
-import { color } from "./canvas";
+import { color, GREY } from "./canvas";
 
 export interface Trace {
   t: number[];
@@ -15,7 +15,8 @@ export interface Line extends Trace {
   label: string;
   help?: string;
   color: number;
-  look?: "limit" | "bars" | undefined;
+  /** `stacked` lies on the stacked lines before it, in steps of `gapMs`. `undrawn` is only in the legend. */
+  look?: "limit" | "bars" | "stacked" | "undrawn" | undefined;
   /** Where a point is a mean, the least and the most behind it. */
   low?: Column | undefined;
   high?: Column | undefined;
@@ -44,8 +45,14 @@ export function drawing(lines: Line[]): Drawing {
   };
   const dash = (on: number, off: number) => [on * devicePixelRatio, off * devicePixelRatio];
   const isAlone = lines.filter(({ look }) => look !== "limit").length === 1;
+  // Each layer is filled down to zero, and the lower ones then cover their part of it.
+  const layers = stacked(lines).reverse();
+  for (const layer of layers) add(layer, { fill: color(layer.color), width: 0 });
+  // An outline tells zero from a gap.
+  if (layers[0]) add(layers[0], { stroke: color(GREY) });
   // The first line matters most, so it is drawn last, on top.
   for (const line of lines.toReversed()) {
+    if (line.look === "stacked" || line.look === "undrawn") continue;
     const stroke = color(line.color);
     const { low, high, earlier } = line;
     if (line.look === "limit") {
@@ -65,6 +72,17 @@ export function drawing(lines: Line[]): Drawing {
     }
   }
   return made;
+}
+
+/** The top edge of each layer, level from the start of each step to its end. */
+function stacked(lines: Line[]): Line[] {
+  const layers = lines.filter(({ look }) => look === "stacked");
+  const t = layers[0]?.t.flatMap((start) => [start, start + (layers[0]?.gapMs ?? 1) - 1]) ?? [];
+  let edge: Column = [];
+  return layers.map((layer) => {
+    edge = layer.values.map((value, step) => (value === null ? null : value + (edge[step] ?? 0)));
+    return { ...layer, t, values: edge.flatMap((value) => [value, value]) };
+  });
 }
 
 /** A value between two gaps has no line, so it gets a dot. Undefined is only another line's time, and no gap. */

@@ -53,7 +53,7 @@ export function Blockers({
           <li>
             <div class="node">
               <Tag tone={root ? "critical" : "quiet"}>{role}</Tag>
-              <b>{format.sentence(root?.text ?? blockage.explanation.at(-1) ?? "not in sight")}</b>
+              <b>{format.sentence(root?.text ?? blockage.explanation.at(-1) ?? "unknown")}</b>
               {root?.operation.client && <span class="muted">{root.operation.client}</span>}
             </div>
             {rivals.map((rival, index) => (

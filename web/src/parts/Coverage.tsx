@@ -35,7 +35,7 @@ export function Coverage({ scope, brief }: { scope: Scope; brief?: boolean }) {
 
   const losses = [
     blind.length > 0 &&
-      `No log ${live.recording ? "was" : "is"} in sight for ${names(blind.map(({ name }) => name))}.`,
+      `No log ${live.recording ? "was" : "is"} being read for ${names(blind.map(({ name }) => name))}.`,
     unlogged > 0 &&
       `About ${format.plural(unlogged, "operation")} over ${live.thresholdMs} ms went unlogged in ${live.recording ? "its" : "the"} last 15 minutes.`,
     missed > 0 && `${format.plural(missed, "log line")} left getLog's ring unread.`,

@@ -74,7 +74,8 @@ export function Diagnosis({ shape, tools, said }: Props) {
             <h3>
               Evidence{" "}
               <span class="muted">
-                for one operation, on average{time_spent === "waiting" && ". Waits overlap"}
+                {shape.count === 0 && "estimated "}for one operation, on average
+                {time_spent === "waiting" && ". Waits overlap"}
               </span>
             </h3>
             <Figures

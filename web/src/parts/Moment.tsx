@@ -41,7 +41,7 @@ export function MomentSteps({ at }: { at: number }) {
   );
 }
 
-/** A drawer under the view, so that the chart that was clicked stays in sight. */
+/** A drawer under the view, so that the chart that was clicked stays visible. */
 export function Moment({ scope }: { scope: Scope }) {
   const at = numberParameter("at");
   return at === undefined ? null : <Drawer scope={scope} at={at} />;

@@ -1,6 +1,6 @@
 // Tables of query shapes.
 
-import type { ShapeSummary } from "../api/types";
+import type { ShapeEstimate, ShapeSummary } from "../api/types";
 import * as format from "../format";
 import { linkTo, type Parameters } from "../state/route";
 import { Tag } from "../ui/blocks";
@@ -11,6 +11,7 @@ interface Named {
   operation: string;
   shape: string;
   internal: boolean;
+  estimate?: ShapeEstimate;
 }
 
 /** With no id, there is no page to link to. */
@@ -31,7 +32,8 @@ export function ShapeName({
       title={`${of.operation} ${of.namespace} ${of.shape}`}
     >
       <span>
-        <b>{of.operation}</b> {of.namespace} {of.internal && <Tag>internal</Tag>}
+        <b>{of.operation}</b> {of.namespace} {of.internal && <Tag>internal</Tag>}{" "}
+        {of.estimate && <Tag>estimated</Tag>}
       </span>
       <code>{of.shape}</code>
     </Name>
@@ -52,15 +54,25 @@ export function byTier(shapes: ShapeSummary[]): [headline: ShapeSummary[], route
   return servers.length > 0 ? [servers, routers] : [routers, []];
 }
 
+/** Estimates are never added to what was logged. */
 export function totals(shapes: ShapeSummary[]): string {
   const sum = (pick: (shape: ShapeSummary) => number) =>
     shapes.reduce((total, shape) => total + pick(shape), 0);
   if (shapes.length === 0) return "";
-  return `${format.plural(
-    sum((shape) => shape.count),
-    "operation",
-  )}, ${format.millis(sum((shape) => shape.total_ms))} in all`;
+  const [count, total] = [sum((shape) => shape.count), sum((shape) => shape.total_ms)];
+  const estimated = shapes.filter(hasEstimate).length;
+  return format.dotted([
+    count > 0
+      ? `${format.plural(count, "slow operation")}, ${format.millis(total)} in all`
+      : "No slow operation",
+    estimated > 0 && `${format.plural(estimated, "shape")} estimated`,
+  ]);
 }
+
+const hasEstimate = (shape: ShapeSummary) => shape.estimate !== undefined;
+
+/** What a shape is ranked by. */
+const timeOf = (shape: ShapeSummary) => shape.estimate?.total_ms ?? shape.total_ms;
 
 interface Props {
   name: string;
@@ -74,7 +86,7 @@ interface Props {
 }
 
 export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: Props) {
-  const whole = shapes.reduce((total, shape) => total + shape.total_ms, 0);
+  const whole = shapes.reduce((total, shape) => total + timeOf(shape), 0);
   const detail = brief ? "saved" : "figure extra";
   const columns: Column<ShapeSummary>[] = [
     { title: "Operation", kind: "saved", value: (row) => row.operation },
@@ -85,15 +97,23 @@ export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: P
       cell: (row) => (row.other ? "Every further shape" : <ShapeName of={row} id={row.id} link={link} />),
     },
     { title: "Cause", kind: "extra", value: (row) => row.cause, cell: (row) => <CauseTag shape={row} /> },
-    timeMeter("Total", (row) => row.total_ms, whole),
-    figure("Count", (row) => row.count),
+    timeMeter("Total", timeOf, whole, hasEstimate),
+    figure(
+      "Count",
+      (row) => row.count,
+      (count) => format.count(count || null),
+    ),
     figure("Median", (row) => row.p50_ms, format.millis, detail),
     figure("p95", (row) => row.p95_ms, format.millis, detail),
     figure("Slowest", (row) => row.max_ms, format.millis, detail),
-    figure("Read per result", (row) => row.docs_per_returned, format.number, detail),
+    figure("Read per result", (row) => (row.count > 0 ? row.docs_per_returned : null), format.number, detail),
     moment("Last seen", (row) => row.last_seen, detail),
     { title: "Id", kind: "saved", value: (row) => row.id },
     { title: "Advice", kind: "saved", value: (row) => row.advice.map(({ command }) => command).join("; ") },
+    { title: "Total is estimated", kind: "saved", value: (row) => (hasEstimate(row) ? "yes" : "no") },
+    figure("Total of slow operations", (row) => row.total_ms, format.millis, "saved"),
+    figure("Estimated load", (row) => row.estimate?.load, format.load, "saved"),
+    figure("Estimated run", (row) => row.estimate?.duration_ms, format.millis, "saved"),
   ];
   return (
     <Table
@@ -102,6 +122,7 @@ export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: P
       rows={shapes}
       rowKey={(row) => row.id}
       sort={sort}
+      note={shapes.some(hasEstimate) && "~ includes quick runs. Other figures are of slow ones"}
       page={brief ? 5 : 15}
     />
   );

@@ -51,10 +51,17 @@ export function figure<Row>(
 }
 
 /** A time, with a bar for its part of `whole`. */
-export function timeMeter<Row>(title: string, value: (row: Row) => number, whole: number): Column<Row> {
+export function timeMeter<Row>(
+  title: string,
+  value: (row: Row) => number,
+  whole: number,
+  isEstimate?: (row: Row) => boolean,
+): Column<Row> {
+  const text = (row: Row) =>
+    isEstimate?.(row) ? format.estimated(value(row), format.millis) : format.millis(value(row));
   return {
     ...figure(title, value, format.millis),
-    cell: (row) => <Meter part={value(row) / whole}>{format.millis(value(row))}</Meter>,
+    cell: (row) => <Meter part={value(row) / whole}>{text(row)}</Meter>,
   };
 }
 

@@ -1,4 +1,4 @@
-// Lets what is scrolled out of sight do no work.
+// Lets what is scrolled out of view do no work.
 
 import type { RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";

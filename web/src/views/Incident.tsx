@@ -12,6 +12,7 @@ import { Coverage } from "../parts/Coverage";
 import { Diagnosis } from "../parts/Diagnosis";
 import { useEvents } from "../parts/events";
 import { UnwatchedNotice } from "../parts/health";
+import { Load } from "../parts/Load";
 import { MemberCharts } from "../parts/MemberCharts";
 import { SlowAround } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
@@ -81,6 +82,7 @@ function Story({ alert }: { alert: Alert }) {
   const { set } = setScope;
   const isOfSet =
     set && [...CHARTS.lag.series, ...CHARTS.oplog.series].some((id) => alert.series.includes(id));
+  const isOfLoad = alert.rule === "query_load";
   const marks = useEvents(set ? setScope : scope, period).data;
   const own = chartsOf(alert.series);
   const others = [
@@ -99,7 +101,7 @@ function Story({ alert }: { alert: Alert }) {
     ({ id, folded_into }) => folded_into === alert.id || id === alert.folded_into,
   );
   // An old alert's index may have lost its collection since. The diagnosis beside it has today's advice.
-  const isAdvice = alert.rule === "slow_query" || alert.rule === "slow_query_digest";
+  const isAdvice = isOfLoad || alert.rule === "slow_query" || alert.rule === "slow_query_digest";
   const account = alert.was ? { ...alert.was, fix: isAdvice ? null : alert.was.fix } : alert;
   const told = (
     <>
@@ -140,6 +142,7 @@ function Story({ alert }: { alert: Alert }) {
           {set && <a href={linkTo("replication", setScope)}>Replication</a>}
         </div>
       </div>
+      {isOfLoad && <Load server={alert.server} period={period} marks={marks} />}
       {isOfSet && <MemberCharts scope={setScope} plans={[CHARTS.lag]} period={period} marks={marks} />}
       <Loaded answer={series}>
         {(columns) => (

@@ -25,7 +25,7 @@ export function Indexes() {
       <Heading title="Indexes" about={describe(scope)}>
         <PeriodPicker />
       </Heading>
-      <Panel title="Indexes to build" note="By the time that they would have saved in this period">
+      <Panel title="Indexes to build" note="By the estimated time that they would have saved in this period">
         <Loaded answer={advice}>{(rows) => <AdviceTable rows={rows} />}</Loaded>
       </Panel>
       <Coverage scope={scope} brief />
@@ -96,12 +96,17 @@ function AdviceTable({ rows }: { rows: RankedAdvice[] }) {
       rowKey={(row) => row.command}
       sort="-Would save"
       page={10}
-      empty="No slow query in this period would be helped by a new index."
+      empty="No query seen in this period would be helped by a new index."
       columns={[
         { title: "Index", kind: "main", value: (row) => `${row.namespace} ${keyText(row.key)}`, cell: story },
         { title: "Command", kind: "saved", value: (row) => row.command },
         { title: "Servers", kind: "saved", value: (row) => row.servers.join(" ") },
-        timeMeter("Would save", (row) => row.saves_ms, most),
+        timeMeter(
+          "Would save",
+          (row) => row.saves_ms,
+          most,
+          () => true,
+        ),
       ]}
     />
   );

@@ -1,4 +1,4 @@
-// One server: the four headline figures, its slow queries, and charts of the rest.
+// One server: the four headline figures, its load and slow queries, and charts of the rest.
 
 import { useEffect, useState } from "preact/hooks";
 import { COMPARISONS, useEarlier } from "../api/earlier";
@@ -13,6 +13,7 @@ import { Coverage } from "../parts/Coverage";
 import { EventTable, useEvents } from "../parts/events";
 import { FeaturesOff, HealthNotice, HealthStatus, roleOf } from "../parts/health";
 import { LeadServer } from "../parts/LeadServer";
+import { Load } from "../parts/Load";
 import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
 import { SlowOperations } from "../parts/SlowOperations";
@@ -95,6 +96,7 @@ function Dashboard({ server }: { server: KnownServer }) {
       </div>
       {isDrawn && server.role !== "arbiter" && (
         <>
+          <Load server={server.name} period={period} marks={events.data} />
           <div class="pair">
             <TopShapes scope={scope} period={period} />
             <SlowOperations scope={scope} period={period} internal={false} brief />

@@ -8,6 +8,7 @@ import * as format from "../format";
 import { Coverage } from "../parts/Coverage";
 import { Diagnosis } from "../parts/Diagnosis";
 import { DurationScatter } from "../parts/DurationScatter";
+import { Estimate } from "../parts/Estimate";
 import { useEvents } from "../parts/events";
 import { Moment } from "../parts/Moment";
 import { PeriodPicker } from "../parts/PeriodPicker";
@@ -27,6 +28,7 @@ export function Shape({ id }: { id: string }) {
   });
   const marks = useEvents(scope, period).data;
   const shape = answer.data?.summary;
+  const isLogged = shape?.count !== 0;
   const about = `${describe(scope)} · shape ${id}${shape?.tier === "router" ? " · as routers saw it" : ""}`;
   return (
     <>
@@ -38,37 +40,48 @@ export function Shape({ id }: { id: string }) {
           detail ? (
             <>
               <Diagnosis shape={detail.summary} />
-              <Totals shape={detail.summary} />
-              <Trend trend={detail.trend} period={period} marks={marks} />
-              <DurationScatter
-                selection={{ ...scope, shape: id }}
-                period={period}
-                shapes={[detail.summary]}
-                only
-                marks={marks}
-              />
-              <div class="pair">
-                <Shares
-                  title="Plans"
-                  of="Plan"
-                  shares={detail.summary.plans}
-                  whole={detail.summary.total_ms}
+              {detail.summary.estimate && (
+                <Estimate
+                  shape={detail.summary}
+                  estimate={detail.summary.estimate}
+                  scope={scope}
+                  period={period}
+                  marks={marks}
                 />
+              )}
+              {isLogged && (
+                <>
+                  <Totals shape={detail.summary} />
+                  <Trend trend={detail.trend} period={period} marks={marks} />
+                  <DurationScatter
+                    selection={{ ...scope, shape: id }}
+                    period={period}
+                    shapes={[detail.summary]}
+                    only
+                    marks={marks}
+                  />
+                </>
+              )}
+              <div class="pair">
+                <Shares title="Plans" of="Plan" shares={detail.summary.plans} shape={detail.summary} />
                 <Shares
                   title="Applications"
                   of="Application"
                   shares={detail.summary.applications}
-                  whole={detail.summary.total_ms}
+                  shape={detail.summary}
                 />
               </div>
             </>
           ) : (
-            <Empty>No operation of this shape was logged as slow in this period. Choose a longer one.</Empty>
+            <Empty>
+              This shape was not logged as slow in this period, and samples caught too little of it. Choose a
+              longer one.
+            </Empty>
           )
         }
       </Loaded>
       <Coverage scope={scope} brief />
-      <SlowOperations scope={scope} period={period} internal shape={id} />
+      {isLogged && <SlowOperations scope={scope} period={period} internal shape={id} />}
       {!live.recording && (
         <Panel title="Silence" note="Alerts for this shape still show here, and are not sent">
           <div class="body">
@@ -127,13 +140,25 @@ function Trend({ trend, period, marks }: { trend: ShapeTrend; period: Period; ma
   );
 }
 
-function Shares({ title, of, shares, whole }: { title: string; of: string; shares: Share[]; whole: number }) {
+function Shares({
+  title,
+  of,
+  shares,
+  shape,
+}: {
+  title: string;
+  of: string;
+  shares: Share[];
+  shape: ShapeSummary;
+}) {
+  const sampled = shape.count === 0 ? shape.estimate : undefined;
+  const note = shape.estimate && (sampled ? "Estimated from samples" : "Only its slow operations count");
   return (
-    <Panel title={title}>
+    <Panel title={title} note={note}>
       <Table<Share>
         name={title}
         rows={shares}
-        empty={`The log names no ${of.toLowerCase()}.`}
+        empty={`${sampled ? "The samples name" : "The log names"} no ${of.toLowerCase()}.`}
         columns={[
           {
             title: of,
@@ -141,8 +166,13 @@ function Shares({ title, of, shares, whole }: { title: string; of: string; share
             value: (row) => row.name,
             cell: (row) => <code class="wrapped">{row.name}</code>,
           },
-          timeMeter("Total", (row) => row.total_ms, whole),
-          figure("Count", (row) => row.count),
+          timeMeter(
+            sampled ? "Estimated total" : "Total",
+            (row) => row.total_ms,
+            (sampled ?? shape).total_ms,
+            () => Boolean(sampled),
+          ),
+          !sampled && figure("Count", (row) => row.count),
           moment("First seen", (row) => row.first_seen, "figure extra"),
           moment("Last seen", (row) => row.last_seen, "figure extra"),
         ]}

@@ -1,0 +1,55 @@
+// What samples say of a shape that the log shows little or nothing of.
+
+import { useApi } from "../api/http";
+import type { LoadView, ShapeEstimate, ShapeSummary } from "../api/types";
+import { Chart } from "../charts/Chart";
+import { layer } from "../charts/load";
+import type { Mark } from "../charts/Surface";
+import * as format from "../format";
+import type { Period } from "../state/period";
+import type { Scope } from "../state/scope";
+import { Figures, Loaded, Panel } from "../ui/blocks";
+
+interface Props {
+  shape: ShapeSummary;
+  estimate: ShapeEstimate;
+  scope: Scope;
+  period: Period;
+  marks: Mark[] | undefined;
+}
+
+export function Estimate({ shape, estimate, scope, period, marks }: Props) {
+  const answer = useApi<LoadView>("load", { ...scope, by: "shape" }, { period });
+  const view = answer.data;
+  const group = view?.groups.find(({ key }) => key === shape.id);
+  const note = shape.count === 0 ? "No run was logged as slow" : "Quick runs and slow ones alike";
+  return (
+    <>
+      <Panel title="Estimated from samples" note={note}>
+        <div class="body">
+          <Figures
+            items={[
+              ["Load", format.estimated(estimate.load, format.load)],
+              ["Share of all load", format.estimated(group?.share, format.share)],
+              ["Total time", format.estimated(estimate.total_ms, format.millis)],
+              ["One run", format.estimated(estimate.duration_ms, format.millis)],
+              ["Samples", format.count(estimate.samples)],
+            ]}
+          />
+        </div>
+      </Panel>
+      {answer.error && <Loaded answer={answer}>{() => null}</Loaded>}
+      {view && group?.values && (
+        <div class="charts wide">
+          <Chart
+            title="Load"
+            unit="load"
+            lines={[layer(view, "This shape", group.values, 0)]}
+            period={period}
+            marks={marks}
+          />
+        </div>
+      )}
+    </>
+  );
+}

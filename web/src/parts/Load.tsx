@@ -1,0 +1,118 @@
+// The load of one server: a stacked chart, sliced as the address says, and a table of its parts.
+
+import { useRef } from "preact/hooks";
+import { useApi } from "../api/http";
+import { hasValues, useSeries } from "../api/series";
+import type { LoadDimension, LoadGroup, LoadView, SeriesColumns } from "../api/types";
+import { Chart } from "../charts/Chart";
+import { color, GREY } from "../charts/canvas";
+import { colorsOf, coresLine, layer, peakOf, remainder } from "../charts/load";
+import { seriesLine } from "../charts/SeriesCharts";
+import type { Mark } from "../charts/Surface";
+import * as format from "../format";
+import type { Period } from "../state/period";
+import { go, route } from "../state/route";
+import { only } from "../state/scope";
+import { Empty, Loaded, Meter, Panel } from "../ui/blocks";
+import { figure, Table } from "../ui/Table";
+import { ShapeName } from "./shapes";
+
+const DIMENSIONS: LoadDimension[] = ["shape", "application", "namespace", "state", "user", "client"];
+const CORES = "host_cores";
+const UNNAMED = "Other or unknown";
+/** A server's own housekeeping stays under this. */
+const IDLE_LOAD = 0.005;
+
+interface Props {
+  server: string;
+  period: Period;
+  marks: Mark[] | undefined;
+}
+
+export function Load(props: Props) {
+  const { server, period } = props;
+  const by = DIMENSIONS.find((dimension) => dimension === route.parameters.by) ?? "shape";
+  const answer = useApi<LoadView>("load", { server, by }, { period });
+  const cores = useSeries(server, period, [CORES]).data;
+  const mean = answer.data?.load;
+  const tools = (
+    <select aria-label="Slice load by" value={by} onChange={(event) => go({ by: event.currentTarget.value })}>
+      {DIMENSIONS.map((dimension) => (
+        <option key={dimension} value={dimension}>
+          By {dimension}
+        </option>
+      ))}
+    </select>
+  );
+  const note = mean != null && mean >= IDLE_LOAD && `${format.load(mean)} on average, estimated from samples`;
+  return (
+    <Panel title="Load" note={note} tools={tools}>
+      <Loaded answer={answer}>{(view) => <Parts key={by} {...props} view={view} cores={cores} />}</Loaded>
+    </Panel>
+  );
+}
+
+function nameOf({ key, operation, namespace, shape }: LoadGroup, by: LoadDimension): string {
+  if (key === null) return UNNAMED;
+  if (by === "shape") return `${operation} ${namespace} ${shape}`;
+  return by === "state" ? format.words(key) : key;
+}
+
+function Parts(props: Props & { view: LoadView; cores: SeriesColumns | undefined }) {
+  const { server, period, marks, view, cores } = props;
+  const colors = useRef(new Map<string, number>());
+  if (view.load === null) return <Empty>Load was not sampled in this period.</Empty>;
+  if (peakOf(view.total) < IDLE_LOAD)
+    return <Empty>The server was idle while it was watched: its load stayed under {IDLE_LOAD}.</Empty>;
+
+  colors.current = colorsOf(view.groups, colors.current);
+  const colorOf = ({ key }: LoadGroup) => (key === null ? GREY : (colors.current.get(key) ?? GREY));
+  const lines = view.groups
+    .filter((group) => colorOf(group) !== GREY)
+    .map((group) => layer(view, nameOf(group, view.by), group.values ?? [], colorOf(group)));
+  const rest = remainder(view, lines);
+  const isRestNamed = view.groups.filter(({ key }) => key !== null).length > lines.length;
+  if (peakOf(rest) > 0) lines.push(layer(view, isRestNamed ? "All the rest" : UNNAMED, rest, GREY));
+  if (cores && hasValues(cores.values[CORES])) lines.push(coresLine(seriesLine(cores, CORES, GREY), view));
+
+  const name = (group: LoadGroup) => {
+    const { key, operation, namespace, shape } = group;
+    return (
+      <div class="swatched">
+        <i style={{ background: color(colorOf(group)) }} />
+        {key !== null && operation !== null && namespace !== null && shape !== null ? (
+          <ShapeName of={{ operation, namespace, shape, internal: false }} id={key} link={only(server)} />
+        ) : (
+          <span class={key === null ? "muted" : undefined} title={key ?? undefined}>
+            {nameOf(group, view.by)}
+          </span>
+        )}
+      </div>
+    );
+  };
+  return (
+    <div class="load">
+      <Chart title="Operations active at once" unit="load" lines={lines} period={period} marks={marks} />
+      <div class="fill">
+        <Table<LoadGroup>
+          name={`Load by ${view.by}`}
+          rows={view.groups}
+          rowKey={({ key }) => JSON.stringify(key)}
+          sort="-Load"
+          page={5}
+          empty="No operation was caught."
+          columns={[
+            { title: format.words(view.by), kind: "main", value: (row) => nameOf(row, view.by), cell: name },
+            figure("Load", (row) => row.load, format.load),
+            {
+              ...figure("Share", (row) => 100 * row.share),
+              unit: "%",
+              cell: (row) => <Meter part={row.share}>{format.share(row.share)}</Meter>,
+            },
+            view.by === "shape" && { title: "Id", kind: "saved", value: (row) => row.key },
+          ]}
+        />
+      </div>
+    </div>
+  );
+}
