@@ -1,5 +1,6 @@
 //! The history, through the real binary: across restarts, kills, upgrades and bad disks.
 
+mod changes;
 mod clocks;
 mod faults;
 mod formats;

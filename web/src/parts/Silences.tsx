@@ -1,13 +1,11 @@
 // Silences: the form that makes one, and the table of those in force.
 
-import { useState } from "preact/hooks";
-import { apiUrl, request } from "../api/http";
 import type { Silence, SilenceRequest } from "../api/types";
 import { live, now, ticks } from "../state/live";
 import { linkTo } from "../state/route";
 import { useTopic } from "../state/topic";
-import { Status } from "../ui/blocks";
 import { clipped, moment, Table } from "../ui/Table";
+import { useSend } from "./useSend";
 
 export type Target = [title: string, covers: Omit<SilenceRequest, "duration" | "comment">];
 
@@ -17,24 +15,8 @@ function activeSilences(): Silence[] {
   return live.silences.filter(({ until }) => until > now());
 }
 
-/** Runs a change, and gives what to show if it fails. The change itself comes back over the websocket. */
-function useChange() {
-  const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
-  const send = (path: string, init: RequestInit) => {
-    setState({ busy: true });
-    request(apiUrl(path), init).then(
-      () => setState({}),
-      (error: Error) => setState({ error: error.message }),
-    );
-  };
-  const failure = (
-    <div role="alert">{state.error && <Status tone="critical">That failed: {state.error}</Status>}</div>
-  );
-  return { send, busy: state.busy, failure };
-}
-
 export function SilenceForm({ targets }: { targets: Target[] }) {
-  const { send, busy, failure } = useChange();
+  const { send, busy, failure } = useSend();
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     const fields = new FormData(event.currentTarget as HTMLFormElement);
@@ -44,11 +26,7 @@ export function SilenceForm({ targets }: { targets: Target[] }) {
       duration: text("duration"),
       comment: text("comment") || undefined,
     };
-    send("silences", {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify(body),
-    });
+    send("POST", "silences", body);
   };
   return (
     <form class="inline" onSubmit={submit}>
@@ -90,7 +68,7 @@ function Covers({ silence: { alert_id, shape_id, server } }: { silence: Silence 
 
 export function SilenceTable({ fits }: { fits?: (silence: Silence) => boolean }) {
   useTopic(ticks);
-  const { send, busy, failure } = useChange();
+  const { send, busy, failure } = useSend();
   const rows = activeSilences().filter((silence) => fits?.(silence) ?? true);
   if (rows.length === 0) return null;
   return (
@@ -120,11 +98,7 @@ export function SilenceTable({ fits }: { fits?: (silence: Silence) => boolean })
             kind: "figure",
             value: (row) => row.id,
             cell: (row) => (
-              <button
-                type="button"
-                disabled={busy}
-                onClick={() => send(`silences/${row.id}`, { method: "DELETE" })}
-              >
+              <button type="button" disabled={busy} onClick={() => send("DELETE", `silences/${row.id}`)}>
                 End now
               </button>
             ),

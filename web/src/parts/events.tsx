@@ -1,17 +1,32 @@
-// Restarts, upgrades, elections and index builds: as marks for charts, and as a table.
+// Restarts, upgrades, elections, index builds and notes: as marks for charts, and as a table.
 
 import { type Answer, useApi } from "../api/http";
 import type { ServerEvent } from "../api/types";
 import { isOpen, type Period, refreshMs, SECOND } from "../state/period";
 import type { Scope } from "../state/scope";
+import { Topic, useTopic } from "../state/topic";
 import { Loaded, Panel } from "../ui/blocks";
 import { moment, Table } from "../ui/Table";
 
 const LISTED = 200;
 
+const notes = new Topic();
+let addedNotes = 0;
+
+export function noteAdded(): void {
+  addedNotes += 1;
+  notes.changed();
+}
+
+/** How many this page has added, so that an answer can be asked for again. */
+export function useAddedNotes(): number {
+  useTopic(notes);
+  return addedNotes;
+}
+
 export function useEvents(scope: Scope, period: Period): Answer<ServerEvent[]> {
   const everyMs = isOpen(period) ? Math.max(refreshMs(period), 5 * SECOND) : undefined;
-  return useApi("events", { ...scope, limit: LISTED }, { period, everyMs });
+  return useApi("events", { ...scope, limit: LISTED }, { period, everyMs, revision: useAddedNotes() });
 }
 
 export function EventTable({ title, events }: { title: string; events: Answer<ServerEvent[]> }) {
@@ -28,7 +43,7 @@ export function EventTable({ title, events }: { title: string; events: Answer<Se
             note={rows.length === LISTED && "a shorter period may show more"}
             columns={[
               moment("Time", (row) => row.time),
-              { title: "Server", value: (row) => row.server },
+              { title: "Server", value: (row) => row.server ?? "All" },
               {
                 title: "Event",
                 kind: "main",

@@ -5,9 +5,11 @@ import { useSeries } from "../api/series";
 import { Sparkline } from "../charts/Sparkline";
 import * as format from "../format";
 import { AlertList, firingAlerts } from "../parts/AlertList";
+import { Changes } from "../parts/Changes";
 import { HealthNotice, HealthStatus, roleOf, ServerLink } from "../parts/health";
+import { PeriodPicker } from "../parts/PeriodPicker";
 import { type KnownServer, latest, live, ticks } from "../state/live";
-import { bounds, MINUTE } from "../state/period";
+import { bounds, chosenPeriod, MINUTE } from "../state/period";
 import { linkTo, queryString } from "../state/route";
 import { chosenScope, type Group, groups, knownServersIn, nameOf, serversIn } from "../state/scope";
 import { useTopic } from "../state/topic";
@@ -37,10 +39,12 @@ export function Overview() {
   return (
     <>
       <Heading title="Overview" about={about}>
-        <button type="button" aria-label="Download the servers as CSV" onClick={() => save(servers)}>
-          <Icon name="download" />
-          CSV
-        </button>
+        <PeriodPicker>
+          <button type="button" aria-label="Download the servers as CSV" onClick={() => save(servers)}>
+            <Icon name="download" />
+            CSV
+          </button>
+        </PeriodPicker>
       </Heading>
       {troubled.slice(0, PROBLEMS_SHOWN).map((server) => (
         <HealthNotice key={server.name} server={server} />
@@ -62,6 +66,7 @@ export function Overview() {
           }
         />
       )}
+      <Changes scope={chosenScope()} period={chosenPeriod()} />
       {groups(servers).map((group) => (
         <Members key={queryString(group.scope)} group={group} />
       ))}

@@ -9,6 +9,7 @@ import { HEADLINES, sections } from "../charts/layout";
 import { SeriesCharts } from "../charts/SeriesCharts";
 import * as format from "../format";
 import { AlertList, AlertsOf, firingAlerts } from "../parts/AlertList";
+import { Changes } from "../parts/Changes";
 import { Coverage } from "../parts/Coverage";
 import { EventTable, useEvents } from "../parts/events";
 import { FeaturesOff, HealthNotice, HealthStatus, roleOf } from "../parts/health";
@@ -97,6 +98,7 @@ function Dashboard({ server }: { server: KnownServer }) {
       {isDrawn && server.role !== "arbiter" && (
         <>
           <Load server={server.name} period={period} marks={events.data} />
+          <Changes scope={scope} period={period} />
           <div class="pair">
             <TopShapes scope={scope} period={period} />
             <SlowOperations scope={scope} period={period} internal={false} brief />
