@@ -16,7 +16,7 @@ use crate::model::server::ServerName;
 use crate::store::live::Server;
 
 /// Lines of a chart, beside that of the rest.
-const MAX_GROUPS: usize = 8;
+const MAX_GROUPS: usize = 6;
 /// A period is searched for new applications at this many times.
 const PROBES: Millis = 60;
 const MAX_ARRIVALS: usize = 10;

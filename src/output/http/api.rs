@@ -2,13 +2,14 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::app::State;
 use super::blocking_pool::Workload;
 use super::error::ApiError;
 use super::extract::{Id, Parameters};
 use super::request::Request;
+use crate::model::load::LoadDimension;
 use crate::model::shape::ShapeId;
 use crate::query::{DEFAULT_POINTS, Query, Selection};
 
@@ -72,10 +73,20 @@ pub(super) async fn shape(app: State, Id(id): Id, Parameters(request): Asked) ->
     .await
 }
 
-pub(super) async fn load(app: State, Parameters(request): Asked) -> Answer {
+#[derive(Deserialize)]
+pub(super) struct LoadSlice {
+    #[serde(default)]
+    by: LoadDimension,
+}
+
+pub(super) async fn load(
+    app: State,
+    Parameters(request): Asked,
+    Parameters(slice): Parameters<LoadSlice>,
+) -> Answer {
     answer(app, Workload::History, move |query| {
         let selection = Selection { shape: None, ..request.selection(query)? };
-        let (by, points) = (request.by.unwrap_or_default(), request.points(DEFAULT_TREND_STEPS)?);
+        let (by, points) = (slice.by, request.points(DEFAULT_TREND_STEPS)?);
         Ok(query.load(&selection, by, request.limit()?, points)?)
     })
     .await

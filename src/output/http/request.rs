@@ -6,7 +6,6 @@ use serde::Deserialize;
 use super::error::ApiError;
 use crate::analysis::status::catalog::{SERIES, series_index};
 use crate::model::Millis;
-use crate::model::load::LoadDimension;
 use crate::model::server::ServerName;
 use crate::model::shape::ShapeId;
 use crate::query::{Query, Selection, ServerFilter, WINDOW_MS};
@@ -30,7 +29,6 @@ pub(super) struct Request {
     pub at: Option<Millis>,
     points: Option<usize>,
     shape: Option<ShapeId>,
-    pub by: Option<LoadDimension>,
 }
 
 impl Request {

@@ -15,9 +15,9 @@ use crate::model::server::Feature;
 use crate::source::client::Error;
 use crate::source::client::wire_version::{V3_2, V4_0};
 
-/// A count costs the server up to 1 ms, and 3 µs for each connection. These pauses keep it under 0.3% of a core.
+/// A count costs the server up to 1 ms, and 3 to 7 µs for each connection. These pauses keep it under 0.3% of a core.
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
-const PAUSE_PER_CONNECTION: Duration = Duration::from_micros(1200);
+const PAUSE_PER_CONNECTION: Duration = Duration::from_micros(2500);
 /// An old server sends a document for each connection.
 const OLD_SERVER_FACTOR: u32 = 5;
 /// The pause is also this many times what the count took, so a struggling server is asked less.

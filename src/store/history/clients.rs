@@ -3,7 +3,7 @@
 use serde_bytes::ByteBuf;
 
 use super::metadata::{self, Revision, Subject};
-use super::time::HOUR;
+use super::time::{HOUR, MINUTE};
 use super::{History, Recorder};
 use crate::model::clients::{Client, Clients, differ};
 use crate::model::{Millis, Moment};
@@ -16,6 +16,7 @@ const MS_PER_BYTE: Millis = 100;
 const OVERHEAD_BYTES: usize = 120;
 /// How far a large change may borrow, so that an incident is kept in more detail than the churn around it.
 const CREDIT: Millis = 2 * HOUR;
+const SMALL_CREDIT: Millis = 10 * MINUTE;
 const LARGE_PERCENT: u64 = 10;
 
 /// What was last stored of one server's clients.
@@ -33,7 +34,7 @@ impl ClientsRecorder {
         let debt = self.earned_at.map_or(0, |earned_at| earned_at - time.monotonic).max(0);
         let is_due = match (stored, rows) {
             _ if stored == Some(rows) => false,
-            (Some(Some(before)), Some(rows)) if !is_large_change(before, rows) => debt == 0,
+            (Some(Some(before)), Some(rows)) if !is_large_change(before, rows) => debt <= SMALL_CREDIT,
             (_, Some(_)) => debt <= CREDIT,
             (_, None) => true,
         };
