@@ -15,6 +15,7 @@ import { chosenScope, EVERYTHING, knownServersIn } from "./state/scope";
 import { useTopic } from "./state/topic";
 import { Empty, Heading, Loaded, Notice } from "./ui/blocks";
 import { Alerts } from "./views/Alerts";
+import { Clients } from "./views/Clients";
 import { Collections } from "./views/Collections";
 import { Incident } from "./views/Incident";
 import { Indexes } from "./views/Indexes";
@@ -39,6 +40,7 @@ const VIEWS: View[] = [
   { id: "server", title: "Server", list: Server },
   { id: "queries", title: "Queries", list: Queries, item: Shape },
   { id: "running", title: "Running", list: Running },
+  { id: "clients", title: "Clients", list: Clients },
   { id: "indexes", title: "Indexes", list: Indexes },
   { id: "collections", title: "Collections", list: Collections },
   {

@@ -210,6 +210,7 @@ for (const [name, look] of [
           "Server",
           "Queries",
           "Running",
+          "Clients",
           "Indexes",
           "Collections",
           "Replication",
