@@ -50,10 +50,10 @@ test("a query that a router and a shard both log is not counted twice", async ()
   await orders.find({ $where: "sleep(200) || true" }).toArray();
   await visit(browser, `${monitor.url}#/queries?cluster=cfg&search=where`, async (page) => {
     await panel(page, "As the routers saw them")
-      .getByText(/^1 operation,/)
+      .getByText(/^1 slow operation,/)
       .waitFor();
     await panel(page, "Shapes by total time")
-      .getByText(/^1 operation,/)
+      .getByText(/^1 slow operation,/)
       .waitFor();
     // An address with only the cluster's name still chooses its entry.
     assert.equal(await page.getByLabel("Servers in view").locator(":checked").innerText(), "Cluster cfg");
