@@ -18,6 +18,7 @@ use crate::model::operation::SlowOperation;
 use crate::model::position::LogPosition;
 use crate::model::problem::Problem;
 use crate::model::replication::{MemberSettings, Oplog, ReplicaSet, Sharding};
+use crate::model::runs::RunTable;
 use crate::model::server::SeedList;
 use crate::model::server::{Build, ClusterRole, Feature, Health, Role};
 
@@ -31,6 +32,8 @@ pub enum Observation {
     /// None while they are unknown.
     Clients(Option<Vec<Client>>),
     Load(LoadSample),
+    /// A reading of `$queryStats`. None while there are none.
+    Runs(Option<RunTable>),
     Catalog(CatalogChange),
 }
 
@@ -51,6 +54,7 @@ pub enum StateChange {
     LogSettings(Option<LogSettings>),
     /// The path of a local server's log, while we lack the permission to read it.
     ForbiddenLog(Option<String>),
+    QueryStatsOff(bool),
 }
 
 /// One serverStatus. It also says that the server is up.

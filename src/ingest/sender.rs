@@ -105,6 +105,7 @@ impl Sender {
             Observation::Running(sample) => stream.apply_running(sample.as_ref(), time),
             Observation::Clients(rows) => stream.apply_clients(rows, time),
             Observation::Load(sample) => stream.apply_load(sample, time),
+            Observation::Runs(runs) => stream.load.lock().estimator.add_runs(runs),
             Observation::Catalog(change) => stream.apply_catalog(change, time),
         }
     }

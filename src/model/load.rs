@@ -10,7 +10,10 @@ use ts_rs::TS;
 
 use super::Millis;
 use super::running::OperationState;
+use super::runs::RunTable;
 use super::shape::ShapeId;
+
+const SHORT_WINDOW_MS: Millis = 15_000;
 
 /// What load can be sliced by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -69,6 +72,8 @@ pub struct Load {
     /// The documents or index keys that the whole server read, and those that it returned or wrote.
     pub scanned: u64,
     pub useful: u64,
+    #[serde(default)]
+    pub runs: RunTable,
 }
 
 impl WorkTotals {
@@ -124,6 +129,7 @@ impl Load {
         for (own, more) in self.tables().into_iter().zip(other.tables()) {
             std::mem::take(more).into_iter().for_each(|(name, amount)| add(own, name, amount));
         }
+        self.runs.merge(other.runs);
         other.works.into_iter().for_each(|(work, totals)| self.works.entry(work).or_default().merge(&totals));
     }
 
@@ -133,6 +139,12 @@ impl Load {
         if (from, to) != (self.from, self.to) {
             let share =
                 to.saturating_sub(from).max(0) as f64 / self.to.saturating_sub(self.from).max(1) as f64;
+            // Runs are never divided: those of a short window fall on one side.
+            if self.to.saturating_sub(self.from) > SHORT_WINDOW_MS {
+                self.runs.add_gap(|_| false);
+            } else if share < 0.5 {
+                self.runs = RunTable::default();
+            }
             let scale = |amount: &mut u64| *amount = (*amount as f64 * share).round() as u64;
             self.sums().into_iter().for_each(scale);
             self.tables().into_iter().flat_map(|table| table.values_mut()).for_each(scale);
@@ -150,6 +162,7 @@ impl Load {
     /// Keeps the heaviest kinds of work, and the heaviest names of each other table.
     pub fn trim(&mut self, works: usize, names: usize) {
         keep_heaviest(&mut self.works, works, |totals| totals.micros);
+        self.runs.trim(works);
         self.tables().into_iter().for_each(|table| keep_heaviest(table, names, |amount| *amount));
     }
 
@@ -176,7 +189,7 @@ fn keep_heaviest<K: Ord, V>(table: &mut BTreeMap<K, V>, kept: usize, weight: imp
     }
 }
 
-/// What samples of running operations say of a shape. Every figure is an estimate.
+/// What samples of running operations say of a shape, or what the server counted of it.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct ShapeEstimate {
     /// The mean number of its operations that were active.
@@ -187,4 +200,8 @@ pub struct ShapeEstimate {
     pub duration_ms: Option<f64>,
     /// How often it was seen.
     pub samples: u64,
+    /// Whether the server counted every run, in `$queryStats`. The times are then its own.
+    pub exact: bool,
+    /// Quick and slow alike. Null unless it is exact.
+    pub runs: Option<u64>,
 }

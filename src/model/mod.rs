@@ -20,6 +20,7 @@ pub mod record;
 pub mod replication;
 pub mod reply;
 pub mod running;
+pub mod runs;
 pub mod secrets;
 pub mod server;
 pub mod settings;

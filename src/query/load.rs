@@ -8,6 +8,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::context::{Error, Query};
+use crate::analysis::load::{SampledLoad, exact_loads};
 use crate::model::Millis;
 use crate::model::load::{Load, LoadDimension};
 use crate::model::server::{Role, ServerName};
@@ -69,7 +70,10 @@ impl Query {
             let id: ShapeId = key.parse().ok().filter(|_| by == LoadDimension::Shape)?;
             servers.iter().find_map(|server| server.whole.shapes.get(&id))
         };
-        let whole = Sliced::of(servers.iter().map(|server| &server.whole.load), by);
+        let mut whole = Sliced::of(servers.iter().map(|server| &server.whole.load), by);
+        if let Some(whole) = whole.as_mut().filter(|_| by == LoadDimension::Shape) {
+            servers.iter().for_each(|server| whole.correct(&server.whole));
+        }
         let mut named = Vec::from_iter(whole.iter().flat_map(|whole| whole.groups.clone()));
         named.retain(|(key, load)| *load > 0.0 && (by != LoadDimension::Shape || shape_of(key).is_some()));
         named.sort_by(|one, other| other.1.total_cmp(&one.1));
@@ -129,6 +133,16 @@ struct Sliced {
 }
 
 impl Sliced {
+    /// Puts what one server counted of its shapes in the place of what was sampled.
+    fn correct(&mut self, server: &SampledLoad) {
+        let shapes = server.load.shapes();
+        for (id, exact) in exact_loads(server) {
+            let sampled = shapes.get(&id).and_then(|totals| server.load.mean(totals.micros)).unwrap_or(0.0);
+            *self.groups.entry(id.to_string().into()).or_default() += exact - sampled;
+        }
+        self.total = self.total.max(self.groups.values().sum());
+    }
+
     /// None if none was watched.
     fn of<'a>(loads: impl Iterator<Item = &'a Load>, by: LoadDimension) -> Option<Self> {
         let mut sum = None::<Self>;

@@ -19,6 +19,7 @@ mod locks;
 mod logins;
 mod old_servers;
 mod prometheus;
+mod query_stats;
 mod running;
 mod support;
 mod threshold;

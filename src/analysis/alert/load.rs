@@ -81,7 +81,7 @@ fn check(
     let totals = format!(
         "Over the last {} it was {:.0}% of the server's load, with {:.1} running at a time, for about {} each.",
         rough_duration(load.covered_ms as Millis),
-        estimate.total_ms as f64 * 1e5 / load.micros as f64,
+        stats.total_ms as f64 * 1e5 / load.micros as f64,
         estimate.load,
         mean_duration(estimate.duration_ms?),
     );

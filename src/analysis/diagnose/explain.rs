@@ -25,11 +25,11 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
     let (reads, outcome) = (reads(figures), outcome(figures));
     let predicate = match cause {
         // How much one run reads is known too roughly to be given.
-        Cause::PoorIndex if figures.is_estimate() => {
+        Cause::PoorIndex if figures.has_guessed_reads() => {
             "uses an index that does not narrow it enough".to_owned()
         }
-        Cause::LargeSkip if figures.is_estimate() => "walks past all that it skips".to_owned(),
-        Cause::CollectionScan if figures.reads().is_none() || figures.is_estimate() => {
+        Cause::LargeSkip if figures.has_guessed_reads() => "walks past all that it skips".to_owned(),
+        Cause::CollectionScan if figures.reads().is_none() || figures.has_guessed_reads() => {
             "scans the collection, with no index".to_owned()
         }
         Cause::CollectionScan if scans_another_collection(figures) => {
@@ -65,7 +65,7 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         Cause::Planning => {
             format!("spends {} choosing a plan", of_duration(figures.millis(Measure::PlanningMicros, MICROS)))
         }
-        Cause::Javascript if figures.reads().is_some() && !figures.is_estimate() => {
+        Cause::Javascript if figures.reads().is_some() && !figures.has_guessed_reads() => {
             format!("reads {reads} and runs JavaScript on the server")
         }
         Cause::Javascript => "runs JavaScript on the server".to_owned(),
@@ -82,6 +82,9 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
     let floor = match figures.measure(Measure::Unlogged) {
         Some(_) => {
             " The server does not log such waits, so these times come from samples and are lower bounds."
+        }
+        None if figures.is_estimate() && !figures.has_guessed_reads() => {
+            " This comes from $queryStats and from samples."
         }
         None if figures.is_estimate() => " This is estimated from samples of running operations.",
         None => "",
@@ -153,7 +156,7 @@ pub fn evidence(figures: &Figures<'_>) -> Vec<Fact> {
     let micros = |measure| some(figures.millis(measure, MICROS));
     let facts = [
         ("duration", Some(figures.duration_ms), Milliseconds),
-        ("documents read", figures.documents.filter(|_| !figures.is_estimate()), Count),
+        ("documents read", figures.documents.filter(|_| !figures.has_guessed_reads()), Count),
         ("index keys read", figures.keys, Count),
         ("documents returned or written", figures.output.or(figures.measure(Measure::Inserted)), Count),
         ("documents skipped", some(figures.measure(Measure::Skipped)), Count),

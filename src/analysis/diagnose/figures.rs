@@ -132,9 +132,14 @@ impl<'a> Figures<'a> {
         self.output.filter(|_| !self.pushdown.condenses)
     }
 
-    /// Whether it comes from samples of load. Its reads are then only those that were of no use.
+    /// Whether it comes from samples of load.
     pub fn is_estimate(&self) -> bool {
         self.measure(Measure::Estimated).is_some()
+    }
+
+    /// Whether its reads are a share of the whole server's, and then only those that were of no use.
+    pub fn has_guessed_reads(&self) -> bool {
+        self.is_estimate() && self.output.is_none()
     }
 
     pub fn is_scan(&self) -> bool {

@@ -99,7 +99,7 @@ fn period(figures: &Figures<'_>) -> Period {
     Period {
         count: figures.count,
         mean_ms: figures.duration_ms,
-        docs_examined: figures.documents.filter(|_| !figures.is_estimate()),
+        docs_examined: figures.documents.filter(|_| !figures.has_guessed_reads()),
         cause: judge(figures),
     }
 }

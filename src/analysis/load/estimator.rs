@@ -15,6 +15,7 @@ use crate::model::Millis;
 use crate::model::collections::Busiest;
 use crate::model::load::{Load, Work, WorkTotals, add};
 use crate::model::running::OperationState;
+use crate::model::runs::RunTable;
 use crate::model::shape::{Shape, ShapeId};
 
 /// An operation of this age would put too much into the window in which it ends.
@@ -66,6 +67,8 @@ pub struct Estimator {
     collections: HashMap<Arc<str>, Collection>,
     /// Of each collection, the last window that caught any of its operations, and when that ended.
     earlier: HashMap<Arc<str>, (Millis, Collection)>,
+    /// Whether `$queryStats` is being read. None until that is known.
+    is_counting: Option<bool>,
 }
 
 impl Estimator {
@@ -108,9 +111,23 @@ impl Estimator {
         self.open.useful = useful.map(count).into_iter().fold(self.open.useful, u64::saturating_add);
     }
 
+    /// Takes in a reading of `$queryStats`, or None if there are none for now.
+    pub fn add_runs(&mut self, runs: Option<RunTable>) {
+        let has_begun_before = self.is_counting.replace(runs.is_some()).is_some();
+        let Some(runs) = runs else { return };
+        let begins_anew = has_begun_before && runs.counted_ms == 0;
+        self.open.runs.merge(runs);
+        if begins_anew {
+            self.open.runs.add_gap(|_| false);
+        }
+    }
+
     /// Ends the window. `top` is what that gained in about the same time. None if no time was watched.
     pub fn close(&mut self, top: Option<&Busiest>, now: Millis) -> Option<SampledLoad> {
         let covered_ms = Some(self.open.covered_ms).filter(|covered| *covered > 0)?;
+        if self.is_counting == Some(false) {
+            self.open.runs.add_gap(|_| false);
+        }
         let load = Load { from: now - covered_ms as Millis, to: now, ..std::mem::take(&mut self.open) };
         let (mut window, seen) =
             (SampledLoad { load, ..Default::default() }, std::mem::take(&mut self.collections));

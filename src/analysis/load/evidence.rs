@@ -2,10 +2,12 @@
 //!
 //! A sample has a plan and an age, but no count of what was read. Only the whole server's count is known. What that
 //! read beyond all that it gave back is waste, and goes to the shapes that scan or, with none, to one that dominates.
+//! Where `$queryStats` counted a shape, its real figures take the place of these.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::counted::counted_shapes;
 use super::estimator::SampledLoad;
 use crate::model::evidence::Measure;
 use crate::model::index::is_collection_scan;
@@ -41,21 +43,35 @@ pub struct SampledShape {
 /// Every shape that was seen often enough to say something of it.
 pub fn sampled_shapes(sampled: &SampledLoad) -> Vec<SampledShape> {
     let SampledLoad { load, shapes } = sampled;
-    let waste = Waste::of(load);
+    let (waste, counted) = (Waste::of(load), counted_shapes(sampled));
     let mut by_shape = BTreeMap::<ShapeId, Vec<(&Work, &WorkTotals)>>::new();
     load.works.iter().for_each(|row| by_shape.entry(row.0.shape).or_default().push(row));
     let describe = |(id, rows): (ShapeId, Vec<(&Work, &WorkTotals)>)| {
         let all = sum(rows.iter().copied());
-        if all.samples < LEAST_SAMPLES || all.micros < LEAST_MICROS {
+        let exact = counted.get(&id).and_then(|own| Some((own.runs, own.exact_load?)));
+        let is_enough = all.samples >= LEAST_SAMPLES && all.micros >= LEAST_MICROS;
+        if !is_enough && exact.is_none_or(|(runs, _)| runs.micros < LEAST_MICROS) {
             return None;
         }
+        // An exact count shows that it was no chance, so a few samples do for its plan.
+        let least = if is_enough { LEAST_SAMPLES / 2 } else { 1 };
         let Tally { count, total_ms, first_seen, last_seen, .. } = tally("".into(), &all)?;
         let mut stats = ShapeStats::new(shapes.get(&id)?.clone());
         (stats.count, stats.total_ms, stats.first_seen, stats.last_seen) =
             (count, total_ms, first_seen, last_seen);
         (stats.min_ms, stats.max_ms) = (total_ms / count, total_ms / count);
-        stats.applications = tallies(&rows, |work| &work.application, |_, _| None);
-        stats.plans = tallies(&rows, |work| &work.plan, |plan, totals| waste.of_plan(id, plan, totals));
+        stats.applications = tallies(&rows, least, |work| &work.application, |_, _| None);
+        stats.plans =
+            tallies(&rows, least, |work| &work.plan, |plan, totals| waste.of_plan(id, plan, totals));
+        // The server does not count plans apart.
+        let has_one_plan =
+            rows.iter().filter_map(|(work, _)| work.plan.as_ref()).collect::<BTreeSet<_>>().len() == 1;
+        if let (Some(own), [plan]) = (counted.get(&id).filter(|_| has_one_plan), &mut stats.plans[..]) {
+            if let Some((runs, _)) = exact {
+                (plan.count, plan.total_ms) = (runs.count, runs.micros / 1000);
+            }
+            plan.reads = own.reads(plan.count).unwrap_or(plan.reads);
+        }
         let in_state = |state| sum(rows.iter().copied().filter(|(work, _)| work.state == state)).micros;
         for (measure, total) in [
             (Measure::Estimated, count),
@@ -67,10 +83,14 @@ pub fn sampled_shapes(sampled: &SampledLoad) -> Vec<SampledShape> {
             stats.set_measure(measure, Sum { total, operations: count });
         }
         let estimate = ShapeEstimate {
-            load: load.mean(all.micros)?,
-            total_ms,
-            duration_ms: all.duration_ms(),
+            load: exact.map_or(load.mean(all.micros)?, |(_, load)| load),
+            total_ms: exact.map_or(total_ms, |(runs, _)| runs.micros / 1000),
+            duration_ms: exact
+                .map(|(runs, _)| runs.micros as f64 / 1000.0 / runs.count as f64)
+                .or(all.duration_ms()),
             samples: all.samples,
+            exact: exact.is_some(),
+            runs: exact.map(|(runs, _)| runs.count),
         };
         Some(SampledShape { stats, estimate, running_load: load.mean(in_state(OperationState::Running))? })
     };
@@ -90,9 +110,10 @@ fn tally(name: Arc<str>, totals: &WorkTotals) -> Option<Tally> {
     Some(Tally { name, count, total_ms, first_seen, last_seen, reads: Reads::default() })
 }
 
-/// `documents` gives how many all runs of a name read.
+/// Of the names with at least so many samples. `documents` gives how many all runs of a name read.
 fn tallies(
     rows: &[(&Work, &WorkTotals)],
+    least_samples: u64,
     name: impl Fn(&Work) -> &Option<Arc<str>>,
     documents: impl Fn(&str, &WorkTotals) -> Option<u64>,
 ) -> Vec<Tally> {
@@ -105,7 +126,7 @@ fn tallies(
         tally.reads.documents = read.map_or(Sum::default(), |total| Sum { total, operations: tally.count });
         Some(tally)
     };
-    by_name.retain(|_, totals| totals.samples >= LEAST_SAMPLES / 2);
+    by_name.retain(|_, totals| totals.samples >= least_samples);
     by_name.into_iter().filter_map(with_reads).collect()
 }
 

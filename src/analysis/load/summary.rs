@@ -17,7 +17,11 @@ impl SampledShape {
             own.duration_ms = more.duration_ms;
         }
         (own.load, own.samples) = (own.load + more.load, own.samples + more.samples);
-        (own.total_ms, self.running_load) = (self.stats.total_ms, self.running_load + other.running_load);
+        (own.total_ms, self.running_load) =
+            (own.total_ms + more.total_ms, self.running_load + other.running_load);
+        own.runs = own.runs.zip(more.runs).map(|(own, more)| own + more);
+        own.exact = own.runs.is_some();
+        own.duration_ms = own.runs.map(|runs| own.total_ms as f64 / runs as f64).or(own.duration_ms);
     }
 
     /// The figures of slow operations stay those of the log. None if the log says all that there is to say.
@@ -29,8 +33,11 @@ impl SampledShape {
         let is_clear = |logged: &ShapeSummary| {
             self.estimate.total_ms as f64 > logged.total_ms as f64 * CLEAR_FACTOR + CLEAR_MS
         };
-        if !logged.is_none_or(is_clear) {
-            return None;
+        if let Some(logged) = logged.filter(|logged| !is_clear(logged)) {
+            // The count lags the log by a reading.
+            let is_counted = self.estimate.runs >= Some(logged.count);
+            return is_counted
+                .then(|| ShapeSummary { estimate: Some(self.estimate.clone()), ..logged.clone() });
         }
         let (sampled, estimate) = (diagnose(&self.stats), Some(self.estimate.clone()));
         let uncounted =

@@ -13,6 +13,7 @@ use crate::model::load::{Load, LoadDimension};
 use crate::model::operation::SlowOperation;
 use crate::model::query::{Clause, ParsedQuery, Path, Test};
 use crate::model::running::OperationState;
+use crate::model::runs::{RunTable, Runs};
 use crate::model::shape::Tier;
 use crate::model::summary::ShapeSummary;
 
@@ -24,6 +25,16 @@ pub fn find(field: &str, plan: &str, age_micros: u64) -> ActiveOperation {
     let (plan, application, client) = (Some(plan.into()), Some("web".into()), Some("[::1]:5123".into()));
     let line = SlowOperation { plan, application, client, ..SlowOperation::new(0, 0, shape) };
     ActiveOperation { line, state: OperationState::Running, user: None, age_micros }
+}
+
+/// A reading of `$queryStats` in which the operation ran so often, for 8 ms each.
+pub fn counted(operation: &ActiveOperation, count: u64, counted_ms: u64) -> RunTable {
+    let key = query_key::query_key(&operation.line.shape).unwrap();
+    RunTable {
+        counted_ms,
+        gaps: 0,
+        rows: [(key, Runs { count, micros: count * 8000, ..Runs::default() })].into(),
+    }
 }
 
 pub fn top(load: f64) -> Busiest {

@@ -18,6 +18,7 @@ const NOTABLE_SKEW_SECONDS: u64 = 2;
 #[serde(rename_all = "snake_case")]
 pub enum CheckResult {
     Ok,
+    Tip,
     Hidden,
     Failed,
 }
@@ -116,7 +117,18 @@ pub fn examine(status: &Status, collections: Option<usize>, threshold_ms: u64) -
     {
         note(CheckResult::Hidden, "waits", waits);
     }
+    // A shard may not record what routers send it.
+    if status.query_stats_off && (state.cluster_role.is_none() || state.role == Some(Role::Router)) {
+        note(CheckResult::Tip, Feature::QueryStats.title(), query_stats_tip());
+    }
     Report { server: state.name.clone(), up: true, findings }
+}
+
+fn query_stats_tip() -> Problem {
+    let reason = "With $queryStats on, quick queries get exact counts and times, not estimates. It adds work to each \
+                  query, takes up to 1% of memory, and MongoDB does not support it. This turns it on until a restart.";
+    let fix = "db.adminCommand({ setParameter: 1, internalQueryStatsRateLimit: -1 })";
+    Problem { reason: reason.to_owned(), fix: Some(fix.to_owned()) }
 }
 
 fn identity(state: &ServerState) -> String {

@@ -109,6 +109,7 @@ fn render(reports: &[Report]) -> String {
     let finding = |Check { verdict, subject, detail }: &Check| {
         let verdict = match verdict {
             CheckResult::Ok => "ok",
+            CheckResult::Tip => "tip",
             CheckResult::Hidden => "hidden",
             CheckResult::Failed => "FAILED",
         };

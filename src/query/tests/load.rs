@@ -1,6 +1,6 @@
 use super::*;
 use crate::analysis::load::LoadSample;
-use crate::analysis::load::tests::find;
+use crate::analysis::load::tests::{counted, find};
 use crate::analysis::running::ActiveOperation;
 use crate::model::alert::AlertState;
 use crate::model::load::LoadDimension;
@@ -138,4 +138,17 @@ async fn any_range_has_its_load_once_before_and_after_a_restart_and_as_windows_e
     assert!(check(&world.query, START + DAY, START + DAY + 100_000, 1.0).abs_diff(100_000) < 10);
     world.history.expire(end + 400 * DAY).await.unwrap();
     assert!(world.history.load(&Selection::default()).unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_counted_shape_has_the_servers_own_time_in_the_load() {
+    let (mut world, scan) = (watching(), find("sku", "COLLSCAN", 4000));
+    for _ in 0..8 {
+        world.work(4, 5, &scan);
+        world.send("a:1", Observation::Runs(Some(counted(&scan, 275, 5000))));
+        world.work(1, 5, &scan);
+    }
+    world.save().await;
+    let load = world.query.load(&Selection::default(), LoadDimension::Shape, 10, 100).unwrap();
+    assert_eq!([load.load, Some(load.groups[0].load)], [Some(0.5), Some(0.44)]);
 }

@@ -10,4 +10,5 @@ pub const V4_2: i64 = 8;
 pub const V4_4: i64 = 9;
 pub const V5_0: i64 = 13;
 pub const V6_0: i64 = 17;
+pub const V7_0: i64 = 21;
 pub const V8_0: i64 = 25;

@@ -12,6 +12,7 @@ mod lock_check;
 mod log;
 mod pace;
 mod profilers;
+mod query_stats;
 mod replication;
 mod roster;
 mod running;

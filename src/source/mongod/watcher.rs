@@ -15,7 +15,7 @@ use super::pace::Backoff;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::slowms::Slowms;
-use super::{clients, collections, host, load, replication, running, sharding};
+use super::{clients, collections, host, load, query_stats, replication, running, sharding};
 use crate::analysis::status::Process;
 use crate::ingest::Observation;
 use crate::model::problem::Problem;
@@ -112,6 +112,7 @@ impl Watcher<'_> {
                 when(watched, log.run(&session, same_run)),
                 when(holds_data, host::run(&session)),
                 when(holds_data, clients::run(&session)),
+                when(holds_data && !self.job.options.skip_collections, query_stats::run(&session)),
                 when(watched, slowms.run(&session)),
                 when(watched, replication::read_build(&session)),
                 when(holds_data, replication::read_oplog(&session)),

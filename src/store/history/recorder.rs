@@ -397,7 +397,7 @@ impl Buffer {
 }
 
 fn load_bytes(window: &Load) -> usize {
-    LOAD_ROW_BYTES * window.works.len()
+    LOAD_ROW_BYTES * (window.works.len() + window.runs.rows.len())
 }
 
 /// True if the shape is new there, or says more than the one that was.

@@ -63,6 +63,8 @@ pub struct Status {
     pub most_locked_database: Option<String>,
     /// The path of a local server's log, while we lack the permission to read it.
     pub forbidden_log: Option<String>,
+    /// The server has `$queryStats`, and records nothing in it.
+    pub query_stats_off: bool,
     /// Lock pressure summed over time, as it was sampled.
     pub lock_held_seconds: Option<f64>,
     pub lock_wait_seconds: Option<f64>,

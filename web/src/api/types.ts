@@ -331,7 +331,7 @@ export type FactUnit = "count" | "milliseconds" | "bytes";
 /**
  * Something that leafwatch asks of a server, and can do without.
  */
-export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "clients" | "load" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use" | "host_limits" | "host_usage" | "disk_space";
+export type Feature = "samples" | "slow_log" | "slowms" | "set_slowms" | "running_operations" | "clients" | "load" | "query_stats" | "replication" | "oplog_window" | "sharding" | "busiest_collections" | "database_sizes" | "collection_sizes" | "index_use" | "host_limits" | "host_usage" | "disk_space";
 
 export type FeatureOff = { feature: Feature, title: string, reason: string, fix: string | null, };
 
@@ -783,7 +783,7 @@ export type Severity = "warning" | "critical";
 export type ShapeDetail = { summary: ShapeSummary, trend: ShapeTrend, };
 
 /**
- * What samples of running operations say of a shape. Every figure is an estimate.
+ * What samples of running operations say of a shape, or what the server counted of it.
  */
 export type ShapeEstimate = {
 /**
@@ -801,7 +801,15 @@ duration_ms: number | null,
 /**
  * How often it was seen.
  */
-samples: number, };
+samples: number,
+/**
+ * Whether the server counted every run, in `$queryStats`. The times are then its own.
+ */
+exact: boolean,
+/**
+ * Quick and slow alike. Null unless it is exact.
+ */
+runs: number | null, };
 
 /**
  * A hash of a shape that is the same on every run and every machine.
