@@ -16,11 +16,13 @@ use crate::model::text::shortened;
 const MAX_NAME_BYTES: usize = 128;
 
 type Name = Option<String>;
+/// By user and driver.
+type LoginCounts = BTreeMap<(Name, Name), u64>;
 
 #[derive(Default)]
 struct Tally {
-    /// By application, address and whether it is internal; then by user and driver.
-    rows: BTreeMap<(Name, Name, bool), BTreeMap<(Name, Name), u64>>,
+    /// By application, address and whether it is internal.
+    rows: BTreeMap<(Name, Name, bool), LoginCounts>,
     applications: BTreeMap<String, u64>,
     all: u64,
 }
@@ -86,7 +88,7 @@ impl Tally {
     }
 
     fn finish(self) -> Vec<Client> {
-        let row = |((application, address, internal), logins): (_, BTreeMap<_, u64>)| {
+        let row = |((application, address, internal), logins): (_, LoginCounts)| {
             let connections = logins.values().sum();
             Client {
                 application,
@@ -130,7 +132,7 @@ fn remainder<'a>(
 }
 
 /// The rest count as of no known user or driver.
-fn heaviest_logins(mut counts: BTreeMap<(Name, Name), u64>) -> Vec<Login> {
+fn heaviest_logins(mut counts: LoginCounts) -> Vec<Login> {
     let mut unknown = counts.remove(&(None, None)).unwrap_or(0);
     let mut logins = Vec::from_iter(counts.into_iter().map(|((user, driver), connections)| Login {
         user,
