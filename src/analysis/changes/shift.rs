@@ -16,6 +16,8 @@ const LONG_POINTS: Millis = 6;
 const CUTS: [f64; 3] = [0.5, 0.15, 0.04];
 /// In standard deviations. It is high since every moment of every track gets its try.
 const BEYOND_CHANCE: f64 = 5.5;
+/// Noise does not matter where most of one side is this many times most of the other.
+const FAR_APART: f64 = 4.0;
 /// From this many points on, the time before shows the noise by itself.
 const KNOWN_NOISE: usize = 30;
 /// A level is not new if the time before spent this much of its length there.
@@ -102,6 +104,7 @@ impl Sensitivity {
         let (earlier, during, later) =
             (&track[..stretch.start], &track[stretch.clone()], &track[stretch.end..]);
         let has_ended = later.len() >= LEAST_POINTS;
+        let earlier = self.without_ramp(earlier, mean(during));
         // A step at an edge holds some of each level.
         let before = inner(self.last_level(earlier), 0, 1);
         let mut shift = self.compare(before, inner(during, 1, usize::from(!later.is_empty())))?;
@@ -109,9 +112,21 @@ impl Sensitivity {
             return None;
         }
         shift.before.end = earlier.last()?.to;
-        shift.during = during.first()?.from..during.last()?.to;
+        shift.during = track[earlier.len()].from..during.last()?.to;
         shift.weight *= if has_ended { 0.5 } else { 1.0 };
         Some(Shift { has_ended, ..shift })
+    }
+
+    /// A deploy takes a while. The points on its way to `target` belong to neither level.
+    fn without_ramp(self, points: &[Point], target: f64) -> &[Point] {
+        let level = self.log(median(self.last_level(&points[..points.len() - points.len() / 4])));
+        let is_on_way = |point: &&Point| {
+            (self.log(point.value) - level) * (self.log(target) - level).signum() > LASTING.0.ln()
+        };
+        let ramp = points.iter().rev().take_while(is_on_way).count();
+        Some(&points[..points.len() - ramp])
+            .filter(|rest| 2 * ramp < points.len() && is_enough(rest))
+            .unwrap_or(points)
     }
 
     /// What follows the last change among these points.
@@ -158,7 +173,15 @@ impl Sensitivity {
             old_spread.max(new_spread)
         };
         let needed = 2.5 + 8.0 / (before.len().min(during.len()) as f64).sqrt();
-        (is.sqrt() - was.sqrt()).abs() >= BEYOND_CHANCE * chance && (new - old).abs() >= needed * noise
+        (is.sqrt() - was.sqrt()).abs() >= BEYOND_CHANCE * chance
+            && ((new - old).abs() >= needed * noise || self.are_far_apart(before, during))
+    }
+
+    /// However ragged the two are.
+    fn are_far_apart(self, one: &[Point], other: &[Point]) -> bool {
+        let gap = |low, high| self.log(quantile(high, 0.2)) - self.log(quantile(low, 0.8));
+        one.len().min(other.len()) >= 2 * LEAST_POINTS
+            && gap(one, other).max(gap(other, one)) >= FAR_APART.ln()
     }
 
     /// Noise grows with the level, so it is measured in factors.
@@ -219,8 +242,12 @@ fn heaviest_stretch(values: impl Iterator<Item = f64>) -> Range<usize> {
 }
 
 fn median(points: &[Point]) -> f64 {
+    quantile(points, 0.5)
+}
+
+fn quantile(points: &[Point], share: f64) -> f64 {
     let mut values = Vec::from_iter(points.iter().map(|point| point.value));
-    *values.select_nth_unstable_by(points.len() / 2, f64::total_cmp).1
+    *values.select_nth_unstable_by((points.len() as f64 * share) as usize, f64::total_cmp).1
 }
 
 /// The mean, and the standard deviation.

@@ -88,7 +88,7 @@ fn a_change_is_found_with_its_moment_and_its_factor_whatever_the_history() {
             let queries = track(0..now, |second| poisson(&mut random, step(second, when, 20.0, 800.0)));
             let [change] =
                 of_tracks(&last(period, now), [("queries_per_second", queries)]).try_into().unwrap();
-            assert_eq!((change.time, change.until), (Some(at(when)), None));
+            assert!(change.time.unwrap().abs_diff(at(when)) <= 2000 && change.until.is_none(), "{change:?}");
             assert!((30.0..55.0).contains(&change.factor.unwrap()), "{change:?}");
         }
     }
@@ -98,6 +98,15 @@ fn a_change_is_found_with_its_moment_and_its_factor_whatever_the_history() {
 fn the_factor_is_against_the_level_just_before() {
     let queries = track(0..70, |second| step(second, 15, 0.0, step(second, 40, 20.0, 800.0)));
     assert_eq!(of_tracks(&last(900, 70), [("queries_per_second", queries)])[0].factor, Some(40.0));
+}
+
+#[test]
+fn a_change_that_comes_on_slowly_and_raggedly_is_timed_from_its_start() {
+    let ragged = [60, 45, 150, 90, 300, 240, 2400, 300, 1500, 200, 2900, 700, 350, 1800, 800, 420, 1300, 800];
+    let queries =
+        track(0..38, |second| if second < 20 { 20.0 } else { f64::from(ragged[second as usize - 20]) });
+    let [change] = of_tracks(&last(900, 38), [("queries_per_second", queries)]).try_into().unwrap();
+    assert_eq!((change.time, change.before), (Some(at(20)), Some(20.0)));
 }
 
 #[test]
