@@ -37,7 +37,7 @@ test("a scan that is never logged shows in the load, and as a shape with estimat
       page.waitForEvent("download"),
       shapes.getByRole("button", { name: /CSV/ }).click(),
     ]);
-    assert.match(readFileSync(await download.path(), "utf8"), /createIndex.*,"yes",0,[\d.]+,[\d.]+\r\n/);
+    assert.match(readFileSync(await download.path(), "utf8"), /createIndex.*,"yes",0,[\d.]+,,[\d.]+\r\n/);
 
     await load.getByRole("link", { name: /find shop\.orders/ }).click();
     await panel(page, "Estimated from samples")

@@ -74,7 +74,7 @@ export function Diagnosis({ shape, tools, said }: Props) {
             <h3>
               Evidence{" "}
               <span class="muted">
-                {shape.count === 0 && "estimated "}for one operation, on average
+                {shape.count === 0 && !shape.estimate?.exact && "estimated "}for one operation, on average
                 {time_spent === "waiting" && ". Waits overlap"}
               </span>
             </h3>

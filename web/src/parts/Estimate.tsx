@@ -1,4 +1,4 @@
-// What samples say of a shape that the log shows little or nothing of.
+// What samples, or the server's own counts, say of all runs of a shape.
 
 import { useApi } from "../api/http";
 import type { LoadView, ShapeEstimate, ShapeSummary } from "../api/types";
@@ -22,18 +22,22 @@ export function Estimate({ shape, estimate, scope, period, marks }: Props) {
   const answer = useApi<LoadView>("load", { ...scope, by: "shape" }, { period });
   const view = answer.data;
   const group = view?.groups.find(({ key }) => key === shape.id);
+  const show = (value: number | null, as: typeof format.millis) =>
+    estimate.exact ? as(value) : format.estimated(value, as);
   const note = shape.count === 0 ? "No run was logged as slow" : "Quick runs and slow ones alike";
   return (
     <>
-      <Panel title="Estimated from samples" note={note}>
+      <Panel title={estimate.exact ? "Counted by the server" : "Estimated from samples"} note={note}>
         <div class="body">
           <Figures
             items={[
-              ["Load", format.estimated(estimate.load, format.load)],
+              ["Load", show(estimate.load, format.load)],
               ["Share of all load", format.estimated(group?.share, format.share)],
-              ["Total time", format.estimated(estimate.total_ms, format.millis)],
-              ["One run", format.estimated(estimate.duration_ms, format.millis)],
-              ["Samples", format.count(estimate.samples)],
+              ["Total time", show(estimate.total_ms, format.millis)],
+              ["One run", show(estimate.duration_ms, format.millis)],
+              estimate.exact
+                ? ["Runs", format.count(estimate.runs)]
+                : ["Samples", format.count(estimate.samples)],
             ]}
           />
         </div>

@@ -33,7 +33,9 @@ export function ShapeName({
     >
       <span>
         <b>{of.operation}</b> {of.namespace} {of.internal && <Tag>internal</Tag>}{" "}
-        {of.estimate && <Tag>estimated</Tag>}
+        {of.estimate && (
+          <Tag>{of.estimate.runs === null ? "estimated" : format.plural(of.estimate.runs, "run")}</Tag>
+        )}
       </span>
       <code>{of.shape}</code>
     </Name>
@@ -60,7 +62,7 @@ export function totals(shapes: ShapeSummary[]): string {
     shapes.reduce((total, shape) => total + pick(shape), 0);
   if (shapes.length === 0) return "";
   const [count, total] = [sum((shape) => shape.count), sum((shape) => shape.total_ms)];
-  const estimated = shapes.filter(hasEstimate).length;
+  const estimated = shapes.filter(isEstimated).length;
   return format.dotted([
     count > 0
       ? `${format.plural(count, "slow operation")}, ${format.millis(total)} in all`
@@ -69,7 +71,7 @@ export function totals(shapes: ShapeSummary[]): string {
   ]);
 }
 
-const hasEstimate = (shape: ShapeSummary) => shape.estimate !== undefined;
+const isEstimated = (shape: ShapeSummary) => shape.estimate?.exact === false;
 
 /** What a shape is ranked by. */
 const timeOf = (shape: ShapeSummary) => shape.estimate?.total_ms ?? shape.total_ms;
@@ -97,7 +99,7 @@ export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: P
       cell: (row) => (row.other ? "Every further shape" : <ShapeName of={row} id={row.id} link={link} />),
     },
     { title: "Cause", kind: "extra", value: (row) => row.cause, cell: (row) => <CauseTag shape={row} /> },
-    timeMeter("Total", timeOf, whole, hasEstimate),
+    timeMeter("Total", timeOf, whole, isEstimated),
     figure(
       "Count",
       (row) => row.count,
@@ -110,10 +112,11 @@ export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: P
     moment("Last seen", (row) => row.last_seen, detail),
     { title: "Id", kind: "saved", value: (row) => row.id },
     { title: "Advice", kind: "saved", value: (row) => row.advice.map(({ command }) => command).join("; ") },
-    { title: "Total is estimated", kind: "saved", value: (row) => (hasEstimate(row) ? "yes" : "no") },
+    { title: "Total is estimated", kind: "saved", value: (row) => (isEstimated(row) ? "yes" : "no") },
     figure("Total of slow operations", (row) => row.total_ms, format.millis, "saved"),
-    figure("Estimated load", (row) => row.estimate?.load, format.load, "saved"),
-    figure("Estimated run", (row) => row.estimate?.duration_ms, format.millis, "saved"),
+    figure("Load", (row) => row.estimate?.load, format.load, "saved"),
+    figure("Runs", (row) => row.estimate?.runs, format.count, "saved"),
+    figure("One run", (row) => row.estimate?.duration_ms, format.millis, "saved"),
   ];
   return (
     <Table
@@ -122,7 +125,7 @@ export function ShapeTable({ shapes, brief, link, sort = "-Total", ...table }: P
       rows={shapes}
       rowKey={(row) => row.id}
       sort={sort}
-      note={shapes.some(hasEstimate) && "~ includes quick runs. Other figures are of slow ones"}
+      note={shapes.some(({ estimate }) => estimate) && "Only a tagged shape's total includes quick runs"}
       page={brief ? 5 : 15}
     />
   );
