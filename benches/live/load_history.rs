@@ -6,7 +6,7 @@ use std::time::Duration;
 use leafwatch::analysis::load::{Estimator, LoadSample};
 use leafwatch::analysis::running::ActiveOperation;
 use leafwatch::analysis::shape::build;
-use leafwatch::analysis::status::Sample;
+use leafwatch::analysis::status::catalog::SERIES;
 use leafwatch::model::Millis;
 use leafwatch::model::operation::SlowOperation;
 use leafwatch::model::query::{Clause, ParsedQuery, Path, Test};
@@ -65,7 +65,7 @@ pub async fn run() {
             estimator.add(LoadSample { covers_ms: step as u64 / 40, operations, omitted: 0 }, time);
         }
         recorder.add_load(estimator.close(None, time).unwrap());
-        recorder.add_sample(time, &Sample::gap());
+        recorder.add_sample(time, &SERIES.iter().map(|_| 100.0 + random.f32()).collect::<Box<_>>().into());
         if time % HOUR == 0 {
             history.settle().await.unwrap();
         }

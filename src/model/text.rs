@@ -51,3 +51,9 @@ mod tests {
         assert_eq!(shortened("東京", 6), "東京");
     }
 }
+
+/// Of a client's `host:port`, whose port may be empty. An IPv6 address loses its brackets.
+pub fn host_of(client: &str) -> &str {
+    let host = client.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    host.map_or(client, |(host, _)| host).trim_matches(['[', ']'])
+}

@@ -10,7 +10,7 @@ use crate::analysis::shape::user_name;
 use crate::model::APP_NAME;
 use crate::model::clients::{Client, Login};
 use crate::model::reply::Reply;
-use crate::model::text::shortened;
+use crate::model::text::{host_of, shortened};
 
 /// A server allows an application's name no more.
 const MAX_NAME_BYTES: usize = 128;
@@ -164,7 +164,5 @@ fn name(text: Option<&str>) -> Name {
 
 /// The server has taken the port's digits off where it groups.
 fn address(client: Option<&str>) -> Name {
-    let client = client?;
-    let host = client.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
-    name(Some(host.map_or(client, |(host, _)| host).trim_matches(['[', ']'])))
+    name(client.map(host_of))
 }

@@ -17,6 +17,7 @@ use crate::model::load::{Load, Work, WorkTotals, add};
 use crate::model::running::OperationState;
 use crate::model::runs::RunTable;
 use crate::model::shape::{Shape, ShapeId};
+use crate::model::text::host_of;
 
 /// An operation of this age would put too much into the window in which it ends.
 const LONG_MICROS: u64 = 250_000;
@@ -83,7 +84,7 @@ impl Estimator {
         self.open.micros = self.open.micros.saturating_add(sample.omitted.saturating_mul(micros));
         self.samples += u64::from(sample.operations.is_some());
         for ActiveOperation { line, state, user, age_micros } in sample.operations.into_iter().flatten() {
-            let client = line.client.as_deref().map(|client| without_port(client).into());
+            let client = line.client.as_deref().map(|client| host_of(client).into());
             let work = Work { shape: line.shape.id, plan: line.plan, application: line.application, state };
             let kind = Kind { work, user, client };
             let collection = self.collections.entry(line.shape.namespace.as_str().into()).or_default();
@@ -224,8 +225,4 @@ impl SampledLoad {
         let named = self.load.shapes();
         self.shapes.retain(|id, _| named.contains_key(id));
     }
-}
-
-fn without_port(client: &str) -> &str {
-    client.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(client, |(host, _)| host)
 }

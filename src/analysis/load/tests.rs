@@ -84,7 +84,7 @@ fn top_sets_the_time_of_quick_operations_unless_the_samples_contradict_it() {
     let both =
         Watch::default().second(Some(0.3), |number| vec![if number < 10 { &scan } else { &waiting }.clone()]);
     assert_eq!(
-        (mean(&both), both.load.states["write_concern"], both.load.clients["[::1]"]),
+        (mean(&both), both.load.states["write_concern"], both.load.clients["::1"]),
         (1.05, 750_000, 1_050_000)
     );
 }
