@@ -7,9 +7,9 @@ use bson::rawdoc;
 use leafwatch::model::reply::Reply;
 use tokio::time::{Instant, sleep};
 
-use crate::judge;
 use crate::support::*;
 use crate::usage::Cpu;
+use crate::{judge, median_ms};
 
 const MIXES: u64 = 4;
 const SHAPES: usize = 6;
@@ -33,15 +33,15 @@ pub async fn accuracy() {
         monitor.watching(&server.name()).await;
 
         let (mut workloads, mut durations) = (Vec::new(), Vec::new());
+        let ping = median_ms(9, async || drop(client.admin(rawdoc! { "ping": 1 }).await)).await;
         let weights = [(); SHAPES].map(|()| random.f64().powi(2) + 0.02);
         for (shape, size) in sizes.iter().enumerate() {
             let find = bson::doc! { "find": format!("c{size}"), "filter": { format!("f{shape}"): 1 } };
             let find = bson::RawDocumentBuf::try_from(&find).unwrap();
-            let started = Instant::now();
-            client.run("shop", find.clone()).await;
-            let (took, load) = (started.elapsed(), 0.8 * weights[shape] / weights.iter().sum::<f64>());
-            durations.push(took.as_secs_f64() * 1000.0);
-            workloads.push((find, took.mul_f64(1.0 / load - 1.0)));
+            let took = median_ms(9, async || drop(client.run("shop", find.clone()).await)).await;
+            let load = 0.8 * weights[shape] / weights.iter().sum::<f64>();
+            durations.push((took - ping).max(0.02));
+            workloads.push((find, Duration::from_secs_f64(took * (1.0 / load - 1.0) / 1000.0)));
         }
         client.run("shop", rawdoc! { "profile": 2 }).await;
         let mut running = Vec::new();
@@ -60,9 +60,9 @@ pub async fn accuracy() {
         drop(running);
         client.run("shop", rawdoc! { "profile": 0 }).await;
 
-        durations.sort_by(f64::total_cmp);
-        let what = format!("{version}, {:.1} to {:.0} ms, seed {seed}", durations[0], durations[SHAPES - 1]);
-        let truth = profiled(&client, began, early.0).await;
+        let [least, most] = [f64::min, f64::max].map(|pick| durations.iter().copied().reduce(pick).unwrap());
+        let what = format!("{version}, {least:.1} to {most:.0} ms, seed {seed}");
+        let truth = profiled(&client, &durations, began, early.0).await;
         let [(first, lead), (found, _)] = [&truth, &early.1].map(leader);
         let figure =
             format!("leads by {lead:.0} points, {}", if first == found { "first" } else { "not first" });
@@ -72,7 +72,7 @@ pub async fn accuracy() {
             "first from 10 points",
             first == found || lead < 10.0,
         );
-        let truth = profiled(&client, began, late.0).await;
+        let truth = profiled(&client, &durations, began, late.0).await;
         let errors = truth.iter().map(|(shape, share)| (share - late.1.get(shape).unwrap_or(&0.0)).abs());
         let worst = errors.fold(0.0, f64::max);
         judge("  worst share at 60 s", &format!("{worst:.1} points off"), "10", worst <= 10.0);
@@ -96,19 +96,24 @@ async fn sampled(monitor: &Leafwatch, from: i64) -> Shares {
     items(&load["groups"]).iter().filter_map(share).collect()
 }
 
-/// The profiler rounds down to milliseconds, which takes half of one from each run, on average.
-async fn profiled(client: &Client, from: i64, to: i64) -> Shares {
+/// The profiler rounds down to milliseconds, so each run gets half of one more. A shape that is quicker than that
+/// gets the time that it was measured to take.
+async fn profiled(client: &Client, durations: &[f64], from: i64, to: i64) -> Shares {
     let [from, to] = [from, to].map(bson::DateTime::from_millis);
     let pipeline = [
         rawdoc! { "$match": { "op": "query", "ts": { "$gte": from, "$lte": to } } },
-        rawdoc! { "$group": { "_id": "$appName", "ms": { "$sum": { "$add": ["$millis", 0.5] } } } },
+        rawdoc! { "$group": { "_id": "$appName", "ms": { "$sum": "$millis" }, "runs": { "$sum": 1 } } },
     ];
     let pipeline = bson::RawArrayBuf::from_iter(pipeline);
     let reply = client
         .run("shop", rawdoc! { "aggregate": "system.profile", "pipeline": pipeline, "cursor": {} })
         .await;
-    let rows =
-        || reply.documents("cursor/firstBatch").filter_map(|row| row.text("_id").zip(row.number("ms")));
+    let time = |row: &bson::RawDocument| {
+        let field = row.text("_id")?.to_owned();
+        let rounded_off = durations[field[1..].parse::<usize>().ok()?].min(0.5);
+        Some((field, row.number("ms")? + row.number("runs")? * rounded_off))
+    };
+    let rows = || reply.documents("cursor/firstBatch").filter_map(time);
     let total: f64 = rows().map(|(_, ms)| ms).sum();
     rows().map(|(field, ms)| (format!("{{ {field}: ? }}"), ms / total * 100.0)).collect()
 }

@@ -35,6 +35,12 @@ pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
 }
 
+/// Of a client's `host:port`, whose port may be empty. An IPv6 address loses its brackets.
+pub fn host_of(client: &str) -> &str {
+    let host = client.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    host.map_or(client, |(host, _)| host).trim_matches(['[', ']'])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,10 +56,4 @@ mod tests {
         assert_eq!(shortened("東京", 4), "東…");
         assert_eq!(shortened("東京", 6), "東京");
     }
-}
-
-/// Of a client's `host:port`, whose port may be empty. An IPv6 address loses its brackets.
-pub fn host_of(client: &str) -> &str {
-    let host = client.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
-    host.map_or(client, |(host, _)| host).trim_matches(['[', ']'])
 }

@@ -200,7 +200,11 @@ impl SampledLoad {
     fn add(&mut self, namespace: &Arc<str>, kind: &Kind, shape: &Arc<Shape>, totals: WorkTotals) {
         let (load, Kind { work, user, client }) = (&mut self.load, kind);
         load.micros = load.micros.saturating_add(totals.micros);
-        load.works.entry(work.clone()).or_default().merge(&totals);
+        // One that was caught before the server had read its command has no shape yet.
+        if !namespace.is_empty() {
+            load.works.entry(work.clone()).or_default().merge(&totals);
+            self.shapes.insert(shape.id, shape.clone());
+        }
         let state = OperationState::ACTIVE.iter().find(|(state, _)| *state == work.state);
         for (table, name) in [
             (&mut load.namespaces, Some(namespace.clone()).filter(|name| !name.is_empty())),
@@ -211,7 +215,6 @@ impl SampledLoad {
         ] {
             name.into_iter().for_each(|name| add(table, name, totals.micros));
         }
-        self.shapes.insert(shape.id, shape.clone());
     }
 
     pub fn merge(&mut self, other: Self) {

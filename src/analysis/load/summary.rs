@@ -40,15 +40,18 @@ impl SampledShape {
                 .then(|| ShapeSummary { estimate: Some(self.estimate.clone()), ..logged.clone() });
         }
         let (sampled, estimate) = (diagnose(&self.stats), Some(self.estimate.clone()));
-        let uncounted =
-            |shares: Vec<Share>| shares.into_iter().map(|share| Share { count: 0, ..share }).collect();
+        let plans = with_counts(&sampled.plans, logged.map_or(&[], |logged| &logged.plans));
+        let applications =
+            with_counts(&sampled.applications, logged.map_or(&[], |logged| &logged.applications));
         Some(match logged.cloned() {
             // A slow line has real counts, but may be of a rare run that only waited.
             Some(logged) if logged.cause.is_fixable() && !sampled.cause.is_fixable() => {
-                ShapeSummary { estimate, ..logged }
+                ShapeSummary { estimate, plans, applications, ..logged }
             }
             Some(logged) => ShapeSummary {
                 estimate,
+                plans,
+                applications,
                 cause: sampled.cause,
                 advice: sampled.advice,
                 findings: sampled.findings,
@@ -64,12 +67,23 @@ impl SampledShape {
                 p50_ms: None,
                 p95_ms: None,
                 p99_ms: None,
-                plans: uncounted(sampled.plans),
-                applications: uncounted(sampled.applications),
+                plans,
+                applications,
                 ..sampled
             },
         })
     }
+}
+
+/// Each has its estimated time and its count of slow operations. Those that only the log names come last.
+fn with_counts(sampled: &[Share], logged: &[Share]) -> Vec<Share> {
+    let slow = |name: &str| logged.iter().find(|own| own.name == name).map_or(0, |own| own.count);
+    let only_logged = logged.iter().filter(|share| sampled.iter().all(|own| own.name != share.name));
+    sampled
+        .iter()
+        .map(|share| Share { count: slow(&share.name), ..share.clone() })
+        .chain(only_logged.cloned())
+        .collect()
 }
 
 /// Brings sampled shapes into a table of slow ones, and ranks them all.

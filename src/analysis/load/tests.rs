@@ -154,6 +154,7 @@ fn an_estimate_ranks_a_shape_and_leaves_its_count_of_slow_operations_alone() {
     };
     let active = [find("sku", "COLLSCAN", 4000), find("tag", "COLLSCAN", 4000)];
     let rows = judged(&active, 2_000_000, 1, vec![logged("tag", 900), logged("sku", 110)]);
+    assert_eq!((rows[0].applications[0].count, rows[0].applications[0].total_ms), (1, 1000));
     let figures = rows
         .iter()
         .map(|row| (&*row.shape, row.count, row.total_ms, row.estimate.as_ref().map(|own| own.total_ms)));
