@@ -18,7 +18,11 @@ pub fn sentence(figures: &Figures<'_>, cause: Cause) -> String {
         Some(_) => format!("On average, each {noun} or batch of them"),
     };
     let of_duration = |ms: Option<f64>| {
-        format!("{} of its {}", mean_duration(ms.unwrap_or(0.0)), mean_duration(figures.duration_ms))
+        format!(
+            "{} of its {}",
+            mean_duration(ms.unwrap_or(0.0).min(figures.duration_ms)),
+            mean_duration(figures.duration_ms)
+        )
     };
     let waits =
         |what: &str| format!("waits {} {what}", of_duration(figures.longest_wait().map(|(_, ms)| ms)));

@@ -84,6 +84,10 @@ impl Estimator {
         self.open.micros = self.open.micros.saturating_add(sample.omitted.saturating_mul(micros));
         self.samples += u64::from(sample.operations.is_some());
         for ActiveOperation { line, state, user, age_micros } in sample.operations.into_iter().flatten() {
+            // The server has not read its command yet, and neither `top` nor the log counts that time.
+            if line.shape.namespace.is_empty() {
+                continue;
+            }
             let client = line.client.as_deref().map(|client| host_of(client).into());
             let work = Work { shape: line.shape.id, plan: line.plan, application: line.application, state };
             let kind = Kind { work, user, client };
@@ -200,14 +204,11 @@ impl SampledLoad {
     fn add(&mut self, namespace: &Arc<str>, kind: &Kind, shape: &Arc<Shape>, totals: WorkTotals) {
         let (load, Kind { work, user, client }) = (&mut self.load, kind);
         load.micros = load.micros.saturating_add(totals.micros);
-        // One that was caught before the server had read its command has no shape yet.
-        if !namespace.is_empty() {
-            load.works.entry(work.clone()).or_default().merge(&totals);
-            self.shapes.insert(shape.id, shape.clone());
-        }
+        load.works.entry(work.clone()).or_default().merge(&totals);
+        self.shapes.insert(shape.id, shape.clone());
         let state = OperationState::ACTIVE.iter().find(|(state, _)| *state == work.state);
         for (table, name) in [
-            (&mut load.namespaces, Some(namespace.clone()).filter(|name| !name.is_empty())),
+            (&mut load.namespaces, Some(namespace.clone())),
             (&mut load.applications, work.application.clone()),
             (&mut load.states, state.map(|(_, name)| (*name).into())),
             (&mut load.users, user.clone()),

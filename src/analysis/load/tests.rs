@@ -90,6 +90,14 @@ fn top_sets_the_time_of_quick_operations_unless_the_samples_contradict_it() {
 }
 
 #[test]
+fn a_request_that_the_server_has_not_read_yet_is_no_load() {
+    let mut unread = find("sku", "", 5);
+    unread.line.shape = Arc::new(build("", "command", ParsedQuery::default(), Tier::Server, false, false));
+    let window = Watch::default().second(None, some_of_the_time(20, &unread));
+    assert_eq!((window.load.micros, window.shapes.len()), (0, 0));
+}
+
+#[test]
 fn a_long_operation_counts_while_it_runs_and_not_again_when_top_books_it() {
     let (mut watch, long) = (Watch::default(), find("sku", "COLLSCAN", 400_000));
     let running = watch.second(Some(0.0), some_of_the_time(24, &long));
