@@ -24,7 +24,7 @@ async fn a_quick_scan_is_named_alerted_on_and_seen_fixed(version: &str, source: 
     root.admin(rawdoc! { "createUser": shopper, "pwd": "pw", "roles": ["readAnyDatabase"] }).await;
     root.fill("products", 20_000).await;
     let (receiver, name) = (Receiver::start().await, server.name());
-    let (_file, config) = config("[rules.query_load]\nfor = '3s'\nclear_after = '1s'");
+    let (_file, config) = config("[rules.query_load]\nwarning = 0.05\nfor = '3s'\nclear_after = '1s'");
     let uri = server.uri_as("mon:secret@");
     let arguments = [&uri, "--log-source", source, "--webhook", &receiver.url, "--config", &config];
     let mut monitor = Leafwatch::start(&arguments).await;

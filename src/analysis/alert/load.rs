@@ -65,7 +65,11 @@ fn check(
     let (server, shape, load) = (&snapshot.state.name, &stats.shape, &snapshot.load.as_ref()?.load);
     let [id, slow] =
         [Rule::QueryLoad, Rule::SlowQuery].map(|rule| alert_id(rule.name(), server, &shape.id.to_string()));
-    let level = if states.open(&id).is_some() { running_load / HOLDS_DOWN_TO } else { *running_load };
+    // On a starved host any query is active for long. Only the time that the server really worked is the shape's.
+    let running = load.mean(load.states.get("running").copied().unwrap_or(0))?;
+    let worked =
+        snapshot.sample.get("cpu_percent").map_or(1.0, |percent| (percent / 100.0 / running).min(1.0));
+    let level = running_load * worked / if states.open(&id).is_some() { HOLDS_DOWN_TO } else { 1.0 };
     let severity = rules.of(Rule::QueryLoad).at_or_above(level)?;
     if rules.slow.ignore.contains(&shape.id) || (states.is_firing(&slow) && !states.is_firing(&id)) {
         return None;

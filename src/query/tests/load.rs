@@ -10,11 +10,24 @@ const DAY: Millis = 24 * HOUR;
 impl World {
     /// Each second has ten samples, of which so many catch the operation. It is polled as a server that scans.
     fn work(&mut self, seconds: usize, tenths: u64, operation: &ActiveOperation) -> Vec<Notice> {
+        self.work_with_cpu(seconds, tenths, operation, 10.0 * tenths as f64)
+    }
+
+    fn work_with_cpu(
+        &mut self,
+        seconds: usize,
+        tenths: u64,
+        operation: &ActiveOperation,
+        cpu_percent: f64,
+    ) -> Vec<Notice> {
         let mut notices = Vec::new();
         for _ in 0..seconds {
             self.now += 1000;
             for (name, (_, description)) in &self.servers {
-                let sample = Sample::of(&[("documents_scanned_per_second", 200_000.0 * tenths as f64)]);
+                let sample = Sample::of(&[
+                    ("documents_scanned_per_second", 200_000.0 * tenths as f64),
+                    ("cpu_percent", cpu_percent),
+                ]);
                 let poll = Poll { description: description.clone().unwrap(), sample, ..Poll::default() };
                 self.send(name, Observation::Sample(Some(Box::new(poll))));
                 self.send(
@@ -62,6 +75,7 @@ fn sent(notices: Vec<Notice>) -> Vec<(String, AlertState)> {
 async fn a_quick_scan_warns_once_it_has_been_heavy_for_twenty_seconds() {
     let (mut world, scan) = (watching(), find("sku", "COLLSCAN", 4000));
     assert!(world.work(60, 2, &scan).is_empty(), "too light");
+    assert!(world.work_with_cpu(60, 10, &scan, 10.0).is_empty(), "it only waits for the processor");
     assert!(world.work(60, 10, &find("sku", "IXSCAN { sku: 1 }", 4000)).is_empty(), "nothing to fix");
     assert!(world.work(18, 10, &scan).is_empty() && world.work(30, 0, &scan).is_empty(), "too brief");
     assert!(world.work(20, 8, &scan).is_empty());

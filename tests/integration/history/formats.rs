@@ -79,6 +79,8 @@ async fn write_fixture() {
         let arguments = [&uri, "--interval", "200ms", "--log-source", source];
         let mut monitor = Leafwatch::run(&mut leafwatch(&arguments), Some(data.path())).await;
         monitor.watching(&name).await;
+        // Two starts within a second and a half count as one.
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
         server.process.terminate().await;
         server.start_again("8.0", true).await;
         monitor.api_until("events", |events| items(events).len() > run).await;
@@ -126,6 +128,13 @@ async fn write_fixture() {
             settle(data.path()).await;
         }
     }
+    // Of both runs whole: a range that cuts a window gets a share of it, which changes as windows merge.
+    let path = format!("load?server={name}&from=0");
+    let load = open(data.path()).await.api(&path).await;
+    let groups =
+        items(&load["groups"]).iter().map(|group| json!({ "shape": group["shape"], "load": group["load"] }));
+    assert!(load["load"].as_f64() > Some(0.0));
+    answers.insert(path, json!({ "load": load["load"], "groups": Vec::from_iter(groups) }));
     let path = data.path().join(FILE_NAME);
     Connection::open(&path).unwrap().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     std::fs::create_dir_all(fixture(FORMAT, "json").parent().unwrap()).unwrap();

@@ -128,7 +128,7 @@ async fn a_chart_has_a_url_and_a_bad_one_is_explained() {
         ("/api/v1/series?range=fortnight", "`range`"),
         ("/api/v1/series?points=0", "`points`"),
         ("/api/v1/shapes/nonsense", "hexadecimal"),
-        ("/api/v1/shapes/00000000000000ff", "no slow operation"),
+        ("/api/v1/shapes/00000000000000ff", "neither logged nor sampled"),
     ] {
         let answer = monitor.get(path).send().await.unwrap();
         assert!(answer.status().is_client_error(), "{path}");
@@ -138,7 +138,16 @@ async fn a_chart_has_a_url_and_a_bad_one_is_explained() {
         );
     }
     let extremes = format!("from={}&to={}", i64::MIN, i64::MAX);
-    for path in ["/chart.svg", "/api/v1/series", "/api/v1/shapes", "/api/v1/scatter", "/api/v1/events"] {
+    for path in [
+        "/chart.svg",
+        "/api/v1/series",
+        "/api/v1/shapes",
+        "/api/v1/scatter",
+        "/api/v1/events",
+        "/api/v1/load",
+        "/api/v1/changes",
+        "/api/v1/clients/series",
+    ] {
         monitor.text(&format!("{path}?names=queued_operations&{extremes}")).await;
     }
 }

@@ -34,8 +34,8 @@ async fn a_refusal_is_not_repeated_and_sampling_goes_on() {
         monitor.server_until(&server.name, is_off).await;
         let polls = |command| server.received().iter().filter(|received| *received == command).count();
         eventually("more samples", async || polls("serverstatus"), |polls| *polls >= 5).await;
-        // The count of clients asks once, and the two passes over the databases check first.
-        assert!(polls(INPROG) <= 4);
+        // Load and the count of clients each ask once, and the two passes over the databases check first.
+        assert!(polls(INPROG) <= 5);
         assert_eq!(monitor.api("current-operations").await[0]["counts"], json!(null));
         let state = monitor.server_until(&server.name, |state| state["up"] == true).await;
         assert_eq!(state["latest"]["operations_running"], json!(null));
