@@ -20,8 +20,8 @@ use crate::model::server::ServerName;
 use crate::store::Error;
 use crate::store::codec::blob;
 
-/// A chart takes narrower windows than its steps only up to this many for each step.
-const WINDOWS_PER_STEP: Millis = 3;
+/// Steps are made of the narrowest windows of which the range has no more than this, or than it has steps.
+const MAX_WINDOWS: usize = 360;
 
 /// One server's load in steps, by where each starts. A step in which it was not watched is left out.
 pub struct LoadSteps {
@@ -76,7 +76,7 @@ impl History {
         self.read(selection, |view| {
             let range = view.range.start.max(0)..view.range.end.min(now + 1).max(view.range.start.max(0) + 1);
             let fits = |width: &Millis| {
-                (range.end - range.start) / width <= WINDOWS_PER_STEP * points as Millis
+                (range.end - range.start) / width <= points.max(MAX_WINDOWS) as Millis
                     && view.horizon(kind_of(*width)) <= range.start
             };
             let step = round_step(&range, points, WIDTHS.into_iter().find(fits).unwrap_or(HOUR));
