@@ -138,3 +138,19 @@ async fn nothing_is_applied_once_a_sender_is_closed() {
         world.query.servers().is_empty() && world.query.shapes(&Selection::default()).unwrap().is_empty()
     );
 }
+
+#[tokio::test]
+async fn each_role_is_kept_although_several_come_between_two_saves() {
+    let mut world = World::new();
+    world.watch("a:1", None);
+    let roles = [Role::Secondary, Role::Primary, Role::Secondary];
+    let times = roles.map(|role| {
+        world.describe("a:1", Some(member(role, &["a:1"])));
+        world.pass(10);
+        world.now - 2000
+    });
+    world.save().await;
+    let role_at =
+        |time| world.query.servers_between(&ServerFilter::default(), time, time).unwrap()[0].state.role;
+    assert_eq!(times.map(role_at), roles.map(Some));
+}

@@ -1,6 +1,6 @@
 //! What changes seldom, kept as versions: a server's state, its set, its clients, and its collections' indexes and sizes.
 //!
-//! It skips the journal. Each save writes the latest of what has changed straight to its table.
+//! It skips the journal. Each save writes what has changed straight to its table.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -19,6 +19,8 @@ use crate::store::codec::{blob, pack_named, unpack};
 
 /// Older sizes are thinned to one a day, and older counts of clients to one an hour.
 const DETAIL_FOR: Millis = 7 * DAY;
+/// Of one key, while nothing is saved. Past it, each takes the place of the last.
+const MAX_UNSAVED_VERSIONS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -50,7 +52,8 @@ struct Entry {
     data: Option<Vec<u8>>,
 }
 
-type Entries = BTreeMap<(Subject, String), Arc<Entry>>;
+/// Each key's versions, oldest first.
+type Entries = BTreeMap<(Subject, String), Vec<Arc<Entry>>>;
 
 /// One server's entries that are not saved yet.
 #[derive(Default)]
@@ -70,8 +73,15 @@ impl Unsaved {
     ) {
         let (key, data) = ((subject, key.to_owned()), value.map(pack_named));
         let mut entries = self.0.lock();
-        let revision = entries.get(&key).map_or(revision, |earlier| earlier.revision.max(revision));
-        entries.insert(key, Arc::new(Entry { time, revision, data }));
+        let versions = entries.entry(key).or_default();
+        let is_full = versions.len() >= MAX_UNSAVED_VERSIONS;
+        let (time, revision) = match versions.pop_if(|_| revision != Revision::New || is_full) {
+            Some(last) if last.revision == Revision::New && revision != Revision::New => {
+                (last.time, last.revision)
+            }
+            last => (time, last.map_or(revision, |last| last.revision.max(revision))),
+        };
+        versions.push(Arc::new(Entry { time, revision, data }));
     }
 
     pub fn batch(&self) -> Option<Batch> {
@@ -80,7 +90,11 @@ impl Unsaved {
     }
 
     pub fn forget(&self, saved: &Batch) {
-        self.0.lock().retain(|key, entry| !saved.0.get(key).is_some_and(|own| Arc::ptr_eq(own, entry)));
+        self.0.lock().retain(|key, versions| {
+            versions
+                .retain(|entry| !saved.0.get(key).into_iter().flatten().any(|own| Arc::ptr_eq(own, entry)));
+            !versions.is_empty()
+        });
     }
 }
 
@@ -94,7 +108,9 @@ impl Batch {
         let mut in_force = db.prepare_cached(
             "SELECT rowid, since FROM metadata WHERE server = ? AND subject = ? AND key = ? AND until IS NULL",
         )?;
-        for ((subject, key), entry) in &self.0 {
+        for ((subject, key), entry) in
+            self.0.iter().flat_map(|(key, all)| all.iter().map(move |entry| (key, entry)))
+        {
             let (subject, Entry { time, revision, data }) = (<&str>::from(subject), &**entry);
             let current: Option<(i64, Millis)> =
                 in_force.query_row((server, subject, key), |row| row.try_into()).optional()?;
